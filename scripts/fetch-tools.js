@@ -1,11 +1,17 @@
 // Fills .tools/ with the real programs that the tests run against.
 import { spawnSync } from "node:child_process";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, join } from "node:path";
 
 const folder = join(import.meta.dirname, "../.tools");
 const programs = ["kube-apiserver", "kube-controller-manager", "etcd", "kubectl", "helm", "crane"];
 const packages = ["kubernetes-server", "kubernetes-client", "kubernetes-helm", "etcd", "crane"];
+
+// Any zstd will do, so it is fetched only for a machine that has none.
+if (!(process.env.PATH ?? "").split(delimiter).some((path) => existsSync(join(path, "zstd")))) {
+  programs.push("zstd");
+  packages.push("zstd");
+}
 
 const isFilled = () => programs.every((program) => existsSync(join(folder, "bin", program)));
 

@@ -75,9 +75,9 @@ t.test("tar streams are read whatever their compression and chunking", async (t)
   await t.rejects(readAll(Buffer.from("not a tar ".repeat(200))), /tar archive is truncated or corrupt/);
 });
 
-t.test("layers from the zstd program", toolPath("zstd") ? {} : { skip: "needs zstd" }, async (t) => {
+t.test("layers from the zstd program", needs({ tools: ["zstd"] }), async (t) => {
   const compress = async (files) =>
-    execFileSync("zstd", ["-c"], { input: await tarOf(files), maxBuffer: 8 << 20 });
+    execFileSync(toolPath("zstd"), ["-c"], { input: await tarOf(files), maxBuffer: 8 << 20 });
   const files = { a: randomBytes(300_000).toString("hex"), b: "b".repeat(500_000) };
   t.ok(JSON.stringify(await readAll(await compress(files))) === JSON.stringify(files));
   await t.rejects(readAll(await compress({ zeros: Buffer.alloc(16 << 20) })), /more than the limit of 8 MiB/);
