@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { removeStaleOutput } from "./stale-output.js";
 
 const root = join(import.meta.dirname, "..");
 const readJson = (path) => JSON.parse(readFileSync(join(root, path), "utf8"));
@@ -21,6 +22,7 @@ function isInstalled() {
 
 try {
   if (!isInstalled()) run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit"]);
+  if (existsSync(join(root, "dist"))) removeStaleOutput(join(root, "dist"), root);
   run(process.execPath, ["node_modules/typescript/bin/tsc"]);
   const bin = join(root, readJson("package.json").bin.chandler);
   if (existsSync(bin)) chmodSync(bin, 0o755);
