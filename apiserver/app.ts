@@ -3,7 +3,7 @@ import type { SecureServerOptions } from "node:http2";
 import fastify, { type FastifyBaseLogger, type FastifyError, LogController } from "fastify";
 import type { Registry as Metrics } from "prom-client";
 import type { KubeEvent } from "../cluster/events.ts";
-import type { Backups } from "../registry/generic/backups.ts";
+import type { Backups } from "../registry/backup/backups.ts";
 import { type ApiError, badRequest, toApiError } from "../registry/generic/errors.ts";
 import type { Registry } from "../registry/generic/registry.ts";
 import { maxBodyBytes, tooLarge } from "../registry/generic/writes/request-body.ts";

@@ -1,4 +1,4 @@
-import { type AuditEntry, audit } from "../registry/generic/observation/audit.ts";
+import { type AuditEntry, audit } from "../registry/observability/audit.ts";
 import type { Request } from "./http.ts";
 
 export type Outcome = Pick<AuditEntry, "code" | "reason" | "name" | "resourceVersion" | "count"> & {

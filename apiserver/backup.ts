@@ -1,6 +1,6 @@
-import type { Backups } from "../registry/generic/backups.ts";
+import type { Backups } from "../registry/backup/backups.ts";
 import { apiVersionName, type Group } from "../registry/generic/kind.ts";
-import { audit } from "../registry/generic/observation/audit.ts";
+import { audit } from "../registry/observability/audit.ts";
 import type { Authorizer } from "./auth/authorization.ts";
 import type { App } from "./http.ts";
 import { sendStream } from "./responses.ts";

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { countRequest } from "../registry/generic/crowd.ts";
+import { countRequest } from "../lib/async/request-load.ts";
 import { ApiError } from "../registry/generic/errors.ts";
 import type { Reply, Request } from "./http.ts";
 

@@ -4,8 +4,9 @@ import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { isJsonObject, type JsonObject } from "../artifacts/json/object.ts";
-import { decodeText, parseYamlDocuments } from "../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
+import { isJsonObject, type JsonObject } from "../lib/json/object.ts";
+import { decodeText } from "../lib/text/decode.ts";
 
 export interface ClusterEntry {
   server: string;

@@ -1,6 +1,8 @@
 #!/usr/bin/env node
 import { basename } from "node:path";
 import { Command } from "commander";
+import { type ServeFlags } from "../server/flags.ts";
+import { version } from "../server/package-info.ts";
 import { addBackup } from "./commands/backup.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addGraph } from "./commands/graph.ts";
@@ -11,8 +13,7 @@ import { addRestore } from "./commands/restore.ts";
 import { addSearch } from "./commands/search.ts";
 import { addUninstall } from "./commands/uninstall.ts";
 import { withLeadingFlagsLast } from "./connection.ts";
-import { version } from "./package-info.ts";
-import { type ServeFlags, withServeFlags } from "./serve-flags.ts";
+import { withServeFlags } from "./serve-flags.ts";
 import { tell } from "./terminal/style.ts";
 
 const isPlugin = basename(process.argv[1] ?? "").startsWith("kubectl-");
@@ -29,7 +30,7 @@ for (const add of [...clientCommands, addUninstall, addBackup, addRestore]) add(
 
 withServeFlags(program.command("serve"))
   .description("run the API server, standalone or behind a cluster's aggregator")
-  .action(async (flags: ServeFlags) => (await import("./serve.ts")).serve(flags));
+  .action(async (flags: ServeFlags) => (await import("../server/serve.ts")).serve(flags));
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {

@@ -3,9 +3,10 @@ import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { isJsonObject, type JsonObject } from "../artifacts/json/object.ts";
-import { scanJsonObject } from "../artifacts/json/stream.ts";
-import { decodeText, encodingOf, ParseError, parseYamlDocuments } from "../artifacts/yaml/parse.ts";
+import { scanJsonObject } from "../artifacts/formats/json/stream.ts";
+import { ParseError, parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
+import { isJsonObject, type JsonObject } from "../lib/json/object.ts";
+import { decodeText, encodingOf } from "../lib/text/decode.ts";
 
 export interface ManifestDocument {
   startsFile: boolean;

@@ -1,5 +1,7 @@
+import { cloneJson } from "../lib/json/deep.ts";
+import { type JsonObject } from "../lib/json/object.ts";
+import { valueAt } from "../lib/json/path.ts";
 import { ApiError } from "../registry/generic/errors.ts";
-import { cloneJson, type JsonObject, valueAt } from "../registry/generic/json.ts";
 import type { StoredKind } from "../registry/generic/kind.ts";
 import { decodeObject, refuseBody } from "../registry/generic/writes/decode.ts";
 import { generatedName, prepareCreate } from "../registry/generic/writes/lifecycle.ts";

@@ -1,29 +1,9 @@
 import { isIP } from "node:net";
-import { type EtcdFlags, withEtcdFlags } from "./etcd-flags.ts";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type CertificateProvider, certificateProviders } from "../registry/extension/render/target.ts";
+import { certificateProviders } from "../registry/extension/render/target.ts";
+import { type GroupName, groupNames } from "../server/flags.ts";
+import { withEtcdFlags } from "./etcd-flags.ts";
 import { repeated } from "./flag-values.ts";
-
-export const groupNames = ["catalog", "discovery", "objectdeployment", "extension", "release"] as const;
-
-export type GroupName = (typeof groupNames)[number];
-
-export interface ServeFlags extends EtcdFlags {
-  dataDir: string;
-  bindAddress?: string;
-  port: number;
-  kubeconfig?: string;
-  register?: string;
-  groups?: GroupName[];
-  sourceRoot?: string;
-  registryMirror?: { from: string; to: string }[];
-  plainHttp?: string[];
-  allowSource?: string[];
-  registryCa?: string[];
-  registryAuth?: string;
-  webhookCerts?: CertificateProvider;
-  examples?: boolean;
-}
 
 export function withServeFlags(command: Command): Command {
   command

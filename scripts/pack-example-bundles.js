@@ -2,7 +2,7 @@
 // Usage, after `npm run build`: node scripts/pack-example-bundles.js [FILE]
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { readBundleFolder } from "../dist/artifacts/bundle/files.js";
+import { readBundleFolder } from "../dist/artifacts/sources/bundle/files.js";
 
 const examples = join(import.meta.dirname, "../examples");
 const { packageName, objects } = await readBundleFolder(join(examples, "bundles/lighthouse"));

@@ -2,9 +2,9 @@
 // Usage, after `npm run build:tests`: node scripts/pack-service-catalog.js [FOLDER]
 import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { parseDescriptor } from "../dist/artifacts/ocm/descriptor.js";
-import { componentDigest } from "../dist/artifacts/ocm/digest.js";
-import { parseYamlDocuments } from "../dist/artifacts/yaml/parse.js";
+import { parseDescriptor } from "../dist/artifacts/formats/ocm/descriptor.js";
+import { componentDigest } from "../dist/artifacts/formats/ocm/digest.js";
+import { parseYamlDocuments } from "../dist/artifacts/formats/yaml/parse.js";
 import { writeArchive } from "../dist/test/support/ocm.js";
 
 const example = join(import.meta.dirname, "../examples/service-catalog");

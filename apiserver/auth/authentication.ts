@@ -1,7 +1,7 @@
 import type { Http2ServerRequest } from "node:http2";
 import type { TLSSocket } from "node:tls";
-import type { FrontProxy, Trust } from "../../cluster/trust.ts";
 import type { User } from "../../cluster/reviews.ts";
+import type { FrontProxy, Trust } from "../../cluster/trust.ts";
 import { ApiError } from "../../registry/generic/errors.ts";
 import { type ClientCertificate, clientCertificateOf, isIssuedUnder } from "./client-certificate.ts";
 

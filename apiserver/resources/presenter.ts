@@ -1,5 +1,5 @@
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { badRequest } from "../../registry/generic/errors.ts";
-import { jsonEqual } from "../../registry/generic/json.ts";
 import type { StoredKind, ViewKind } from "../../registry/generic/kind.ts";
 import type { Item } from "../../registry/generic/reads/item.ts";
 import type { Page } from "../../registry/generic/reads/list.ts";

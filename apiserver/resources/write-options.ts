@@ -1,6 +1,7 @@
 // The body and the parameters of a write.
-import { decodeText } from "../../artifacts/yaml/parse.ts";
-import type { Caller } from "../../registry/generic/admission/admission.ts";
+
+import { isJsonObject } from "../../lib/json/object.ts";
+import { decodeText } from "../../lib/text/decode.ts";
 import {
   forbiddenValue,
   invalidValue,
@@ -9,7 +10,7 @@ import {
   unsupportedValue,
 } from "../../registry/generic/causes.ts";
 import { ApiError, badRequest, invalidOptions } from "../../registry/generic/errors.ts";
-import { isJsonObject } from "../../registry/generic/json.ts";
+import type { Caller } from "../../registry/generic/writes/admission.ts";
 import type { DeleteOptions } from "../../registry/generic/writes/lifecycle.ts";
 import { type Body, parseJsonBody, parseYamlBody } from "../../registry/generic/writes/request-body.ts";
 import type { WriteOptions } from "../../registry/generic/writes/store.ts";

@@ -1,5 +1,5 @@
+import { valueAt } from "../../lib/json/path.ts";
 import type { Status } from "../../registry/generic/errors.ts";
-import { valueAt } from "../../registry/generic/json.ts";
 import type { QueryKind, StoredKind } from "../../registry/generic/kind.ts";
 import { answerQuery } from "../../registry/generic/query.ts";
 import type { StoredItem } from "../../registry/generic/reads/item.ts";

@@ -1,6 +1,7 @@
 // Mixed work at a steady pace, with as many objects going as coming. Memory and disk must level off.
-import { setTimeout as delay } from "node:timers/promises";
+
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { catalogPath, loadCatalog } from "../catalogs.ts";
 import type { Connection } from "../connection.ts";
 import { median, range, withConnections } from "../load.ts";

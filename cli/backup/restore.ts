@@ -1,6 +1,6 @@
 import { isObjectKey } from "../../registry/generic/version-record.ts";
+import { type EtcdFlags, etcdOptionsOf } from "../../server/etcd-options.ts";
 import { restoreIntoEtcd, restoreIntoFolder } from "../../storage/backup/restore.ts";
-import { type EtcdFlags, etcdOptionsOf } from "../etcd-flags.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { report } from "./report.ts";
 

@@ -1,5 +1,5 @@
-import type { ChannelMember } from "../../artifacts/fbc/catalog-index.ts";
-import { parseStrictVersion } from "../../artifacts/versions/version.ts";
+import type { ChannelMember } from "../../artifacts/formats/fbc/catalog-index.ts";
+import { parseStrictVersion } from "../../lib/versions/version.ts";
 import { isInSkipRange } from "../../registry/catalog/upgrade-edges.ts";
 import type { Edge, Node, Section } from "../diagrams/diagram.ts";
 

@@ -1,4 +1,4 @@
-import { type BundleVersion, compareBundleVersions } from "../../artifacts/versions/release.ts";
+import { type BundleVersion, compareBundleVersions } from "../../lib/versions/release.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import type { Connection } from "../connection.ts";
 import type { Graph } from "../diagrams/graph.ts";

@@ -1,8 +1,8 @@
 import type { Command } from "commander";
 import { type ConnectionFlags, withConnection, withConnectionFlags } from "../connection.ts";
+import type { Graph } from "../diagrams/graph.ts";
 import { repeated } from "../flag-values.ts";
 import { outputOption, print } from "../output.ts";
-import type { Graph } from "../diagrams/graph.ts";
 
 interface GraphFlags extends ConnectionFlags {
   channel?: string[];

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { parseDuration } from "../../registry/generic/duration.ts";
+import { parseDuration } from "../../lib/text/duration.ts";
 import { type ConnectionFlags, withConnection, withConnectionFlags } from "../connection.ts";
 import { repeated } from "../flag-values.ts";
 

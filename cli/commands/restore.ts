@@ -1,5 +1,6 @@
 import type { Command } from "commander";
-import { type EtcdFlags, withEtcdFlags } from "../etcd-flags.ts";
+import { type EtcdFlags } from "../../server/etcd-options.ts";
+import { withEtcdFlags } from "../etcd-flags.ts";
 
 export function addRestore(program: Command): void {
   const command = program

@@ -1,5 +1,5 @@
 import { groupOf } from "../../cluster/resource-mapper.ts";
-import { type JsonObject, member } from "../../registry/generic/json.ts";
+import { type JsonObject, member } from "../../lib/json/object.ts";
 import { pruneUnknown } from "../../registry/generic/schema/structure.ts";
 import { refusalsOf } from "../refusals.ts";
 import { alternativesTo } from "../suggestions.ts";

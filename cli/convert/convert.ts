@@ -1,4 +1,4 @@
-import { cloneJson } from "../../registry/generic/json.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
 import { type ManifestDocument, objectsOf, readManifests, titleOf } from "../manifest-files.ts";
 import { asData, counted, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";

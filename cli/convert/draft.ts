@@ -1,4 +1,5 @@
-import { isJsonObject, type JsonObject, valueAt } from "../../registry/generic/json.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
+import { valueAt } from "../../lib/json/path.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
 
 export interface Remark {

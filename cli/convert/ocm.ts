@@ -1,7 +1,7 @@
+import { isJsonObject } from "../../lib/json/object.ts";
 import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
-import { isJsonObject } from "../../registry/generic/json.ts";
 import { type Draft, type Origin, renameKey } from "./draft.ts";
 
 const group = "delivery.ocm.software";

@@ -1,9 +1,9 @@
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { clusterExtensions } from "../../registry/extension/cluster-extension.ts";
-import { isJsonObject, type JsonObject } from "../../registry/generic/json.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { clusterObjectSets } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { type Draft, objectsIn, type Origin, renameKey } from "./draft.ts";
+import { type Draft, type Origin, objectsIn, renameKey } from "./draft.ts";
 
 export const olmGroup = "olm.operatorframework.io";
 

@@ -9,8 +9,9 @@ import {
   parseDocument,
   type YAMLMap,
 } from "yaml";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
-import { isJsonObject, type JsonObject, jsonEqual, member } from "../../registry/generic/json.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts";
 
 type Entry = Pair<ParsedNode, ParsedNode | null>;
 type MapNode = YAMLMap.Parsed;

@@ -1,4 +1,4 @@
-import type { Reference } from "../../artifacts/ocm/types.ts";
+import type { Reference } from "../../artifacts/formats/ocm/types.ts";
 import type { Connection } from "../connection.ts";
 import type { Diagram, Edge, Node } from "../diagrams/diagram.ts";
 import type { Graph } from "../diagrams/graph.ts";

@@ -1,5 +1,5 @@
+import { type JsonObject, member } from "../../lib/json/object.ts";
 import type { Question } from "../../registry/discovery/question.ts";
-import { type JsonObject, member } from "../../registry/generic/json.ts";
 import type { Connection } from "../connection.ts";
 import { asData, isDataFormat, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";

@@ -1,8 +1,10 @@
 import { ClusterError } from "../../cluster/client.ts";
 import { groupOf } from "../../cluster/resource-mapper.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
+import { valueAt } from "../../lib/json/path.ts";
 import { type ClusterExtension, clusterExtensions } from "../../registry/extension/cluster-extension.ts";
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
-import { cloneJson, isJsonObject, type JsonObject, valueAt } from "../../registry/generic/json.ts";
 import { pruneUnknown } from "../../registry/generic/schema/structure.ts";
 import type { PlanFlags } from "../commands/plan.ts";
 import type { Connection } from "../connection.ts";

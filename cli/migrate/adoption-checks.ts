@@ -1,11 +1,12 @@
 // Whether Chandler would install just what OLM did, and take nothing else.
 import { type ClusterClient, ClusterError } from "../../cluster/client.ts";
-import { inParallel } from "../../cluster/in-parallel.ts";
 import { groupOf, ResourceMapper } from "../../cluster/resource-mapper.ts";
-import { certificateMarks, extensionOf } from "../../registry/extension/marks.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { valueAt } from "../../lib/json/path.ts";
+import { certificateMarks, extensionOf } from "../../registry/extension/labels.ts";
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
-import { jsonEqual, valueAt } from "../../registry/generic/json.ts";
 import { describe, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { Dependent } from "./dependents.ts";
 import type { Installation, InstalledBundle } from "./olm-state.ts";

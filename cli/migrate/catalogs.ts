@@ -1,8 +1,8 @@
+import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
-import { jsonEqual } from "../../registry/generic/json.ts";
 import { tell } from "../terminal/style.ts";
 import { migratedAnnotation } from "./disown.ts";
-import { imported, type Importer } from "./importer.ts";
+import { type Importer, imported } from "./importer.ts";
 import type { OlmObject } from "./olm-state.ts";
 
 export interface CatalogImport {

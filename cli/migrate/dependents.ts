@@ -1,7 +1,7 @@
 // What the garbage collector would delete along with OLM's objects. Only a search of every kind can tell.
 import { type ClusterClient, ClusterError, metadataOnly } from "../../cluster/client.ts";
-import { inParallel } from "../../cluster/in-parallel.ts";
 import { basePath, groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
 import { olmGroup } from "../convert/olm.ts";
 

@@ -1,6 +1,6 @@
 // Takes OLM's marks off objects. Nothing here deletes one.
 import { type ClusterClient, ClusterError, metadataOnly } from "../../cluster/client.ts";
-import { isJsonObject, type JsonObject } from "../../registry/generic/json.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import type { ManagedFieldsEntry, ObjectMeta } from "../../registry/generic/object-meta.ts";
 import { olmGroup } from "../convert/olm.ts";
 import { isOlms, ownerLabel } from "./dependents.ts";

@@ -1,8 +1,8 @@
 // Creating Chandler's copies of OLM's objects, and waiting for them.
 import { setTimeout as delay } from "node:timers/promises";
 import { ClusterError } from "../../cluster/client.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
 import { conditionOf, type ReconciledStatus } from "../../registry/generic/conditions.ts";
-import { cloneJson } from "../../registry/generic/json.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
 import { convertObject } from "../convert/convert-object.ts";

@@ -1,6 +1,6 @@
 // The steps of `chandler migrate olm`. Each can be repeated, and OLM loses nothing until all extensions are verified.
 import { ClusterError } from "../../cluster/client.ts";
-import { inParallel } from "../../cluster/in-parallel.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
 import { isHeld } from "../../registry/objectdeployment/ownership.ts";
 import type { MigrateFlags } from "../commands/migrate.ts";

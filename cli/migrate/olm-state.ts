@@ -1,7 +1,7 @@
 // What OLM v1 has in a cluster, under either of its runtimes.
 import type { ClusterClient } from "../../cluster/client.ts";
+import type { JsonObject } from "../../lib/json/object.ts";
 import { conditionOf, type ReconciledStatus } from "../../registry/generic/conditions.ts";
-import type { JsonObject } from "../../registry/generic/json.ts";
 import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
 import { olmGroup } from "../convert/olm.ts";

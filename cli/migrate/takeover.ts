@@ -1,15 +1,15 @@
 // One extension on its way from OLM to Chandler.
 import { metadataOnly } from "../../cluster/client.ts";
-import { inParallel } from "../../cluster/in-parallel.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
-import { groupNameOf } from "../../registry/extension/marks.ts";
+import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import { describe, isNamespace } from "../../registry/objectdeployment/manifest.ts";
 import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
 import { askPlan } from "../extension/ask-plan.ts";
 import { checkAdoption, type Findings } from "./adoption-checks.ts";
 import type { Dependent } from "./dependents.ts";
-import { imported, type Importer } from "./importer.ts";
+import { type Importer, imported } from "./importer.ts";
 import { type Installation, type InstalledBundle, installedBundle } from "./olm-state.ts";
 
 /** Stays on an extension for as long as its collisionProtection is None for the sake of adoption. */

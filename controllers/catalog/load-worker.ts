@@ -1,13 +1,14 @@
 // Fetches and compiles one catalog, in a thread that ends with the load.
 import { join } from "node:path";
-import type { CatalogIndex } from "../../artifacts/fbc/catalog-index.ts";
-import { compileCatalog } from "../../artifacts/fbc/compile.ts";
-import type { SourceAccess } from "../../artifacts/oci/access.ts";
-import { parseImageReference } from "../../artifacts/oci/reference.ts";
+import type { CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
+import { compileCatalog } from "../../artifacts/formats/fbc/compile.ts";
+import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import { type TaskContext } from "../../lib/threads/protocol.ts";
+import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "../../registry/catalog/index-file.ts";
-import { messageOf } from "../../registry/generic/errors.ts";
-import { Failure, type TaskContext } from "../../registry/generic/threads/protocol.ts";
-import { serveTasks } from "../../registry/generic/threads/serve-tasks.ts";
 import { localFolder, type Resolution, type SourceRequest } from "./source.ts";
 
 export interface Compiled extends Pick<CatalogIndex, "summary" | "problems"> {
@@ -28,7 +29,7 @@ async function load(
   const { image, git } = resolvedSource;
   if (image) await pull(image.ref, access, destination, context);
   if (git && source.git) {
-    const { checkoutGit } = await import("../../artifacts/git/repository.ts");
+    const { checkoutGit } = await import("../../artifacts/sources/git/repository.ts");
     context.progress(`fetching ${git.url}`);
     // By the user's ref, since not every server hands out a commit by its id. The ref may have moved on.
     git.ref = await checkoutGit({ ...source.git, ref: source.git.ref || undefined }, access, {
@@ -66,8 +67,8 @@ async function pull(
   { signal, progress }: TaskContext,
 ): Promise<void> {
   const [{ withClient }, { pullImage }] = await Promise.all([
-    import("../../artifacts/oci/client.ts"),
-    import("../../artifacts/oci/image.ts"),
+    import("../../artifacts/sources/oci/client.ts"),
+    import("../../artifacts/sources/oci/image.ts"),
   ]);
   const { digest = "", ...name } = parseImageReference(ref);
   let percentShown = -1;

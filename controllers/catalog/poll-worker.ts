@@ -1,8 +1,8 @@
 // Polls catalogs' sources. This thread stays, so it loads only the clients that it needs.
-import { fingerprintFolder } from "../../artifacts/fbc/files.ts";
-import { parseImageReference } from "../../artifacts/oci/reference.ts";
-import type { TaskContext } from "../../registry/generic/threads/protocol.ts";
-import { serveTasks } from "../../registry/generic/threads/serve-tasks.ts";
+import { fingerprintFolder } from "../../artifacts/formats/fbc/files.ts";
+import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import type { TaskContext } from "../../lib/threads/protocol.ts";
+import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { localFolder, type Resolution, type SourceRequest } from "./source.ts";
 
 /** What the source stands for right now, at the cost of one request at most. */
@@ -12,7 +12,7 @@ async function resolve(request: SourceRequest, { signal }: TaskContext): Promise
     access,
   } = request;
   if (image) {
-    const { withClient } = await import("../../artifacts/oci/client.ts");
+    const { withClient } = await import("../../artifacts/sources/oci/client.ts");
     const reference = parseImageReference(image.ref);
     const digest =
       reference.digest ??
@@ -22,7 +22,7 @@ async function resolve(request: SourceRequest, { signal }: TaskContext): Promise
     };
   }
   if (git) {
-    const { resolveGitRef } = await import("../../artifacts/git/repository.ts");
+    const { resolveGitRef } = await import("../../artifacts/sources/git/repository.ts");
     const { origin, pathname } = new URL(git.url);
     const ref = await resolveGitRef({ url: git.url, ref: git.ref || undefined }, access, signal);
     return { resolvedSource: { type, git: { url: origin + pathname, ref, path: git.path } } };

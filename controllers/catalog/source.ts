@@ -1,9 +1,9 @@
 // What the threads that poll and load a catalog's source have in common.
 import { stat } from "node:fs/promises";
-import type { SourceAccess } from "../../artifacts/oci/access.ts";
-import { resolveBelow } from "../../artifacts/source-root.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
+import { resolveBelow } from "../../artifacts/sources/source-root.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
 import type { CatalogSource, ResolvedSource } from "../../registry/catalog/cluster-catalog.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
 
 export interface SourceRequest {
   source: CatalogSource;

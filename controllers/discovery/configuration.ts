@@ -1,14 +1,14 @@
 // From `ocmConfig` entries to the credentials and resolvers that they hold.
-import type { Credential } from "../../artifacts/oci/access.ts";
-import { parseOcmConfig } from "../../artifacts/ocm/config.ts";
-import { parseRepositorySpec } from "../../artifacts/ocm/repository-spec.ts";
-import type { Resolver } from "../../artifacts/ocm/resolvers.ts";
+import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
+import { parseOcmConfig } from "../../artifacts/formats/ocm/config.ts";
+import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
+import type { Resolver } from "../../artifacts/formats/ocm/resolvers.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import { parseDuration } from "../../lib/text/duration.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import type { ConfigReference } from "../../registry/discovery/polled-fields.ts";
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
-import { parseDuration } from "../../registry/generic/duration.ts";
-import { messageOf } from "../../registry/generic/errors.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
 import type { Context } from "../runtime/context.ts";
 import { dockerCredentialsOf } from "../runtime/sources.ts";
 import type { Reach } from "./ocm-worker.ts";

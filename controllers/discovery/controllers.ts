@@ -1,8 +1,8 @@
+import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { obstacleOf } from "../../registry/discovery/answer.ts";
 import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
-import { TaskThread } from "../../registry/generic/threads/task-thread.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller } from "../runtime/controller.ts";
 import { protectWhileUsed } from "../runtime/protection.ts";

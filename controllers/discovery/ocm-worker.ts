@@ -1,20 +1,20 @@
 // The part of resolving that touches repositories. It runs in a worker thread.
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import type { SourceAccess } from "../../artifacts/oci/access.ts";
-import { sha256Digest } from "../../artifacts/oci/digest.ts";
-import { checkRepository } from "../../artifacts/ocm/repositories.ts";
+import { sha256Digest } from "../../artifacts/formats/oci/digest.ts";
+import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
+import type { Digest, GraphNode } from "../../artifacts/formats/ocm/types.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
+import { checkRepository } from "../../artifacts/sources/ocm/repositories.ts";
 import {
   type ResolveEnvironment,
   type ResolveRequest,
   resolveGraph,
   verifyRoot,
-} from "../../artifacts/ocm/resolve.ts";
-import type { Verification } from "../../artifacts/ocm/signature.ts";
-import type { Digest, GraphNode } from "../../artifacts/ocm/types.ts";
+} from "../../artifacts/sources/ocm/resolve.ts";
+import type { TaskContext } from "../../lib/threads/protocol.ts";
+import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { decodeGraph, encodeGraph, type Graph } from "../../registry/discovery/graph-file.ts";
-import type { TaskContext } from "../../registry/generic/threads/protocol.ts";
-import { serveTasks } from "../../registry/generic/threads/serve-tasks.ts";
 
 export interface Reach {
   access: SourceAccess;

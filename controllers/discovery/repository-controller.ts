@@ -1,12 +1,12 @@
+import { messageOf } from "../../lib/errors/message.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import type { TaskThread } from "../../lib/threads/task-thread.ts";
 import { components } from "../../registry/discovery/component.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
 import { conditionOf } from "../../registry/generic/conditions.ts";
-import { messageOf } from "../../registry/generic/errors.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
-import type { TaskThread } from "../../registry/generic/threads/task-thread.ts";
+import { timedContact } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller, intentOf } from "../runtime/controller.ts";
-import { timedContact } from "../../registry/generic/observation/source-metrics.ts";
 import { ready, retrying, StatusWriter, suspended } from "../runtime/status.ts";
 import { configurationOf, intervalOf } from "./configuration.ts";
 import type { tasks } from "./ocm-worker.ts";

@@ -1,6 +1,6 @@
 // An extension's conditions. As upstream, Progressing stays True once it is done.
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
-import type { BundleRecord } from "../../registry/extension/marks.ts";
+import type { BundleRecord } from "../../registry/extension/labels.ts";
 import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import { allMessages, type Deprecations } from "../../registry/extension/resolution/deprecations.ts";
 import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";

@@ -2,14 +2,14 @@
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { stringifySorted } from "../../artifacts/json/sorted.ts";
 import { ClusterError, type Host, metadataOnly } from "../../cluster/client.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
+import { stringifySorted } from "../../lib/json/sorted.ts";
 import { secretsPath } from "../../registry/extension/history/helm-releases.ts";
-import { annotationsOf, groupNameOf, ownedBy, ownerLabels } from "../../registry/extension/marks.ts";
+import { annotationsOf, groupNameOf, ownedBy, ownerLabels } from "../../registry/extension/labels.ts";
 import type { Draft } from "../../registry/extension/plan/planner.ts";
 import { maxSecretBytes } from "../../registry/extension/render/manifests.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
-import { cloneJson } from "../../registry/generic/json.ts";
 import type { Manifest } from "../../registry/objectdeployment/manifest.ts";
 
 const secretType = "chandler.dev/object-data";

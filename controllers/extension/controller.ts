@@ -7,7 +7,7 @@ import {
   usesHelm,
 } from "../../registry/extension/cluster-extension.ts";
 import { deploymentOfExtension } from "../../registry/extension/history/history.ts";
-import { extensionOf } from "../../registry/extension/marks.ts";
+import { extensionOf } from "../../registry/extension/labels.ts";
 import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import type { Planner } from "../../registry/extension/plan/planner.ts";
 import { conditionOf } from "../../registry/generic/conditions.ts";
@@ -19,7 +19,7 @@ import {
   isTearingDown,
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
-import { watchingAccess } from "../objectdeployment/cluster-access.ts";
+import { watchingAccess } from "../rollout/cluster-access.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller } from "../runtime/controller.ts";
 import { StatusWriter } from "../runtime/status.ts";

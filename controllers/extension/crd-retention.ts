@@ -3,9 +3,9 @@ import { type ClusterClient, ClusterError, type ClusterObject, listMetadata } fr
 import { type Definition, hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import { clusterExtensions } from "../../registry/extension/cluster-extension.ts";
 import { definitionsPath } from "../../registry/extension/history/recovery.ts";
-import { extensionOf, ownedBy } from "../../registry/extension/marks.ts";
+import { extensionOf, ownedBy } from "../../registry/extension/labels.ts";
 import { isDefinition, isNamespace, referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import type { Spare } from "../objectdeployment/teardown.ts";
+import type { Spare } from "../rollout/teardown.ts";
 import type { Context } from "../runtime/context.ts";
 
 export function sparingDefinitions({ registry, cluster }: Context): Spare {

@@ -1,12 +1,12 @@
 // Which bundle an extension is brought to next, and whether that takes a new revision.
 import { createHash } from "node:crypto";
-import { stringifySorted } from "../../artifacts/json/sorted.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
+import { stringifySorted } from "../../lib/json/sorted.ts";
 import { type ClusterExtension, usesHelm } from "../../registry/extension/cluster-extension.ts";
-import type { BundleRecord } from "../../registry/extension/marks.ts";
+import type { BundleRecord } from "../../registry/extension/labels.ts";
 import type { Step, Survey } from "../../registry/extension/plan/planner.ts";
 import { protectionOf } from "../../registry/extension/render/phases.ts";
-import { courseOf } from "../../registry/extension/resolution/course.ts";
-import { cloneJson } from "../../registry/generic/json.ts";
+import { courseOf } from "../../registry/extension/resolution/upgrade-path.ts";
 import { refreshAnnotation } from "../runtime/controller.ts";
 
 /** Of what rendering depends on. While it stays, nothing is pulled or rendered, not even by a newer Chandler. */

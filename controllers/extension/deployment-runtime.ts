@@ -1,15 +1,15 @@
 import type { Host } from "../../cluster/client.ts";
+import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import {
   adoptedAnnotation,
   deploymentOfExtension,
   type History,
 } from "../../registry/extension/history/history.ts";
-import { annotationsOf, groupNameOf, ownerLabels, recordIn } from "../../registry/extension/marks.ts";
+import { annotationsOf, groupNameOf, ownerLabels, recordIn } from "../../registry/extension/labels.ts";
 import type { Draft } from "../../registry/extension/plan/planner.ts";
 import { progressionProbes, protectionOf } from "../../registry/extension/render/phases.ts";
 import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
-import { cloneJson, jsonEqual } from "../../registry/generic/json.ts";
 import { controllerReference } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import {

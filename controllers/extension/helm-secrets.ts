@@ -1,8 +1,8 @@
 // Writes the Secrets in which Helm keeps a release's revisions.
-import type { HelmRelease, ReleaseStatus } from "../../artifacts/chart/helm-release.ts";
+import type { HelmRelease, ReleaseStatus } from "../../artifacts/formats/chart/helm-release.ts";
 import { ClusterError, type Host, metadataOnly } from "../../cluster/client.ts";
 import { type ReleaseRevision, secretsPath } from "../../registry/extension/history/helm-releases.ts";
-import { ownerLabels } from "../../registry/extension/marks.ts";
+import { ownerLabels } from "../../registry/extension/labels.ts";
 import type { Planner } from "../../registry/extension/plan/planner.ts";
 
 export class HelmSecrets {

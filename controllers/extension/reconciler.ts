@@ -1,4 +1,5 @@
 import { ClusterError, type Host } from "../../cluster/client.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
 import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import {
   type ClusterExtension,
@@ -7,19 +8,18 @@ import {
 } from "../../registry/extension/cluster-extension.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
 import type { History } from "../../registry/extension/history/history.ts";
-import { groupNameOf } from "../../registry/extension/marks.ts";
+import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import type { Draft, Planner, Survey } from "../../registry/extension/plan/planner.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
 import { deprecationsOf } from "../../registry/extension/resolution/deprecations.ts";
 import { ApiError } from "../../registry/generic/errors.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { isDefinition, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { revisionsOf } from "../../registry/objectdeployment/revisions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
-import type { ClusterAccess } from "../objectdeployment/cluster-access.ts";
+import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
 import { StatusWriter } from "../runtime/status.ts";
 import type { Next } from "../runtime/work-queue.ts";
@@ -29,8 +29,8 @@ import { sparingDefinitions } from "./crd-retention.ts";
 import { type Decision, decide } from "./decision.ts";
 import { DeploymentRuntime, takingOverNote } from "./deployment-runtime.ts";
 import { HelmRuntime } from "./helm-runtime.ts";
+import { removeStrays } from "./orphans.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
-import { removeStrays } from "./strays.ts";
 import { certificateCheckMs, WebhookCertificates } from "./webhook-certificates.ts";
 
 const retry = { retryWithinMs: 10_000 };

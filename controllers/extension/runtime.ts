@@ -1,8 +1,9 @@
 // What the two ways of rolling an extension out have in common.
-import type { ConditionState } from "../../registry/generic/conditions.ts";
+
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { History } from "../../registry/extension/history/history.ts";
 import type { Draft } from "../../registry/extension/plan/planner.ts";
+import type { ConditionState } from "../../registry/generic/conditions.ts";
 
 /** How the newest revision is doing. */
 export interface RolloutState {

@@ -1,4 +1,4 @@
-import { groupNameOf, ownerLabels } from "../../registry/extension/marks.ts";
+import { groupNameOf, ownerLabels } from "../../registry/extension/labels.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import {
   type ClusterObjectSet,

@@ -1,10 +1,10 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { createAuthority, isFit, issueServing } from "../../artifacts/pki/certificates.ts";
 import { type ClusterObject, listMetadata, metadataOnly } from "../../cluster/client.ts";
-import { certificateMarks, ownedBy } from "../../registry/extension/marks.ts";
+import { valueAt } from "../../lib/json/path.ts";
+import { createAuthority, isFit, issueServing } from "../../lib/pki/certificates.ts";
+import { certificateMarks, ownedBy } from "../../registry/extension/labels.ts";
 import { serviceHosts } from "../../registry/extension/render/target.ts";
-import { valueAt } from "../../registry/generic/json.ts";
-import type { ClusterAccess } from "../objectdeployment/cluster-access.ts";
+import type { ClusterAccess } from "../rollout/cluster-access.ts";
 
 const lifeDays = 730;
 export const certificateCheckMs = 3_600_000;

@@ -6,21 +6,21 @@ import {
   isActive,
   type ObservedPhase,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import type { Context } from "../runtime/context.ts";
-import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
-import type { ClusterAccess } from "./cluster-access.ts";
-import type { Memory } from "./live-object.ts";
 import {
   type Content,
   isCurrent,
   preconditionsNotMet,
   readContent,
 } from "../../registry/objectdeployment/content.ts";
+import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { deploymentOf, revisionsOf } from "../../registry/objectdeployment/revisions.ts";
-import { RepairPace } from "./repair-pace.ts";
-import { rollOut } from "./rollout.ts";
+import type { ClusterAccess } from "../rollout/cluster-access.ts";
+import type { Memory } from "../rollout/live-object.ts";
+import { RepairPace } from "../rollout/repair-rate-limiter.ts";
+import { rollOut } from "../rollout/rollout.ts";
+import type { Context } from "../runtime/context.ts";
+import { StatusWriter } from "../runtime/status.ts";
+import type { Next } from "../runtime/work-queue.ts";
 import { readinessOf } from "./set-conditions.ts";
 
 export const retry = { retryWithinMs: 10_000 };

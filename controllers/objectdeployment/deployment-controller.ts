@@ -1,8 +1,9 @@
 import { createHash } from "node:crypto";
-import { stringifySorted } from "../../artifacts/json/sorted.ts";
 import { ClusterError } from "../../cluster/client.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import { stringifySorted } from "../../lib/json/sorted.ts";
 import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
-import { AdmissionError, hasReason, messageOf } from "../../registry/generic/errors.ts";
+import { AdmissionError, hasReason } from "../../registry/generic/errors.ts";
 import { controllerOf, controllerReference } from "../../registry/generic/object-meta.ts";
 import {
   type ClusterObjectDeployment,
@@ -13,6 +14,7 @@ import {
   clusterObjectSets,
   isActive,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
+import { revisionsOf } from "../../registry/objectdeployment/revisions.ts";
 import {
   isOrphaning,
   isTearingDown,
@@ -24,7 +26,6 @@ import { StatusWriter } from "../runtime/status.ts";
 import type { Next } from "../runtime/work-queue.ts";
 import { availabilityOf, blocked, progressOf, timeLeftMs, underWay } from "./deployment-conditions.ts";
 import { revisionInCluster } from "./revision-in-cluster.ts";
-import { revisionsOf } from "../../registry/objectdeployment/revisions.ts";
 import { isArchived } from "./set-conditions.ts";
 
 const hashLabel = "chandler.dev/template-hash";

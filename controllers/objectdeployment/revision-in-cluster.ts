@@ -1,11 +1,11 @@
 import { ClusterError, type ClusterObject, type Host, metadataOnly } from "../../cluster/client.ts";
-import { inParallel } from "../../cluster/in-parallel.ts";
 import { ResourceMapper } from "../../cluster/resource-mapper.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
 import type { ClusterObjectDeployment } from "../../registry/objectdeployment/cluster-object-deployment.ts";
+import { readContent } from "../../registry/objectdeployment/content.ts";
 import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
-import { readContent } from "../../registry/objectdeployment/content.ts";
 
 /**
  * The highest revision on the template's live objects. After a lost or restored data folder, numbering

@@ -1,6 +1,6 @@
 import { ClusterError, type Host } from "../../cluster/client.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
 import { conditionOf } from "../../registry/generic/conditions.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import {
   type ClusterObjectSet,
@@ -8,20 +8,20 @@ import {
   isActive,
   type ObservedPhase,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
+import { revisionsOf, teardownObstacle, upheldBy } from "../../registry/objectdeployment/revisions.ts";
 import {
   isOrphaning,
   isTearingDown,
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
+import { type ClusterAccess, watchingAccess } from "../rollout/cluster-access.ts";
+import { type Spare, tearDown } from "../rollout/teardown.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller, refreshAnnotation } from "../runtime/controller.ts";
 import { StatusWriter } from "../runtime/status.ts";
 import type { Next } from "../runtime/work-queue.ts";
 import { ActiveSet, retry } from "./active-set.ts";
-import { type ClusterAccess, watchingAccess } from "./cluster-access.ts";
-import { revisionsOf, teardownObstacle, upheldBy } from "../../registry/objectdeployment/revisions.ts";
 import { isArchived, readinessOf } from "./set-conditions.ts";
-import { type Spare, tearDown } from "./teardown.ts";
 
 const teardownRecheck = { retryWithinMs: 5000 };
 

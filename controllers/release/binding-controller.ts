@@ -1,5 +1,5 @@
+import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
-import { jsonEqual } from "../../registry/generic/json.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { targets } from "../../registry/release/target.ts";

@@ -1,6 +1,7 @@
 // What the registry remembers of a Target's bootstrap charts, which outlasts Chandler's own storage.
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
-import { isJsonObject, valueAt } from "../../registry/generic/json.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { isJsonObject } from "../../lib/json/object.ts";
+import { valueAt } from "../../lib/json/path.ts";
 import { renderChart } from "../../registry/release/charts.ts";
 import { bootstrapNumberIn, bootstrapTag } from "../../registry/release/names.ts";
 import { publishedCauses } from "../../registry/release/render-task.ts";

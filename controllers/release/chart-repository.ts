@@ -1,11 +1,13 @@
 // The repository in a registry that a chart goes to.
-import { pullValues } from "../../artifacts/chart/package.ts";
-import type { Credential } from "../../artifacts/oci/access.ts";
-import { parseLocation } from "../../artifacts/oci/endpoint.ts";
-import { NotFoundError } from "../../artifacts/oci/manifest.ts";
-import { type Artifact, OciPusher } from "../../artifacts/oci/pusher.ts";
-import type { RepositoryName } from "../../artifacts/oci/reference.ts";
-import { RetryLaterError } from "../../artifacts/oci/refusal.ts";
+
+import { type Artifact } from "../../artifacts/formats/oci/artifact.ts";
+import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
+import { NotFoundError } from "../../artifacts/formats/oci/manifest.ts";
+import type { RepositoryName } from "../../artifacts/formats/oci/reference.ts";
+import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
+import { pullValues } from "../../artifacts/sources/chart/pull-values.ts";
+import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
+import { RetryLaterError } from "../../artifacts/sources/oci/refusal.ts";
 import type { Destination } from "../../registry/release/task-specs.ts";
 import { dockerCredentialsOf, type Sources } from "../runtime/sources.ts";
 import type { Next } from "../runtime/work-queue.ts";

@@ -1,5 +1,5 @@
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
-import type { Problem } from "../../registry/release/problem.ts";
 import { type Reconciled, retrying, stalled } from "../runtime/status.ts";
 
 export function holds(type: string, reason: string, message: string): ConditionState {

@@ -1,4 +1,4 @@
-import type { Answerer } from "../../registry/discovery/answerer.ts";
+import type { Answerer } from "../../registry/discovery/evaluator.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { BindingController } from "./binding-controller.ts";
 import { startFeedController } from "./feed-controller.ts";

@@ -1,9 +1,9 @@
-import { parseRepositorySpec } from "../../artifacts/ocm/repository-spec.ts";
+import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
+import { messageOf } from "../../lib/errors/message.ts";
 import { obstacleOf } from "../../registry/discovery/answer.ts";
-import type { Answerer } from "../../registry/discovery/answerer.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
-import { messageOf } from "../../registry/generic/errors.ts";
+import type { Answerer } from "../../registry/discovery/evaluator.ts";
 import { type ComponentFeed, componentFeeds, maxSkipped } from "../../registry/release/component-feed.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
 import { hasValuesResource } from "../../registry/release/feed-versions.ts";

@@ -1,7 +1,11 @@
 // Brings the ComponentVersions of one feed in line with what is selected.
-import { hasReason, messageOf } from "../../registry/generic/errors.ts";
-import { jsonEqual } from "../../registry/generic/json.ts";
-import { ownerReferenceTo, type OwnerReference } from "../../registry/generic/object-meta.ts";
+
+import { inBatches } from "../../lib/async/in-batches.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { hasReason } from "../../registry/generic/errors.ts";
+import { type OwnerReference, ownerReferenceTo } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import { componentKey } from "../../registry/release/charts.ts";
@@ -9,9 +13,7 @@ import type { ComponentFeed, Skipped } from "../../registry/release/component-fe
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import { type SelectedVersion, specOf } from "../../registry/release/feed-versions.ts";
 import { fitted, versionNamesOf } from "../../registry/release/names.ts";
-import type { Problem } from "../../registry/release/problem.ts";
 import { identityOf, type Selection } from "./feed-selection.ts";
-import { inBatches } from "./in-batches.ts";
 import { type Links, namespaceOf, ownedBy } from "./links.ts";
 
 /** Undefined for a version that no feed made. */

@@ -1,10 +1,10 @@
 // What a Discovery selects, as a ComponentFeed needs it: every resource, whatever the Discovery projects.
-import type { UnresolvedComponent } from "../../artifacts/ocm/types.ts";
-import type { Answerer } from "../../registry/discovery/answerer.ts";
+import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
+import type { Found } from "../../lib/errors/reason-error.ts";
 import type { Component } from "../../registry/discovery/component.ts";
 import type { Discovery } from "../../registry/discovery/discovery.ts";
+import type { Answerer } from "../../registry/discovery/evaluator.ts";
 import type { SelectedVersion } from "../../registry/release/feed-versions.ts";
-import type { Found } from "../../registry/release/problem.ts";
 
 export interface Selection {
   /** By component, the newest version last. */

@@ -1,4 +1,6 @@
 // Who refers to what, in both directions. Forwards it checks grants; backwards it is indexes.
+
+import type { Found } from "../../lib/errors/reason-error.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import { controllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
@@ -7,7 +9,6 @@ import { type ComponentVersion, componentVersions } from "../../registry/release
 import type { Reference } from "../../registry/release/fields.ts";
 import { newestOf } from "../../registry/release/follow.ts";
 import { followedName } from "../../registry/release/names.ts";
-import type { Found } from "../../registry/release/problem.ts";
 import { type Profile, profiles } from "../../registry/release/profile.ts";
 import type { BoundRegistry } from "../../registry/release/pull-secrets.ts";
 import { isGranted, type ReferenceGrant, referenceGrants } from "../../registry/release/reference-grant.ts";

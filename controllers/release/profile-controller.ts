@@ -1,4 +1,5 @@
-import { jsonEqual } from "../../registry/generic/json.ts";
+import { inBatches } from "../../lib/async/in-batches.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { controllerOf, controllerReference, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { selects } from "../../registry/generic/selectors/label-selector.ts";
 import { withHash } from "../../registry/release/names.ts";
@@ -13,7 +14,6 @@ import { keyOf } from "../runtime/object-index.ts";
 import { ready, StatusWriter } from "../runtime/status.ts";
 import type { Next } from "../runtime/work-queue.ts";
 import { isReady, summaryOf, waitingFor } from "./conditions.ts";
-import { inBatches } from "./in-batches.ts";
 import { type Links, namespaceOf, ownedBy } from "./links.ts";
 
 function bindingSpecOf(profile: Profile, target: Target): ReleaseBinding["spec"] {

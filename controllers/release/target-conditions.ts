@@ -1,7 +1,8 @@
 // What a pass over a Target tells the Target and each of its bindings.
+
+import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
-import type { Found, Problem } from "../../registry/release/problem.ts";
 import { registryBindingConflict } from "../../registry/release/pull-secrets.ts";
 import type { RenderTask } from "../../registry/release/render-task.ts";
 import { entriesIn } from "../../registry/release/task-specs.ts";

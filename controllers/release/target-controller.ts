@@ -18,7 +18,7 @@ import type { BindingController } from "./binding-controller.ts";
 import { fails, readinessOf, waitingFor } from "./conditions.ts";
 import { intoNamespaceOf, type Links, namespaceOf } from "./links.ts";
 import { bindingStates, targetStates } from "./target-conditions.ts";
-import { type PassResult, passOver } from "./target-pass.ts";
+import { type PassResult, passOver } from "./target-reconciler.ts";
 import { numberOf, TargetTasks } from "./target-tasks.ts";
 
 const again: Next = { retryWithinMs: 1000 };

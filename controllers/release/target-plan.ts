@@ -1,10 +1,10 @@
 // What a Target makes of each of its bindings, and what its bootstrap chart then holds. It writes nothing.
-import { messageOf } from "../../registry/generic/errors.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import type { Reader } from "../../registry/generic/reads/snapshot.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
 import { antiAffinityConflict, areKeptApart, losersOf } from "../../registry/release/conflicts.ts";
 import { releaseNamespaceIn } from "../../registry/release/names.ts";
-import type { Problem } from "../../registry/release/problem.ts";
 import { type BoundRegistry, pullSecretFor } from "../../registry/release/pull-secrets.ts";
 import { isGranted } from "../../registry/release/reference-grant.ts";
 import type { ChartRegistry } from "../../registry/release/registry.ts";

@@ -1,5 +1,5 @@
 // The RenderTasks of one Target.
-import { jsonEqual } from "../../registry/generic/json.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { controllerOf, controllerReference } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";

@@ -1,13 +1,13 @@
+import { messageOf } from "../../lib/errors/message.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
-import { messageOf } from "../../registry/generic/errors.ts";
-import { Failure } from "../../registry/generic/threads/protocol.ts";
+import { timedContact } from "../../registry/observability/source-metrics.ts";
 import { chartUrlOf, renderChart } from "../../registry/release/charts.ts";
-import type { Problem } from "../../registry/release/problem.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller, refreshAnnotation } from "../runtime/controller.ts";
-import { timedContact } from "../../registry/generic/observation/source-metrics.ts";
 import { ready, StatusWriter, working } from "../runtime/status.ts";
 import type { Next } from "../runtime/work-queue.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";

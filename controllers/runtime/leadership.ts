@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { Gauge } from "prom-client";
+import { isSliceOver, shareThread } from "../../lib/async/time-slice.ts";
 import { Snapshot } from "../../registry/generic/reads/snapshot.ts";
-import { isSliceOver, shareThread } from "../../registry/generic/reads/time-slice.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import type { Replicas, Term } from "../../storage/storage.ts";
 import type { Context, Stoppable } from "./context.ts";

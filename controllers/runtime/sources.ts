@@ -1,11 +1,12 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Credential, SourceAccess } from "../../artifacts/oci/access.ts";
-import { parseDockerConfig } from "../../artifacts/oci/docker-config.ts";
-import { decodeText } from "../../artifacts/yaml/parse.ts";
+import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
+import { parseDockerConfig } from "../../artifacts/formats/oci/docker-config.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import type { Host } from "../../cluster/client.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import { decodeText } from "../../lib/text/decode.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
-import { messageOf } from "../../registry/generic/errors.ts";
 
 export interface SourceOptions extends Omit<SourceAccess, "credentials" | "restriction"> {
   /** Read at each use, so that a rotated file takes effect. */

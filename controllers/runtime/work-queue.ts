@@ -1,4 +1,4 @@
-import { isCrowded } from "../../registry/generic/crowd.ts";
+import { isCrowded } from "../../lib/async/request-load.ts";
 import { liveQueues, type QueueState, queueMetrics } from "./queue-metrics.ts";
 
 /** When to work on a key again: after so many milliseconds, after a growing pause with a cap, or not until it is added. */

@@ -1,7 +1,7 @@
 // Where Chandler's own certificates are kept.
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import type { KeyPair } from "../../artifacts/pki/certificates.ts";
+import type { KeyPair } from "../../lib/pki/certificates.ts";
 import { ignoreMissing, writeDurably } from "../../storage/durable-files.ts";
 
 /** The common name of a CA that Chandler makes, and the name of its Secret. */

@@ -1,15 +1,16 @@
 // Chandler's CA in a cluster. Its Secret is all that the replicas share, and it outlives the data folder.
+
+import { ClusterError, type ClusterObject, type Host } from "../../cluster/client.ts";
+import { Informer } from "../../cluster/informer.ts";
+import { retryTransient } from "../../cluster/retry.ts";
 import {
   authorityProblem,
   certificatesIn,
   createAuthority,
   isFit,
   type KeyPair,
-} from "../../artifacts/pki/certificates.ts";
-import { decodeText } from "../../artifacts/yaml/parse.ts";
-import { ClusterError, type ClusterObject, type Host } from "../../cluster/client.ts";
-import { Informer } from "../../cluster/informer.ts";
-import { retryTransient } from "../../cluster/retry.ts";
+} from "../../lib/pki/certificates.ts";
+import { decodeText } from "../../lib/text/decode.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import { refreshAnnotation } from "../runtime/controller.ts";
 import { type AuthoritySource, authorityName, type Signing } from "./certificates.ts";

@@ -3,7 +3,7 @@ import { type FSWatcher, watch } from "node:fs";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { Gauge } from "prom-client";
-import { isFit, issueServing, type KeyPair } from "../../artifacts/pki/certificates.ts";
+import { isFit, issueServing, type KeyPair } from "../../lib/pki/certificates.ts";
 import type { Stoppable } from "../runtime/context.ts";
 import { WorkQueue } from "../runtime/work-queue.ts";
 import { type AuthoritySource, keptInFile, type Signing } from "./certificates.ts";

@@ -1,6 +1,6 @@
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
-import { parseLooseVersion } from "../../artifacts/versions/version.ts";
-import { isSliceOver, shareThread } from "../generic/reads/time-slice.ts";
+import { isSliceOver, shareThread } from "../../lib/async/time-slice.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
+import { parseLooseVersion } from "../../lib/versions/version.ts";
 import type { LoadedCatalog } from "./catalog-content.ts";
 import type { StoredBundle, StoredIndex } from "./index-file.ts";
 import { relevanceByPackage } from "./search.ts";

@@ -1,14 +1,14 @@
 import { createReadStream } from "node:fs";
 import { json } from "node:stream/consumers";
 import { LRUCache } from "lru-cache";
+import { shareThread } from "../../lib/async/time-slice.ts";
+import { ThreadPool } from "../../lib/threads/thread-pool.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import type { Row } from "../generic/kind.ts";
-import { shareThread } from "../generic/reads/time-slice.ts";
 import { rowName } from "../generic/reads/view-rows.ts";
-import { type CacheTally, tallyOf } from "../generic/observation/cache-metrics.ts";
-import { ThreadPool } from "../generic/threads/thread-pool.ts";
+import { type CacheTally, tallyOf } from "../observability/cache-metrics.ts";
 import type { ClusterCatalog } from "./cluster-catalog.ts";
-import { decodeIndex, specStart, type StoredIndex } from "./index-file.ts";
+import { decodeIndex, type StoredIndex, specStart } from "./index-file.ts";
 import type { tasks } from "./indexing-worker.ts";
 
 type Section = "packages" | "channels" | "bundles";

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import { validateGitRef, validateGitUrl } from "../../artifacts/git/validate.ts";
-import { parseImageReference } from "../../artifacts/oci/reference.ts";
+import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import { validateGitRef, validateGitUrl } from "../../artifacts/sources/git/validate.ts";
 import { forbiddenValue, invalidValue, parseCauses, problemCauses, unionCauses } from "../generic/causes.ts";
 import { conditionOf, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";

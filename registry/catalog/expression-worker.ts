@@ -1,6 +1,6 @@
-import { Budget, type BudgetLimits } from "../generic/expressions/budget.ts";
-import { FieldExpression } from "../generic/expressions/field-expression.ts";
-import { serveTasks } from "../generic/threads/serve-tasks.ts";
+import { Budget, type BudgetLimits } from "../../lib/cel/budget.ts";
+import { FieldExpression } from "../../lib/cel/field-expression.ts";
+import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 
 export interface ExpressionInput {
   expression: string;

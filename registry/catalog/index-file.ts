@@ -1,10 +1,10 @@
 // A catalog's index as it is stored: small blocks, so that the serving thread reads it in small steps.
 // A block is lines of text: the name of a section, then some of its entries as JSON.
-import type { BundleEntry, CatalogIndex } from "../../artifacts/fbc/catalog-index.ts";
-import { linesIn } from "../../artifacts/fbc/lines.ts";
-import { compareBundleVersions } from "../../artifacts/versions/release.ts";
-import { jsonEqual } from "../generic/json.ts";
-import { shareThread } from "../generic/reads/time-slice.ts";
+import type { BundleEntry, CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
+import { linesIn } from "../../artifacts/formats/fbc/lines.ts";
+import { shareThread } from "../../lib/async/time-slice.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { compareBundleVersions } from "../../lib/versions/release.ts";
 
 /** The related images are most of an index, and no filter reads them, so they are never parsed. */
 export interface StoredBundle extends Omit<BundleEntry, "relatedImages"> {

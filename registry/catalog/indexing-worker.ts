@@ -1,6 +1,6 @@
-import { indexCatalog } from "../../artifacts/fbc/compile.ts";
-import type { TaskContext } from "../generic/threads/protocol.ts";
-import { serveTasks } from "../generic/threads/serve-tasks.ts";
+import { indexCatalog } from "../../artifacts/formats/fbc/compile.ts";
+import type { TaskContext } from "../../lib/threads/protocol.ts";
+import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "./index-file.ts";
 
 export const tasks = {

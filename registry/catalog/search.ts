@@ -1,5 +1,5 @@
-import type { PackageEntry } from "../../artifacts/fbc/catalog-index.ts";
-import { shareThread } from "../generic/reads/time-slice.ts";
+import type { PackageEntry } from "../../artifacts/formats/fbc/catalog-index.ts";
+import { shareThread } from "../../lib/async/time-slice.ts";
 import type { StoredIndex } from "./index-file.ts";
 
 /** The packages in which every word occurs, each with a score: higher is better. */

@@ -2,8 +2,8 @@
 import { open } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
-import type { DocumentLocation } from "../../artifacts/fbc/catalog-index.ts";
-import { packageIcon } from "../../artifacts/fbc/icon.ts";
+import type { DocumentLocation } from "../../artifacts/formats/fbc/catalog-index.ts";
+import { packageIcon } from "../../artifacts/formats/fbc/icon.ts";
 import type { LogReader } from "../../storage/log.ts";
 import { ApiError, badRequest, notFound, unavailable } from "../generic/errors.ts";
 import type { Download, Subresource, ViewKind } from "../generic/kind.ts";

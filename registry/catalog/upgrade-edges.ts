@@ -1,6 +1,6 @@
-import type { CatalogIndex, ChannelMember } from "../../artifacts/fbc/catalog-index.ts";
-import { parseSkipRange } from "../../artifacts/versions/skip-range.ts";
-import { parseStrictVersion, type Version } from "../../artifacts/versions/version.ts";
+import type { CatalogIndex, ChannelMember } from "../../artifacts/formats/fbc/catalog-index.ts";
+import { parseSkipRange } from "../../lib/versions/skip-range.ts";
+import { parseStrictVersion, type Version } from "../../lib/versions/version.ts";
 
 type Graph = Pick<CatalogIndex, "bundles" | "channels">;
 

@@ -1,6 +1,6 @@
-import { parseVersionFilter } from "../../artifacts/ocm/choose-version.ts";
-import { checkRepositoryPath } from "../../artifacts/ocm/repository-spec.ts";
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
+import { parseVersionFilter } from "../../artifacts/formats/ocm/choose-version.ts";
+import { checkRepositoryPath } from "../../artifacts/formats/ocm/repository-spec.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { exactlyOneOf, parseCauses, problemCauses } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";

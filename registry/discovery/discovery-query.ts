@@ -2,8 +2,8 @@ import { type QueryKind, queryKind } from "../generic/kind.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
 import { object, optional } from "../generic/schema/fields.ts";
 import { answerFields, answerJson } from "./answer.ts";
-import type { Answerer } from "./answerer.ts";
 import { components } from "./component.ts";
+import type { Answerer } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 import { questionCauses, questionSpec } from "./question.ts";
 

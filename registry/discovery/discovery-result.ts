@@ -1,10 +1,11 @@
-import { shorten } from "../../artifacts/shorten.ts";
-import { isJsonObject, type JsonObject, member, valueAt } from "../generic/json.ts";
+import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts";
+import { valueAt } from "../../lib/json/path.ts";
+import { shorten } from "../../lib/text/shorten.ts";
 import { ageColumn, type DetailTable, type ViewKind, viewKind } from "../generic/kind.ts";
-import { answerFields, type AnswerError, answerJson, observedGeneration } from "./answer.ts";
-import type { Answerer } from "./answerer.ts";
+import { type AnswerError, answerFields, answerJson, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
+import type { Answerer } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 
 export function discoveryResults(answerer: Answerer): ViewKind {

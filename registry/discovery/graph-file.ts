@@ -1,5 +1,5 @@
 // How a resolved graph lies in the content store (storage format 1): a line of header, then a line for each node.
-import type { GraphNode, ResolvedGraph, UnresolvedComponent } from "../../artifacts/ocm/types.ts";
+import type { GraphNode, ResolvedGraph, UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 
 export interface GraphHeader {
   /** The only namespace that may read the graph. */

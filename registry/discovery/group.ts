@@ -1,9 +1,9 @@
 import type { Group } from "../generic/kind.ts";
-import type { Answerer } from "./answerer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import { discoveryQueries } from "./discovery-query.ts";
 import { discoveryResults } from "./discovery-result.ts";
+import type { Answerer } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 import { repositories } from "./repository.ts";
 import { resultPages } from "./result-pages.ts";

@@ -1,6 +1,7 @@
 // What Repository and Component have in common: they are polled, and they name their configuration.
+
+import { parseDuration } from "../../lib/text/duration.ts";
 import { forbiddenValue, parseCauses, problemCauses } from "../generic/causes.ts";
-import { parseDuration } from "../generic/duration.ts";
 import type { Cause } from "../generic/errors.ts";
 import { dnsSubdomainProblem } from "../generic/names.ts";
 import { choice, flag, list, object, optional, type Static, text } from "../generic/schema/fields.ts";

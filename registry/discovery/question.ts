@@ -1,9 +1,9 @@
 // The question that a Discovery stores and a DiscoveryQuery asks once: its schema and its rules.
 import type { TObject } from "typebox";
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
+import { compileExpression } from "../../lib/cel/on-demand.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { exactlyOneOf, forbiddenValue, invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";
-import { compileExpression } from "../generic/expressions/on-demand.ts";
 import { dnsSubdomainProblem } from "../generic/names.ts";
 import {
   choice,

@@ -1,8 +1,9 @@
-import { parseRepositorySpec } from "../../artifacts/ocm/repository-spec.ts";
+import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import type { JsonObject } from "../../lib/json/object.ts";
 import { invalidValue } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
-import { type Cause, messageOf } from "../generic/errors.ts";
-import type { JsonObject } from "../generic/json.ts";
+import { type Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { freeObject, object, optional } from "../generic/schema/fields.ts";
 import { discoveryGroupName, effectiveOCMConfig, polledCauses, polledFields } from "./polled-fields.ts";

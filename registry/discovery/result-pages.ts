@@ -3,9 +3,9 @@ import { type Subresource, shapeOf, type ViewKind } from "../generic/kind.ts";
 import { listMeta } from "../generic/object-meta.ts";
 import { AnswerPage } from "../generic/reads/answer-pages.ts";
 import { answerFields, answerJson, observedGeneration, totalOf } from "./answer.ts";
-import type { Answerer } from "./answerer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
+import type { Answerer } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 
 const pageShape = shapeOf(

@@ -1,17 +1,17 @@
 // The heavy work on bundles: pulling, parsing, rendering and comparing. It runs in a worker thread.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { readBundleFolder, readEmbeddedBundle } from "../../artifacts/bundle/files.ts";
-import type { BundleContent } from "../../artifacts/bundle/model.ts";
-import { parseBundle } from "../../artifacts/bundle/parse.ts";
-import { decodeRelease, encodeRelease } from "../../artifacts/chart/helm-release.ts";
-import { stringifySorted } from "../../artifacts/json/sorted.ts";
-import type { SourceAccess } from "../../artifacts/oci/access.ts";
-import { withClient } from "../../artifacts/oci/client.ts";
-import { pullImage } from "../../artifacts/oci/image.ts";
-import { type ImageReference, parseImageReference } from "../../artifacts/oci/reference.ts";
-import type { TaskContext } from "../generic/threads/protocol.ts";
-import { serveTasks } from "../generic/threads/serve-tasks.ts";
+import type { BundleContent } from "../../artifacts/formats/bundle/model.ts";
+import { parseBundle } from "../../artifacts/formats/bundle/parse.ts";
+import { decodeRelease, encodeRelease } from "../../artifacts/formats/chart/helm-release.ts";
+import { type ImageReference, parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import { readBundleFolder, readEmbeddedBundle } from "../../artifacts/sources/bundle/files.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
+import { withClient } from "../../artifacts/sources/oci/client.ts";
+import { pullImage } from "../../artifacts/sources/oci/image.ts";
+import { stringifySorted } from "../../lib/json/sorted.ts";
+import type { TaskContext } from "../../lib/threads/protocol.ts";
+import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import type { Manifest } from "../objectdeployment/manifest.ts";
 import { crdFindings, type Definition } from "./checks/crd-safety.ts";
 import { changesBetween } from "./plan/changes.ts";

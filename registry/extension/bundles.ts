@@ -1,18 +1,18 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
-import { propertiesOf } from "../../artifacts/fbc/csv.ts";
-import { Fields } from "../../artifacts/fbc/fields.ts";
-import type { SourceAccess } from "../../artifacts/oci/access.ts";
+import { propertiesOf } from "../../artifacts/formats/fbc/csv.ts";
+import { Fields } from "../../artifacts/formats/fbc/fields.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import { TaskThread } from "../../lib/threads/task-thread.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
-import { messageOf } from "../generic/errors.ts";
-import { timedContact } from "../generic/observation/source-metrics.ts";
-import { Failure } from "../generic/threads/protocol.ts";
-import { TaskThread } from "../generic/threads/task-thread.ts";
+import { timedContact } from "../observability/source-metrics.ts";
 import type { Packed, tasks } from "./bundle-worker.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
-import type { BundleRecord } from "./marks.ts";
+import type { BundleRecord } from "./labels.ts";
 
 /** How a bundle of this catalog may be pulled. */
 export type AccessFor = (catalog: ClusterCatalog | undefined) => Promise<SourceAccess>;

@@ -1,11 +1,11 @@
-import { parseStrictVersion } from "../../artifacts/versions/version.ts";
 import { ClusterError } from "../../cluster/client.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import { parseStrictVersion } from "../../lib/versions/version.ts";
 import { problemCauses } from "../generic/causes.ts";
 import { unavailable } from "../generic/errors.ts";
 import { type QueryKind, queryKind } from "../generic/kind.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
 import { flag, object, optional } from "../generic/schema/fields.ts";
-import { Failure } from "../generic/threads/protocol.ts";
 import { changeCauses, clusterExtensions } from "./cluster-extension.ts";
 import {
   bundleName,

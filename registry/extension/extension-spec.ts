@@ -1,6 +1,6 @@
 // What a ClusterExtension asks for, and an ExtensionPlan too.
 import type { TObject } from "typebox";
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseCauses, problemCauses, requiredValue } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";

@@ -1,13 +1,13 @@
+import { Failure } from "../../lib/errors/reason-error.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../catalog/cluster-catalog.ts";
 import { deprecatedColumn, deprecation } from "../catalog/view-fields.ts";
 import { ageColumn, type ViewKind, viewKind } from "../generic/kind.ts";
 import { list, object, optional, type Static, text } from "../generic/schema/fields.ts";
-import { Failure } from "../generic/threads/protocol.ts";
 import { type ClusterExtension, clusterExtensions } from "./cluster-extension.ts";
 import { bundleName, extensionGroupName, nameOf } from "./extension-spec.ts";
 import { allMessages, deprecationsOf } from "./resolution/deprecations.ts";
-import { loadOffers } from "./resolution/offers.ts";
+import { loadOffers } from "./resolution/packages.ts";
 import { pathFrom } from "./resolution/paths.ts";
 import { orFailure, resolveStep } from "./resolution/resolve.ts";
 

@@ -1,6 +1,8 @@
 // The ways in which one field can be wrong, worded as Kubernetes words them.
-import { shorten } from "../../artifacts/shorten.ts";
-import { type Cause, messageOf } from "./errors.ts";
+
+import { messageOf } from "../../lib/errors/message.ts";
+import { shorten } from "../../lib/text/shorten.ts";
+import { type Cause } from "./errors.ts";
 
 const maxShownLength = 200;
 

@@ -1,5 +1,6 @@
-import { CompactedError, InDoubtError, UnavailableError } from "../../storage/log.ts";
+import { messageOf } from "../../lib/errors/message.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
+import { CompactedError, InDoubtError, UnavailableError } from "../../storage/log.ts";
 
 export interface Cause {
   reason: string;
@@ -82,10 +83,6 @@ export class AdmissionError extends ApiError {}
 export function hasReason(error: unknown, ...reasons: Reason[]): boolean {
   if (error instanceof AdmissionError) return false;
   return error instanceof ApiError && reasons.includes(error.status.reason as Reason);
-}
-
-export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
 }
 
 export function toApiError(error: unknown): ApiError {

@@ -1,17 +1,17 @@
 import type { Logger } from "pino";
+import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import type { Change, Log } from "../../storage/log.ts";
-import { type Admission, admitAll } from "./admission/admission.ts";
+import { audit } from "../observability/audit.ts";
 import { hasReason } from "./errors.ts";
-import { cloneJson, jsonEqual } from "./json.ts";
 import type { Group, Kind, StoredKind, ViewKind } from "./kind.ts";
 import type { KubeObject, ObjectMeta } from "./object-meta.ts";
-import { audit } from "./observation/audit.ts";
 import type { Collection } from "./reads/collection.ts";
 import { keyPrefix, keyPrefixOf, StoredItem } from "./reads/item.ts";
 import { type Reader, Snapshot } from "./reads/snapshot.ts";
 import { StoredCollection } from "./reads/stored-collection.ts";
 import { ViewCollection } from "./reads/view-collection.ts";
 import { recordVersion, versionKey } from "./version-record.ts";
+import { type Admission, admitAll } from "./writes/admission.ts";
 import type { DeleteOptions } from "./writes/lifecycle.ts";
 import { Store, type WriteOptions } from "./writes/store.ts";
 

@@ -1,7 +1,7 @@
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { forbiddenValue, invalidValue, problemCauses } from "../generic/causes.ts";
 import { conditionOf, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
-import { jsonEqual } from "../generic/json.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import {
   choice,

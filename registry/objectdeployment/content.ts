@@ -2,11 +2,11 @@
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import { stringifySorted } from "../../artifacts/json/sorted.ts";
-import { decodeText } from "../../artifacts/yaml/parse.ts";
 import { type ClusterObject, type Host, metadataOnly } from "../../cluster/client.ts";
-import { messageOf } from "../generic/errors.ts";
-import { Failure } from "../generic/threads/protocol.ts";
+import { messageOf } from "../../lib/errors/message.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import { stringifySorted } from "../../lib/json/sorted.ts";
+import { decodeText } from "../../lib/text/decode.ts";
 import { checkNesting } from "../generic/writes/request-body.ts";
 import { describe, identityOf, type Manifest, parseManifest, referenceOf } from "./manifest.ts";
 import type { PhaseObject, Protection, Rollout } from "./rollout-fields.ts";

@@ -1,7 +1,8 @@
 // One object of a rollout, as its author wrote it.
 import type { ClusterObject } from "../../cluster/client.ts";
 import { groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
-import { cloneJson, isJsonObject, type JsonObject } from "../generic/json.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 
 export type Manifest = ClusterObject & JsonObject & { apiVersion: string; kind: string };
 

@@ -1,8 +1,10 @@
 // When an object of a rollout counts as ready.
 import { groupOf } from "../../cluster/resource-mapper.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
+import { valueAt } from "../../lib/json/path.ts";
 import { exactlyOneOf, unionCauses } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";
-import { isJsonObject, type JsonObject, jsonEqual, valueAt } from "../generic/json.ts";
 import { choice, list, object, optional, type Static, text } from "../generic/schema/fields.ts";
 import { labelSelectorCauses, labelSelectorFields, selects } from "../generic/selectors/label-selector.ts";
 import type { Manifest } from "./manifest.ts";

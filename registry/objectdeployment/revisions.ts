@@ -1,8 +1,8 @@
 // How the revisions of one group stand to each other, and to their deployment.
 import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { conditionOf } from "../generic/conditions.ts";
-import type { Reader } from "../generic/reads/snapshot.ts";
 import { controllerOf } from "../generic/object-meta.ts";
+import type { Reader } from "../generic/reads/snapshot.ts";
 import { type ClusterObjectDeployment, clusterObjectDeployments } from "./cluster-object-deployment.ts";
 import { type ClusterObjectSet, clusterObjectSets, isActive } from "./cluster-object-set.ts";
 import { isTearingDown } from "./teardown-rules.ts";

@@ -1,9 +1,9 @@
 // From what a RenderTask says to the chart that it pushes. Pure, so the same input gives the same digest.
-import { type FluxRelease, fluxTemplate } from "../../artifacts/chart/flux.ts";
-import { type ChartFiles, packageChart } from "../../artifacts/chart/package.ts";
-import { yamlText } from "../../artifacts/chart/yaml-text.ts";
-import type { Artifact } from "../../artifacts/oci/pusher.ts";
-import { hasLeadingZero } from "../../artifacts/versions/version.ts";
+import { type FluxRelease, fluxTemplate } from "../../artifacts/formats/chart/flux.ts";
+import { type ChartFiles, packageChart } from "../../artifacts/formats/chart/package.ts";
+import { yamlText } from "../../artifacts/formats/chart/yaml-text.ts";
+import type { Artifact } from "../../artifacts/formats/oci/artifact.ts";
+import { hasLeadingZero } from "../../lib/versions/version.ts";
 import { parseResourceTag } from "./fields.ts";
 import { fitted, hashOf } from "./names.ts";
 import type { BootstrapChart, PulledResource, ReleaseChart, RenderTask } from "./render-task.ts";

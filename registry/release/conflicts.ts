@@ -1,6 +1,7 @@
 // Which of the Releases that are bound to one Target it gets.
+
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import { selects } from "../generic/selectors/label-selector.ts";
-import type { Problem } from "./problem.ts";
 import type { Release } from "./release.ts";
 
 export interface Contender {

@@ -1,15 +1,16 @@
 // From the resources in a component descriptor to a ComponentVersion's spec.
-import { isListed } from "../../artifacts/network/hosts.ts";
-import { parseLocation } from "../../artifacts/oci/endpoint.ts";
-import { MANIFEST_MEDIA_TYPES } from "../../artifacts/oci/manifest.ts";
-import { unversionedType } from "../../artifacts/ocm/fields.ts";
-import { artifactAt, type ResourceLocation } from "../../artifacts/ocm/location.ts";
-import type { Resource as DescribedResource } from "../../artifacts/ocm/types.ts";
-import { valueAt } from "../generic/json.ts";
+
+import { MANIFEST_MEDIA_TYPES } from "../../artifacts/formats/oci/manifest.ts";
+import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
+import { unversionedType } from "../../artifacts/formats/ocm/fields.ts";
+import { artifactAt, type ResourceLocation } from "../../artifacts/formats/ocm/location.ts";
+import type { Resource as DescribedResource } from "../../artifacts/formats/ocm/types.ts";
+import { isListed } from "../../artifacts/sources/network/hosts.ts";
+import type { Found } from "../../lib/errors/reason-error.ts";
+import { valueAt } from "../../lib/json/path.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import type { Resource } from "./fields.ts";
 import { componentNameOf } from "./names.ts";
-import type { Found } from "./problem.ts";
 
 export interface SelectedVersion {
   component: string;

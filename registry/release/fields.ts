@@ -1,9 +1,9 @@
 // The fields that several kinds of the group share, and their rules.
 import type { TObject, TSchema, TString, TUnsafe } from "typebox";
-import { parseImageReference } from "../../artifacts/oci/reference.ts";
+import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import { type JsonObject, member } from "../../lib/json/object.ts";
 import { invalidValue, parseCauses, problemCauses, tooLong } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";
-import { type JsonObject, member } from "../generic/json.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
 import { choice, flag, object, optional, type Static, text, typed } from "../generic/schema/fields.ts";
 

@@ -1,9 +1,5 @@
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
-import {
-  compareIdentifierLists,
-  compareVersions,
-  parseLooseVersion,
-} from "../../artifacts/versions/version.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
+import { compareIdentifierLists, compareVersions, parseLooseVersion } from "../../lib/versions/version.ts";
 import type { ComponentVersion } from "./component-version.ts";
 
 /**

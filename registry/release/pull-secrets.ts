@@ -1,6 +1,8 @@
 // Which Secret a target cluster pulls a repository with.
-import { closest, parseLocation } from "../../artifacts/oci/endpoint.ts";
-import type { Problem } from "./problem.ts";
+
+import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
+import { closest } from "../../artifacts/sources/oci/endpoint.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import type { ChartRegistry } from "./registry.ts";
 
 /** One RegistryBinding of a Target. */

@@ -1,4 +1,4 @@
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { exactlyOneOf, invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
 import { conditionOf, reconciledStatus } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";

@@ -1,10 +1,10 @@
 import type { TObject } from "typebox";
-import { isTag } from "../../artifacts/oci/reference.ts";
-import { parseLooseVersion } from "../../artifacts/versions/version.ts";
+import { isTag } from "../../artifacts/formats/oci/reference.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { parseLooseVersion } from "../../lib/versions/version.ts";
 import { invalidValue, parseCauses, problemCauses, unionCauses } from "../generic/causes.ts";
 import { conditionOf, reconciledStatus } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
-import { jsonEqual } from "../generic/json.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
 import {

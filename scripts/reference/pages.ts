@@ -1,8 +1,6 @@
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { packageRoot } from "../../cli/package-info.ts";
-import { partsOf } from "../../cli/parts.ts";
 import { reconciledStatus } from "../../registry/generic/conditions.ts";
 import {
   apiVersionName,
@@ -13,6 +11,8 @@ import {
   type Subresource,
 } from "../../registry/generic/kind.ts";
 import type { Schema } from "../../registry/generic/schema/fields.ts";
+import { partsOf } from "../../server/groups.ts";
+import { packageRoot } from "../../server/package-info.ts";
 import { ContentStore } from "../../storage/content-store.ts";
 import { fieldTable, keyOf, type Listed } from "./field-table.ts";
 import { code, page, prose, table } from "./markdown.ts";

@@ -3,7 +3,7 @@
 //   log/<n>.jsonl   the entries of the log, one [key, value] on each line
 //   content/<hex>   content, named by its SHA-256
 //   SHA256SUMS      the hash of each of the above, as sha256sum writes it
-import { parseRecord } from "../json.ts";
+import { parseRecord } from "../../lib/json/parse.ts";
 import { maxRevision } from "../revision-clock.ts";
 import { storageFormat } from "../storage.ts";
 

@@ -5,7 +5,7 @@ import { text } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { createGunzip } from "node:zlib";
 import tar from "tar-stream";
-import { parseRecord } from "../json.ts";
+import { parseRecord } from "../../lib/json/parse.ts";
 import {
   notABackup,
   parseSummary,

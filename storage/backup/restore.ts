@@ -13,7 +13,7 @@ import {
   stillIs,
   under,
 } from "../etcd/client.ts";
-import { leaseSeconds } from "../etcd/claim.ts";
+import { leaseSeconds } from "../etcd/lease.ts";
 import {
   addRow,
   countFitting,

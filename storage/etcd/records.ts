@@ -7,7 +7,7 @@
 //   waiting         left by a replica that lost the race for the head
 // The rows after `floor` are the history. Of those before it, only the ones that it still shows are kept.
 import { randomUUID } from "node:crypto";
-import { parseRecord } from "../json.ts";
+import { parseRecord } from "../../lib/json/parse.ts";
 import { storageFormat } from "../storage.ts";
 import { EtcdError } from "./channel.ts";
 import { type Etcd, type Pair, patiently, put, type Step, under } from "./client.ts";

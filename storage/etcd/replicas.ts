@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { LeadLostError, type Log } from "../log.ts";
 import type { Notices, Replicas, Term } from "../storage.ts";
-import { Claim } from "./claim.ts";
 import { type Etcd, patiently, pause, repeat, under } from "./client.ts";
 import type { EtcdLog } from "./etcd-log.ts";
+import { Claim } from "./lease.ts";
 import { leaderKey, replicaFolder } from "./records.ts";
 
 const pollMs = 1000;

@@ -5,10 +5,10 @@ import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import t from "tap";
-import { compileCatalog, indexCatalog } from "../../artifacts/fbc/compile.ts";
-import { fingerprintFolder, listCatalogFiles } from "../../artifacts/fbc/files.ts";
-import { packageIcon } from "../../artifacts/fbc/icon.ts";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { compileCatalog, indexCatalog } from "../../artifacts/formats/fbc/compile.ts";
+import { fingerprintFolder, listCatalogFiles } from "../../artifacts/formats/fbc/files.ts";
+import { packageIcon } from "../../artifacts/formats/fbc/icon.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { dataFolder, needs, scratch } from "../support/environment.ts";
 
 /** A value `{link}` makes a symbolic link. */

@@ -7,12 +7,12 @@ import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import fc from "fast-check";
 import t from "tap";
-import { tarEntries } from "../../artifacts/archive/tar.ts";
-import { unpack } from "../../artifacts/archive/unpacker.ts";
-import { OciClient } from "../../artifacts/oci/client.ts";
-import { pullImage } from "../../artifacts/oci/image.ts";
-import { choosePlatform } from "../../artifacts/oci/platform.ts";
-import { resolveBelow } from "../../artifacts/source-root.ts";
+import { tarEntries } from "../../artifacts/sources/archive/tar.ts";
+import { unpack } from "../../artifacts/sources/archive/unpacker.ts";
+import { OciClient } from "../../artifacts/sources/oci/client.ts";
+import { pullImage } from "../../artifacts/sources/oci/image.ts";
+import { choosePlatform } from "../../artifacts/sources/oci/platform.ts";
+import { resolveBelow } from "../../artifacts/sources/source-root.ts";
 import { needs, scratch, toolPath } from "../support/environment.ts";
 import { run } from "../support/processes.ts";
 import {

@@ -4,11 +4,11 @@ import { readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } fro
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import t from "tap";
-import { parseDescriptor } from "../../artifacts/ocm/descriptor.ts";
-import { componentDigest } from "../../artifacts/ocm/digest.ts";
-import { checkRepository } from "../../artifacts/ocm/repositories.ts";
-import { parseRepositorySpec } from "../../artifacts/ocm/repository-spec.ts";
-import { resolveGraph } from "../../artifacts/ocm/resolve.ts";
+import { parseDescriptor } from "../../artifacts/formats/ocm/descriptor.ts";
+import { componentDigest } from "../../artifacts/formats/ocm/digest.ts";
+import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
+import { checkRepository } from "../../artifacts/sources/ocm/repositories.ts";
+import { resolveGraph } from "../../artifacts/sources/ocm/resolve.ts";
 import { dataFolder, needs, projectRoot, scratch, until } from "../support/environment.ts";
 import {
   descriptor,

@@ -3,7 +3,7 @@ import { chmodSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { instance } from "@viz-js/viz";
 import t from "tap";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { applyCatalog, catalogFolders, folderSource, packageOf } from "../support/catalogs.ts";
 import { chandlerBin, paths, startChandler } from "../support/chandler.ts";
 import {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { dump } from "js-yaml";
 import t from "tap";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { rewritten } from "../../cli/convert/rewrite.ts";
 import { startChandler } from "../support/chandler.ts";
 import { checkMistakes, commandsFor } from "../support/commands.ts";

@@ -4,7 +4,7 @@ import { writeFileSync } from "node:fs";
 import { connect } from "node:http2";
 import { text } from "node:stream/consumers";
 import t from "tap";
-import { createAuthority, issueClient, issueServing } from "../../artifacts/pki/certificates.ts";
+import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
 import { apiClient, CATALOG, discoveryPath } from "../support/api.ts";
 import { manifests, paths, startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";

@@ -2,7 +2,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
-import { parseOcmConfig } from "../../artifacts/ocm/config.ts";
+import { parseOcmConfig } from "../../artifacts/formats/ocm/config.ts";
 import { startChandler } from "../support/chandler.ts";
 import { discoveryClient } from "../support/discovery.ts";
 import { needs, projectRoot } from "../support/environment.ts";

@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import t from "tap";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { referenceFolder, referencePages } from "../../scripts/reference/pages.ts";
 import { startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { startInProcess } from "../support/chandler.ts";
 import { needs, projectRoot, scratch } from "../support/environment.ts";
 import { run } from "../support/processes.ts";

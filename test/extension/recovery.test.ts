@@ -2,8 +2,8 @@
 import { X509Certificate } from "node:crypto";
 import { cpSync } from "node:fs";
 import t from "tap";
-import { createAuthority, issueServing } from "../../artifacts/pki/certificates.ts";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { createAuthority, issueServing } from "../../lib/pki/certificates.ts";
 import { catalogPath } from "../support/catalogs.ts";
 import { clusterTools } from "../support/cluster.ts";
 import { needs, scratch, toolPath, until } from "../support/environment.ts";

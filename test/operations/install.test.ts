@@ -1,8 +1,8 @@
 // From `kubectl apply -k` to `chandler uninstall`, on a real control plane.
 import { join } from "node:path";
 import t from "tap";
-import { createAuthority, issueClient, issueServing } from "../../artifacts/pki/certificates.ts";
-import { groupNames } from "../../cli/serve-flags.ts";
+import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
+import { groupNames } from "../../server/flags.ts";
 import { apiClient, connectionOf } from "../support/api.ts";
 import { applyCatalog, ask, catalogPath, imageSource, namesIn, pushCatalog } from "../support/catalogs.ts";
 import { manifests, paths, startInProcess, untilAggregated } from "../support/chandler.ts";

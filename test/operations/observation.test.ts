@@ -4,8 +4,8 @@ import { PassThrough } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { register } from "prom-client";
 import t from "tap";
-import { createLogger } from "../../cli/logger.ts";
-import { happeningsOf } from "../../controllers/system/events/happenings.ts";
+import { happeningsOf } from "../../controllers/system/events/condition-events.ts";
+import { createLogger } from "../../server/logger.ts";
 import { discoveryPath, MERGE_PATCH } from "../support/api.ts";
 import {
   applyCatalog,

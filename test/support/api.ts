@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { Agent, request as httpsRequest } from "node:https";
 import { createInterface } from "node:readline";
 import { buffer } from "node:stream/consumers";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { until } from "./environment.ts";
 
 export const CATALOG = "/apis/catalog.chandler.dev/v1alpha1";

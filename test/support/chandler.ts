@@ -73,9 +73,9 @@ export async function untilAggregated(api) {
   }
 }
 
-/** A standalone server in this process, for the settings that have no flag: see `Tuning` in cli/wiring.ts. */
+/** A standalone server in this process, for the settings that have no flag: see `Tuning` in server/wiring.ts. */
 export async function startInProcess({ dataDir = scratch(), ...flags } = {}, tuning = {}) {
-  const { startServer } = await import("../../cli/server.ts");
+  const { startServer } = await import("../../server/server.ts");
   const server = await startServer({ dataDir, port: 0, ...flags }, pino({ level: "silent" }), tuning);
   const clients = clientsFor(join(dataDir, "kubeconfig"));
   const stop = async () => {

@@ -1,7 +1,7 @@
 // A real control plane on loopback, without nodes: etcd, kube-apiserver and, if asked, the controller manager.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createAuthority, issueClient, issueServing } from "../../artifacts/pki/certificates.ts";
+import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
 import { apiClient, connectionOf } from "./api.ts";
 import { freePort, scratch, toolPath, until } from "./environment.ts";
 import { kubectlFor } from "./kubectl.ts";

@@ -1,7 +1,7 @@
 // Made-up operators, and ways to install and watch them.
 import { createInterface } from "node:readline";
-import { pushCatalog } from "./catalogs.ts";
 import { conditionOf } from "./api.ts";
+import { pushCatalog } from "./catalogs.ts";
 import { startChandler } from "./chandler.ts";
 import { startCluster } from "./cluster.ts";
 import { pushImage, startProxy, startRegistry } from "./registry.ts";

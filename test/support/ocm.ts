@@ -3,9 +3,9 @@ import { constants, sign as signBytes } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
 import { dump } from "js-yaml";
-import { parseDescriptor } from "../../artifacts/ocm/descriptor.ts";
-import { componentDigest, hashName } from "../../artifacts/ocm/digest.ts";
-import { normalise } from "../../artifacts/ocm/normalise.ts";
+import { parseDescriptor } from "../../artifacts/formats/ocm/descriptor.ts";
+import { componentDigest, hashName } from "../../artifacts/formats/ocm/digest.ts";
+import { normalise } from "../../artifacts/formats/ocm/normalise.ts";
 import { dataFolder } from "./environment.ts";
 import { digestOf, OCI_INDEX, OCI_MANIFEST, pushBlob, pushManifest, tarOf } from "./registry.ts";
 

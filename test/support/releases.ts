@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { request } from "undici";
-import { parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { conditionOf } from "./api.ts";
 import { scratch, toolPath } from "./environment.ts";
 import { run } from "./processes.ts";

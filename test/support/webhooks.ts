@@ -2,7 +2,7 @@
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
-import { createAuthority, issueServing } from "../../artifacts/pki/certificates.ts";
+import { createAuthority, issueServing } from "../../lib/pki/certificates.ts";
 
 export const patchOf = (...operations) => ({
   patchType: "JSONPatch",

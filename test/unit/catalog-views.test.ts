@@ -1,6 +1,6 @@
 import t from "tap";
-import { openDataFolder } from "../../storage/data-folder.ts";
 import { Registry } from "../../registry/generic/registry.ts";
+import { openDataFolder } from "../../storage/data-folder.ts";
 import { CATALOG, TABLE } from "../support/api.ts";
 import {
   applyCatalog,

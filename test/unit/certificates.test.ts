@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
-import { createAuthority, isFit, issueServing } from "../../artifacts/pki/certificates.ts";
+import { createAuthority, isFit, issueServing } from "../../lib/pki/certificates.ts";
 import { paths, startInProcess } from "../support/chandler.ts";
 
 t.test("a certificate is fit while it has the issuer, the names and a third of its life", async (t) => {

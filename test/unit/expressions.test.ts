@@ -1,6 +1,6 @@
 import t from "tap";
-import { Budget } from "../../registry/generic/expressions/budget.ts";
-import { compileExpression } from "../../registry/generic/expressions/compile.ts";
+import { Budget } from "../../lib/cel/budget.ts";
+import { compileExpression } from "../../lib/cel/compile.ts";
 
 const data = JSON.parse(`{
   "n": 2, "half": 0.5, "none": null, "name": "web", "constructor": "c", "__proto__": {"x": 1},

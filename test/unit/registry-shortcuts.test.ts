@@ -1,8 +1,8 @@
 // Each fast path gives what the plain way would.
 import fc from "fast-check";
 import t from "tap";
-import { stringifySorted } from "../../artifacts/json/sorted.ts";
-import { cloneJson } from "../../registry/generic/json.ts";
+import { cloneJson } from "../../lib/json/deep.ts";
+import { stringifySorted } from "../../lib/json/sorted.ts";
 import { encodeObject } from "../../registry/generic/reads/item.ts";
 import { Snapshot } from "../../registry/generic/reads/snapshot.ts";
 import { StoredCollection } from "../../registry/generic/reads/stored-collection.ts";

@@ -4,10 +4,10 @@ import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import semver from "semver";
 import t from "tap";
-import { parseConstraint } from "../../artifacts/versions/constraint.ts";
-import { bundleRelease, compareBundleVersions } from "../../artifacts/versions/release.ts";
-import { parseSkipRange } from "../../artifacts/versions/skip-range.ts";
-import { compareVersions, parseLooseVersion, parseStrictVersion } from "../../artifacts/versions/version.ts";
+import { parseConstraint } from "../../lib/versions/constraint.ts";
+import { bundleRelease, compareBundleVersions } from "../../lib/versions/release.ts";
+import { parseSkipRange } from "../../lib/versions/skip-range.ts";
+import { compareVersions, parseLooseVersion, parseStrictVersion } from "../../lib/versions/version.ts";
 import { dataFolder, needs } from "../support/environment.ts";
 
 const masterminds = { parseRange: parseConstraint, parseVersion: parseLooseVersion };

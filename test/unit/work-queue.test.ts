@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import t from "tap";
 import { WorkQueue } from "../../controllers/runtime/work-queue.ts";
-import { countRequest, isCrowded } from "../../registry/generic/crowd.ts";
+import { countRequest, isCrowded } from "../../lib/async/request-load.ts";
 import { until } from "../support/environment.ts";
 
 /** A queue whose work on a key lasts until `finish(key, next)`, or until it is aborted. */

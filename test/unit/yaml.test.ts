@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import t from "tap";
-import { decodeText, ParseError, parseYamlDocuments } from "../../artifacts/yaml/parse.ts";
+import { ParseError, parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { decodeText } from "../../lib/text/decode.ts";
 import { dataFolder, needs } from "../support/environment.ts";
 
 function failure(text) {

@@ -4,11 +4,11 @@ import { LRUCache } from "lru-cache";
 import { Counter } from "prom-client";
 import { ClusterError } from "../../../cluster/client.ts";
 import type { KubeEvent } from "../../../cluster/events.ts";
-import { messageOf } from "../../../registry/generic/errors.ts";
+import { messageOf } from "../../../lib/errors/message.ts";
 import { type KubeObject, now } from "../../../registry/generic/object-meta.ts";
 import type { Context, Stoppable } from "../../runtime/context.ts";
 import type { Reconciled } from "../../runtime/status.ts";
-import { type Happening, happeningsOf } from "./happenings.ts";
+import { type Happening, happeningsOf } from "./condition-events.ts";
 
 const outcomes = new Counter({
   name: "chandler_events_total",

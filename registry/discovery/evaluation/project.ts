@@ -1,9 +1,10 @@
-import { setOwn } from "../../../artifacts/json/object.ts";
-import { resourceLocation } from "../../../artifacts/ocm/location.ts";
-import type { GraphNode } from "../../../artifacts/ocm/types.ts";
-import type { Budget } from "../../generic/expressions/budget.ts";
-import { FieldExpression } from "../../generic/expressions/field-expression.ts";
-import { cloneJson, isJsonObject, type JsonObject, readerOf } from "../../generic/json.ts";
+import { resourceLocation } from "../../../artifacts/formats/ocm/location.ts";
+import type { GraphNode } from "../../../artifacts/formats/ocm/types.ts";
+import type { Budget } from "../../../lib/cel/budget.ts";
+import { FieldExpression } from "../../../lib/cel/field-expression.ts";
+import { cloneJson } from "../../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject, setOwn } from "../../../lib/json/object.ts";
+import { readerOf } from "../../../lib/json/path.ts";
 import type { Question } from "../question.ts";
 import { variables } from "./variables.ts";
 

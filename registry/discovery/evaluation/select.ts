@@ -1,6 +1,6 @@
-import type { Component, GraphNode, Reference, Resource } from "../../../artifacts/ocm/types.ts";
-import { compareVersions, parseLooseVersion } from "../../../artifacts/versions/version.ts";
-import type { Budget } from "../../generic/expressions/budget.ts";
+import type { Component, GraphNode, Reference, Resource } from "../../../artifacts/formats/ocm/types.ts";
+import type { Budget } from "../../../lib/cel/budget.ts";
+import { compareVersions, parseLooseVersion } from "../../../lib/versions/version.ts";
 import type { Question } from "../question.ts";
 import { compileSelector, labelsOf, type Matcher, type Subject } from "./selector.ts";
 

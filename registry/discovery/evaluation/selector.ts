@@ -1,9 +1,9 @@
-import type { Label } from "../../../artifacts/ocm/types.ts";
-import { parseConstraint } from "../../../artifacts/versions/constraint.ts";
-import { parseLooseVersion } from "../../../artifacts/versions/version.ts";
-import type { Budget } from "../../generic/expressions/budget.ts";
-import { FieldExpression } from "../../generic/expressions/field-expression.ts";
-import { member } from "../../generic/json.ts";
+import type { Label } from "../../../artifacts/formats/ocm/types.ts";
+import type { Budget } from "../../../lib/cel/budget.ts";
+import { FieldExpression } from "../../../lib/cel/field-expression.ts";
+import { member } from "../../../lib/json/object.ts";
+import { parseConstraint } from "../../../lib/versions/constraint.ts";
+import { parseLooseVersion } from "../../../lib/versions/version.ts";
 import { meets } from "../../generic/selectors/labels.ts";
 import type { Selector } from "../question.ts";
 import { variables } from "./variables.ts";

@@ -1,9 +1,9 @@
 import { readFileSync } from "node:fs";
 import { LRUCache } from "lru-cache";
-import type { UnresolvedComponent } from "../../../artifacts/ocm/types.ts";
-import { Budget, type BudgetLimits } from "../../generic/expressions/budget.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
-import { serveTasks } from "../../generic/threads/serve-tasks.ts";
+import type { UnresolvedComponent } from "../../../artifacts/formats/ocm/types.ts";
+import { Budget, type BudgetLimits } from "../../../lib/cel/budget.ts";
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { serveTasks } from "../../../lib/threads/serve-tasks.ts";
 import { decodeGraph, type Graph } from "../graph-file.ts";
 import type { Question } from "../question.ts";
 import { project } from "./project.ts";

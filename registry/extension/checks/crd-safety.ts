@@ -1,7 +1,8 @@
 // Whether a CRD can replace the one in the cluster without harm to stored objects and their clients.
 import { createHash } from "node:crypto";
-import { stringifySorted } from "../../../artifacts/json/sorted.ts";
-import { cloneJson, type JsonObject } from "../../generic/json.ts";
+import { cloneJson } from "../../../lib/json/deep.ts";
+import { type JsonObject } from "../../../lib/json/object.ts";
+import { stringifySorted } from "../../../lib/json/sorted.ts";
 import type { CrdFinding } from "../plan/plan-fields.ts";
 import { type SchemaChange, schemaChanges } from "./schema-changes.ts";
 

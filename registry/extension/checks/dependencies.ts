@@ -1,12 +1,12 @@
 // Whether what a bundle requires is there. Nothing is ever installed to meet a requirement.
-import { propertiesOf } from "../../../artifacts/fbc/csv.ts";
-import type { Fields } from "../../../artifacts/fbc/fields.ts";
-import { parseSkipRange } from "../../../artifacts/versions/skip-range.ts";
-import { parseStrictVersion } from "../../../artifacts/versions/version.ts";
+import { propertiesOf } from "../../../artifacts/formats/fbc/csv.ts";
+import type { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import type { ResourceMapper } from "../../../cluster/resource-mapper.ts";
-import { messageOf } from "../../generic/errors.ts";
-import { Budget } from "../../generic/expressions/budget.ts";
-import { FieldExpression } from "../../generic/expressions/field-expression.ts";
+import { Budget } from "../../../lib/cel/budget.ts";
+import { FieldExpression } from "../../../lib/cel/field-expression.ts";
+import { messageOf } from "../../../lib/errors/message.ts";
+import { parseSkipRange } from "../../../lib/versions/skip-range.ts";
+import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { isApiVersion } from "../../objectdeployment/manifest.ts";
 import type { Dependency } from "../plan/plan-fields.ts";
 

@@ -1,7 +1,7 @@
 // What the cluster would have against a rollout, found out by reading alone.
 import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
-import { inParallel } from "../../../cluster/in-parallel.ts";
 import { groupOf, type ResourceMapper } from "../../../cluster/resource-mapper.ts";
+import { inParallel } from "../../../lib/async/in-parallel.ts";
 import {
   describe,
   isDefinition,
@@ -13,7 +13,7 @@ import { claimOn } from "../../objectdeployment/ownership.ts";
 import type { Bundles } from "../bundles.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
-import { extensionOf, groupNameOf, recordIn } from "../marks.ts";
+import { extensionOf, groupNameOf, recordIn } from "../labels.ts";
 import type { Blocker, CrdFinding } from "../plan/plan-fields.ts";
 import { protectionOf } from "../render/phases.ts";
 import { type Definition, describeFinding } from "./crd-safety.ts";

@@ -1,7 +1,9 @@
 // How one OpenAPI schema differs from another, and whether objects that were valid stay so.
-import { shorten } from "../../../artifacts/shorten.ts";
-import { stringifySorted } from "../../../artifacts/json/sorted.ts";
-import { isJsonObject, type JsonObject, jsonEqual, member } from "../../generic/json.ts";
+
+import { jsonEqual } from "../../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
+import { stringifySorted } from "../../../lib/json/sorted.ts";
+import { shorten } from "../../../lib/text/shorten.ts";
 
 export interface SchemaChange {
   /** Such as `spec.ports[*].name`; empty for the root. */

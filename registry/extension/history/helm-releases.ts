@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
-import type { HelmRelease, ReleaseStatus } from "../../../artifacts/chart/helm-release.ts";
+import type { HelmRelease, ReleaseStatus } from "../../../artifacts/formats/chart/helm-release.ts";
 import { type ClusterObject, type Host, listMetadata } from "../../../cluster/client.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
+import { Failure } from "../../../lib/errors/reason-error.ts";
 import type { Bundles } from "../bundles.ts";
-import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../marks.ts";
+import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
 
 /** One revision of an extension's Helm release, as far as the metadata of its Secret tells. */
 export interface ReleaseRevision {

@@ -1,9 +1,9 @@
 // What an extension has rolled out. Its revisions say so, whichever runtime keeps them; its status only repeats it.
 import type { Host } from "../../../cluster/client.ts";
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { jsonEqual } from "../../../lib/json/deep.ts";
 import { conditionOf } from "../../generic/conditions.ts";
-import { jsonEqual } from "../../generic/json.ts";
 import type { Reader } from "../../generic/reads/snapshot.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
 import {
   type ClusterObjectDeployment,
   clusterObjectDeployments,
@@ -14,8 +14,8 @@ import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { revisionsOf } from "../../objectdeployment/revisions.ts";
 import { usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
-import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../marks.ts";
-import type { Position } from "../resolution/course.ts";
+import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
+import type { Position } from "../resolution/upgrade-path.ts";
 import type { HelmReleases, ReleaseRevision } from "./helm-releases.ts";
 import { ownNamespaceOf, recoverBundle } from "./recovery.ts";
 

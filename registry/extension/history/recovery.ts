@@ -1,7 +1,7 @@
 // Finds out from the cluster which bundle runs, when the data folder does not know.
 import { type ClusterObject, type Host, listMetadata } from "../../../cluster/client.ts";
 import { isHeld, revisionIn } from "../../objectdeployment/ownership.ts";
-import { type BundleRecord, groupNameOf, ownedBy, recordIn } from "../marks.ts";
+import { type BundleRecord, groupNameOf, ownedBy, recordIn } from "../labels.ts";
 import { secretsPath } from "./helm-releases.ts";
 
 export const definitionsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";

@@ -1,13 +1,13 @@
 // The answer to an ExtensionPlan.
-import type { Container } from "../../../artifacts/bundle/model.ts";
-import { valueAt } from "../../generic/json.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
+import type { Container } from "../../../artifacts/formats/bundle/model.ts";
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { valueAt } from "../../../lib/json/path.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { nameOf } from "../extension-spec.ts";
 import { objectsIn } from "../render/phases.ts";
-import { courseOf } from "../resolution/course.ts";
 import { allMessages, deprecationsOf } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
+import { courseOf } from "../resolution/upgrade-path.ts";
 import type { Blocker, PlanStatus } from "./plan-fields.ts";
 import type { Draft, Planner, Step, Survey } from "./planner.ts";
 

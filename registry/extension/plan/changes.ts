@@ -1,8 +1,10 @@
 // How one set of manifests differs from another.
-import { shorten } from "../../../artifacts/shorten.ts";
-import { isJsonObject, type JsonObject, jsonEqual, member } from "../../generic/json.ts";
+
+import { jsonEqual } from "../../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
+import { shorten } from "../../../lib/text/shorten.ts";
 import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
-import { bundleAnnotationKeys } from "../marks.ts";
+import { bundleAnnotationKeys } from "../labels.ts";
 import type { Change } from "./plan-fields.ts";
 
 type FieldChange = NonNullable<Change["fields"]>[number];

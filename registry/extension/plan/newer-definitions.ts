@@ -1,13 +1,15 @@
 // A rollback leaves CRDs as they are: objects may already use what the newer ones added.
-import { compareBundleVersions } from "../../../artifacts/versions/release.ts";
+
 import { type ClusterClient, listMetadata } from "../../../cluster/client.ts";
-import { inParallel } from "../../../cluster/in-parallel.ts";
-import { isJsonObject, valueAt } from "../../generic/json.ts";
+import { inParallel } from "../../../lib/async/in-parallel.ts";
+import { isJsonObject } from "../../../lib/json/object.ts";
+import { valueAt } from "../../../lib/json/path.ts";
+import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import { type Manifest, parseManifest } from "../../objectdeployment/manifest.ts";
 import { isHeld, ownershipKeys } from "../../objectdeployment/ownership.ts";
 import { hasConverter } from "../checks/crd-safety.ts";
 import { definitionsPath } from "../history/recovery.ts";
-import { type BundleRecord, ownedBy, recordIn } from "../marks.ts";
+import { type BundleRecord, ownedBy, recordIn } from "../labels.ts";
 
 /** The extension's CRDs that came from a newer bundle than `bundle`, fit to be applied again. */
 export async function newerDefinitions(

@@ -1,5 +1,5 @@
 // What a set of manifests lets whom do. Roles are renamed with each version, so it is the grants that are compared.
-import type { PolicyRule } from "../../../artifacts/bundle/model.ts";
+import type { PolicyRule } from "../../../artifacts/formats/bundle/model.ts";
 import { describe, type Manifest } from "../../objectdeployment/manifest.ts";
 import type { Permission } from "./plan-fields.ts";
 

@@ -1,11 +1,12 @@
 // Works out what installing a bundle takes. Plans and the controller both ask here, so they cannot disagree.
-import { compareBundleVersions } from "../../../artifacts/versions/release.ts";
+
 import type { Host } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-catalog.ts";
 import type { Reader } from "../../generic/reads/snapshot.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import type { Packed } from "../bundle-worker.ts";
 import { type AccessFor, Bundles } from "../bundles.ts";
@@ -21,10 +22,10 @@ import { clusterExtensions, usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
-import { annotationsOf, type BundleRecord, bundleAnnotationKeys, ownerLabels } from "../marks.ts";
+import { annotationsOf, type BundleRecord, bundleAnnotationKeys, ownerLabels } from "../labels.ts";
 import { objectsIn, phasesOf, type RenderedPhase } from "../render/phases.ts";
 import type { CertificateProvider } from "../render/target.ts";
-import { findListed, loadOffers, type Offers, recordOf } from "../resolution/offers.ts";
+import { findListed, loadOffers, type Offers, recordOf } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
 import type { Blocker, CrdFinding, Dependency } from "./plan-fields.ts";

@@ -1,6 +1,6 @@
 // What makes a registry+v1 bundle one that cannot be installed.
-import { type Bundle, BundleError, type Webhook } from "../../../artifacts/bundle/model.ts";
-import { valueAt } from "../../generic/json.ts";
+import { type Bundle, BundleError, type Webhook } from "../../../artifacts/formats/bundle/model.ts";
+import { valueAt } from "../../../lib/json/path.ts";
 import { dnsSubdomainProblem } from "../../generic/names.ts";
 import { maxPhaseObjects, maxPhases } from "../../objectdeployment/rollout-fields.ts";
 import { isAllowedKind } from "./shipped-objects.ts";

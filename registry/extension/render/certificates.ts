@@ -1,6 +1,6 @@
 // How each provider is asked for a webhook's certificate.
-import type { KubernetesObject } from "../../../artifacts/bundle/model.ts";
-import { certificateMarks } from "../marks.ts";
+import type { KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
+import { certificateMarks } from "../labels.ts";
 import {
   type CertificateProvider,
   certificateName,

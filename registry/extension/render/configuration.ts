@@ -1,9 +1,9 @@
 // Checks spec.config against the bundle that it is for.
-import { conform, textMap } from "../../../artifacts/bundle/kubernetes-types.ts";
-import type { Bundle } from "../../../artifacts/bundle/model.ts";
-import { isJsonObject, type JsonObject, member } from "../../generic/json.ts";
+import { conform, textMap } from "../../../artifacts/formats/bundle/kubernetes-types.ts";
+import type { Bundle } from "../../../artifacts/formats/bundle/model.ts";
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { dnsLabelProblem } from "../../generic/names.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
 import type { DeploymentConfig, Target } from "./target.ts";
 
 const deploymentConfigTypes: Record<keyof DeploymentConfig, string> = {

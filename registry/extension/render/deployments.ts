@@ -1,6 +1,6 @@
 // The deployments of the CSV, with their certificates mounted and the user's deploymentConfig applied.
-import type { PodSpec } from "../../../artifacts/bundle/model.ts";
-import { jsonEqual } from "../../generic/json.ts";
+import type { PodSpec } from "../../../artifacts/formats/bundle/model.ts";
+import { jsonEqual } from "../../../lib/json/deep.ts";
 import { certificateName, type DeploymentConfig, type Generator, webhookServers } from "./target.ts";
 
 const certificateMounts = [

@@ -1,7 +1,7 @@
 // From rendered objects to manifests that can be stored and applied.
 import { gzipSync } from "node:zlib";
-import { BundleError, type KubernetesObject } from "../../../artifacts/bundle/model.ts";
-import { messageOf } from "../../generic/errors.ts";
+import { BundleError, type KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
+import { messageOf } from "../../../lib/errors/message.ts";
 import { checkNesting } from "../../generic/writes/request-body.ts";
 import { type Manifest, parseManifest } from "../../objectdeployment/manifest.ts";
 

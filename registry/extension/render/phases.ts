@@ -1,11 +1,11 @@
 // Puts the objects of an extension in the order in which they are rolled out.
-import { BundleError } from "../../../artifacts/bundle/model.ts";
+import { BundleError } from "../../../artifacts/formats/bundle/model.ts";
 import { groupOf } from "../../../cluster/resource-mapper.ts";
 import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
 import type { Probe } from "../../objectdeployment/probes.ts";
 import { maxPhaseObjects, maxPhases, type Protection } from "../../objectdeployment/rollout-fields.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
-import { certificateMarks } from "../marks.ts";
+import { certificateMarks } from "../labels.ts";
 
 export interface RenderedPhase {
   name: string;

@@ -1,7 +1,7 @@
 // Service accounts, roles and bindings, from the permissions of the CSV.
 import { createHash } from "node:crypto";
-import type { Bundle, KubernetesObject, Permission } from "../../../artifacts/bundle/model.ts";
-import { escapedAsGo } from "../../../artifacts/json/sorted.ts";
+import type { Bundle, KubernetesObject, Permission } from "../../../artifacts/formats/bundle/model.ts";
+import { escapedAsGo } from "../../../lib/json/sorted.ts";
 import { type Generator, joinNames, type Target } from "./target.ts";
 
 const rbacGroup = "rbac.authorization.k8s.io";

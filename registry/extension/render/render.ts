@@ -1,7 +1,7 @@
 // Turns a bundle into the objects that install it, under the names that OLM v1 gives them.
-import { type Bundle, BundleError, type KubernetesObject } from "../../../artifacts/bundle/model.ts";
-import { Fields } from "../../../artifacts/fbc/fields.ts";
-import type { JsonObject } from "../../generic/json.ts";
+import { type Bundle, BundleError, type KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
+import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
+import type { JsonObject } from "../../../lib/json/object.ts";
 import { dnsLabelProblem } from "../../generic/names.ts";
 import { checkBundle } from "./bundle-rules.ts";
 import { certificates } from "./certificates.ts";

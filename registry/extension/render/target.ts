@@ -1,6 +1,6 @@
 // What a generator is given, and the names that several generators must agree on.
-import type { Bundle, KubernetesObject, PodSpec } from "../../../artifacts/bundle/model.ts";
-import type { JsonObject } from "../../generic/json.ts";
+import type { Bundle, KubernetesObject, PodSpec } from "../../../artifacts/formats/bundle/model.ts";
+import type { JsonObject } from "../../../lib/json/object.ts";
 
 export const certificateProviders = ["chandler", "cert-manager", "openshift"] as const;
 

@@ -1,5 +1,5 @@
 // What leads the cluster to an operator's webhooks: Services, admission configurations and converting CRDs.
-import type { Bundle, Webhook } from "../../../artifacts/bundle/model.ts";
+import type { Bundle, Webhook } from "../../../artifacts/formats/bundle/model.ts";
 import { providerOf } from "./certificates.ts";
 import { type Generator, serviceName, type Target, webhookServers } from "./target.ts";
 

@@ -1,6 +1,6 @@
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../marks.ts";
-import { findListed, type Offers } from "./offers.ts";
+import type { BundleRecord } from "../labels.ts";
+import { findListed, type Offers } from "./packages.ts";
 
 /** What the catalog says, by subject. Undefined where no catalog knows the subject. */
 export type Deprecations = Record<"package" | "channel" | "bundle", string[] | undefined>;

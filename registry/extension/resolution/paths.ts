@@ -1,10 +1,11 @@
 // Whole upgrade paths, made of single steps of resolution.
-import { compareBundleVersions } from "../../../artifacts/versions/release.ts";
-import { compareVersions, parseStrictVersion } from "../../../artifacts/versions/version.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
+
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { compareBundleVersions } from "../../../lib/versions/release.ts";
+import { compareVersions, parseStrictVersion } from "../../../lib/versions/version.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../marks.ts";
-import type { Candidate, Offers } from "./offers.ts";
+import type { BundleRecord } from "../labels.ts";
+import type { Candidate, Offers } from "./packages.ts";
 import { candidatesOf, chooseAmong, type Installed, orFailure } from "./resolve.ts";
 
 /** A test for the one version that the filter pins. Undefined for a range. */

@@ -1,12 +1,13 @@
 // One step of resolution, as OLM v1 takes it.
-import { parseConstraint } from "../../../artifacts/versions/constraint.ts";
-import { compareBundleVersions } from "../../../artifacts/versions/release.ts";
-import { parseStrictVersion } from "../../../artifacts/versions/version.ts";
+
+import { Failure } from "../../../lib/errors/reason-error.ts";
+import { parseConstraint } from "../../../lib/versions/constraint.ts";
+import { compareBundleVersions } from "../../../lib/versions/release.ts";
+import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { upgradesFrom } from "../../catalog/upgrade-edges.ts";
-import { Failure } from "../../generic/threads/protocol.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../marks.ts";
-import { type Candidate, type Offers, recordOf } from "./offers.ts";
+import type { BundleRecord } from "../labels.ts";
+import { type Candidate, type Offers, recordOf } from "./packages.ts";
 
 export type Installed = Pick<BundleRecord, "name" | "version" | "release">;
 

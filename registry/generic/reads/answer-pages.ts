@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { stringifySorted } from "../../../artifacts/json/sorted.ts";
+import { stringifySorted } from "../../../lib/json/sorted.ts";
 import type { LogReader } from "../../../storage/log.ts";
 import { ApiError, badRequest } from "../errors.ts";
 import { decodeToken, encodeToken } from "./continue-token.ts";

@@ -1,5 +1,5 @@
+import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { badRequest } from "../errors.ts";
-import { isJsonObject, type JsonObject } from "../json.ts";
 
 /** Where a paged read goes on. The fields are each reader's own. */
 export function encodeToken(fields: JsonObject): string {

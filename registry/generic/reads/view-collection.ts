@@ -1,15 +1,15 @@
+import { shareThread } from "../../../lib/async/time-slice.ts";
+import { jsonEqual } from "../../../lib/json/deep.ts";
 import { bisect } from "../../../storage/bisect.ts";
 import { ContentLostError } from "../../../storage/content-store.ts";
 import { type Change, CompactedError, type Entry, type LogReader } from "../../../storage/log.ts";
 import { ApiError, unavailable } from "../errors.ts";
-import { jsonEqual } from "../json.ts";
 import type { Row, ViewKind } from "../kind.ts";
 import type { Selection } from "../selectors/selection.ts";
 import { versionKey } from "../version-record.ts";
 import { type Collection, eventType, type Member, type ObjectEvent, type Position } from "./collection.ts";
 import { keyPrefix, objectKey, StoredItem } from "./item.ts";
 import { Snapshot } from "./snapshot.ts";
-import { shareThread } from "./time-slice.ts";
 import { type Partition, partitionOf, rowName, ViewMember } from "./view-rows.ts";
 
 /** A view's resourceVersion is revision × 10⁶ + ordinal. Events count from 1; this one means "all of the revision". */

@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { shareThread } from "../../../lib/async/time-slice.ts";
 import type { Row, StoredKind, ViewKind } from "../kind.ts";
 import type { KubeObject, ObjectMeta } from "../object-meta.ts";
 import type { Labels } from "../selectors/labels.ts";
@@ -6,7 +7,6 @@ import type { Selectable } from "../selectors/selection.ts";
 import type { Member } from "./collection.ts";
 import { type Item, objectKey, type StoredItem } from "./item.ts";
 import type { Reader, Snapshot } from "./snapshot.ts";
-import { shareThread } from "./time-slice.ts";
 
 /** The name of a row in a view with many rows per source. */
 export function rowName(...parts: string[]): string {

@@ -12,7 +12,7 @@ import type {
   TString,
   TUnsafe,
 } from "typebox";
-import type { JsonObject } from "../json.ts";
+import type { JsonObject } from "../../../lib/json/object.ts";
 
 export type { Static };
 

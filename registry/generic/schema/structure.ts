@@ -1,4 +1,5 @@
-import { cloneJson, isJsonObject, type JsonObject, member } from "../json.ts";
+import { cloneJson } from "../../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import type { Schema } from "./fields.ts";
 
 const anything: Schema = { "x-kubernetes-preserve-unknown-fields": true };

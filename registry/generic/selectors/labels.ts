@@ -1,5 +1,5 @@
+import { member } from "../../../lib/json/object.ts";
 import { badRequest } from "../errors.ts";
-import { member } from "../json.ts";
 import { labelValueProblem, qualifiedNameProblem } from "../names.ts";
 
 export type Labels = Readonly<Record<string, string>>;

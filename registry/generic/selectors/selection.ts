@@ -1,5 +1,5 @@
+import { valueAt } from "../../../lib/json/path.ts";
 import { badRequest } from "../errors.ts";
-import { valueAt } from "../json.ts";
 import { type Labels, meets, parseLabelSelector, type Requirement } from "./labels.ts";
 
 interface FieldRequirement {

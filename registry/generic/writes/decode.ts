@@ -1,8 +1,10 @@
 // From a JSON value to an object of a kind: pruned, defaulted, and with usable metadata.
-import { stringifySorted } from "../../../artifacts/json/sorted.ts";
+
+import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
+import { valueAt } from "../../../lib/json/path.ts";
+import { stringifySorted } from "../../../lib/json/sorted.ts";
 import { invalidValue } from "../causes.ts";
 import { type ApiError, badRequest, type Cause, invalid } from "../errors.ts";
-import { isJsonObject, type JsonObject, valueAt } from "../json.ts";
 import type { Kind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
 import type { Schema } from "../schema/fields.ts";

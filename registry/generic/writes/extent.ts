@@ -1,5 +1,5 @@
+import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { ApiError } from "../errors.ts";
-import { isJsonObject, type JsonObject } from "../json.ts";
 import { maxNesting, tooDeep } from "./request-body.ts";
 
 /** Each value costs bookkeeping, so a body full of tiny ones would hold the thread for seconds. */

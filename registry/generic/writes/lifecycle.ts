@@ -1,13 +1,13 @@
 // What the server itself does to an object as it is created, updated and deleted. Nothing here stores anything.
 import { randomInt, randomUUID } from "node:crypto";
-import type { Caller } from "../admission/admission.ts";
+import { cloneJson, jsonEqual } from "../../../lib/json/deep.ts";
 import { invalidValue } from "../causes.ts";
 import { conflict, invalid } from "../errors.ts";
-import { cloneJson, jsonEqual } from "../json.ts";
 import { hasStatusSubresource, type QueryKind, type StoredKind } from "../kind.ts";
 import { type KubeObject, now, type ObjectMeta } from "../object-meta.ts";
 import { applyDefaults } from "../schema/structure.ts";
 import { schemaCauses } from "../schema/validate.ts";
+import type { Caller } from "./admission.ts";
 import { foregroundFinalizer, metadataCauses, orphanFinalizer } from "./metadata-rules.ts";
 
 export interface DeleteOptions {

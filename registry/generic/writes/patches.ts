@@ -1,6 +1,7 @@
-import { setOwn } from "../../../artifacts/json/object.ts";
-import { ApiError, badRequest, messageOf } from "../errors.ts";
-import { isJsonObject, type JsonObject, jsonEqual, member } from "../json.ts";
+import { messageOf } from "../../../lib/errors/message.ts";
+import { jsonEqual } from "../../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject, member, setOwn } from "../../../lib/json/object.ts";
+import { ApiError, badRequest } from "../errors.ts";
 import { maxBodyBytes, tooLarge } from "./request-body.ts";
 
 export const maxPatchOperations = 10_000;

@@ -1,6 +1,7 @@
 // From the text of a request to JSON values, within the limits of size and nesting.
-import { parseYamlDocuments } from "../../../artifacts/yaml/parse.ts";
-import { ApiError, badRequest, messageOf } from "../errors.ts";
+import { parseYamlDocuments } from "../../../artifacts/formats/yaml/parse.ts";
+import { messageOf } from "../../../lib/errors/message.ts";
+import { ApiError, badRequest } from "../errors.ts";
 
 export const maxBodyBytes = 3 * 2 ** 20;
 export const maxNesting = 100;

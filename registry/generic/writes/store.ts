@@ -1,12 +1,13 @@
 import { Histogram } from "prom-client";
+import { cloneJson, jsonEqual } from "../../../lib/json/deep.ts";
+import { isJsonObject } from "../../../lib/json/object.ts";
 import { type Log, StaleWriteError } from "../../../storage/log.ts";
-import type { Admission, Caller } from "../admission/admission.ts";
 import { alreadyExists, badRequest, conflict, hasReason, notFound } from "../errors.ts";
-import { cloneJson, isJsonObject, jsonEqual } from "../json.ts";
 import type { StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
 import { encodeObject, keyPrefix, objectKey, StoredItem } from "../reads/item.ts";
 import { Snapshot } from "../reads/snapshot.ts";
+import type { Admission, Caller } from "./admission.ts";
 import {
   type DecodeOptions,
   decodeConfiguration,

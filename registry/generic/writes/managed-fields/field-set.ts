@@ -1,5 +1,5 @@
-import { shorten } from "../../../../artifacts/shorten.ts";
-import { isJsonObject, type JsonObject } from "../../json.ts";
+import { isJsonObject, type JsonObject } from "../../../../lib/json/object.ts";
+import { shorten } from "../../../../lib/text/shorten.ts";
 
 const maxSpelledLength = 400;
 

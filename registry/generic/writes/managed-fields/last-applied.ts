@@ -1,6 +1,8 @@
 // What lets kubectl move an object between client-side and server-side apply.
-import { stringifySorted } from "../../../../artifacts/json/sorted.ts";
-import { cloneJson, type JsonObject } from "../../json.ts";
+
+import { cloneJson } from "../../../../lib/json/deep.ts";
+import { type JsonObject } from "../../../../lib/json/object.ts";
+import { stringifySorted } from "../../../../lib/json/sorted.ts";
 import type { StoredKind } from "../../kind.ts";
 import type { KubeObject } from "../../object-meta.ts";
 import { annotationBytes, maxAnnotationBytes } from "../metadata-rules.ts";

@@ -1,5 +1,5 @@
 // The entries of metadata.managedFields, in the form in which they are worked on.
-import type { JsonObject } from "../../json.ts";
+import type { JsonObject } from "../../../../lib/json/object.ts";
 import type { ManagedFieldsEntry } from "../../object-meta.ts";
 import { FieldSet } from "./field-set.ts";
 

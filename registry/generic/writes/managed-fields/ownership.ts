@@ -1,6 +1,8 @@
 // Who owns which field after a write: the bookkeeping of plain writes, and server-side apply itself.
+
+import { cloneJson, jsonEqual } from "../../../../lib/json/deep.ts";
+import { type JsonObject } from "../../../../lib/json/object.ts";
 import { ApiError } from "../../errors.ts";
-import { cloneJson, type JsonObject, jsonEqual } from "../../json.ts";
 import type { StoredKind } from "../../kind.ts";
 import { type KubeObject, type ManagedFieldsEntry, now } from "../../object-meta.ts";
 import { FieldSet } from "./field-set.ts";

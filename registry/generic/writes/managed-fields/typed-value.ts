@@ -1,5 +1,6 @@
 // Objects as server-side apply sees them: trees whose branches are the granular maps and lists of a schema.
-import { isJsonObject, jsonEqual, member } from "../../json.ts";
+import { jsonEqual } from "../../../../lib/json/deep.ts";
+import { isJsonObject, member } from "../../../../lib/json/object.ts";
 import type { Schema } from "../../schema/fields.ts";
 import { itemIdentity, memberSchema } from "../../schema/structure.ts";
 import { FieldSet } from "./field-set.ts";

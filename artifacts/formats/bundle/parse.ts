@@ -1,0 +1,139 @@
+// From the objects of a bundle to the parts that rendering needs.
+
+import type { JsonObject } from "../../../lib/json/object.ts";
+import { escapedAsGo, stringifySorted } from "../../../lib/json/sorted.ts";
+import { Fields } from "../fbc/fields.ts";
+import { conform, modelOf, textMap } from "./kubernetes-types.ts";
+import {
+  type Bundle,
+  type BundleContent,
+  BundleError,
+  type DeploymentSpec,
+  type KubernetesObject,
+  type Permission,
+  refuseIn,
+  type Webhook,
+} from "./model.ts";
+
+const csvKind = "ClusterServiceVersion";
+const webhookSettings = [
+  "rules",
+  "failurePolicy",
+  "matchPolicy",
+  "objectSelector",
+  "sideEffects",
+  "timeoutSeconds",
+  "admissionReviewVersions",
+  "reinvocationPolicy",
+];
+
+/** Reads a value as a Kubernetes type. `place` names it in messages. */
+type Read = <T>(value: unknown, type: string, place: string) => T | undefined;
+
+/** Throws BundleError. */
+export function parseBundle({ packageName, objects, properties }: BundleContent): Bundle {
+  const unknownFields: string[] = [];
+  const read: Read = <T>(value: unknown, type: string, place: string) =>
+    conform(value, type, "", {
+      unknown: (path) => unknownFields.push(`${place}: ${path}`),
+      mistyped: (path, expected) => refuseIn(place)(`${path || "it"} must be ${expected}`),
+    }) as T | undefined;
+
+  const csvs = objects.filter(({ kind }) => kind === csvKind);
+  if (csvs.length !== 1) throw new BundleError(`it must hold one ${csvKind}, and holds ${csvs.length}`);
+  const csv = new Fields(csvs[0], refuseIn(`the ${csvKind}`));
+  const [metadata, spec] = [csv.object("metadata"), csv.object("spec")];
+  const install = spec.object("install").object("spec");
+  const annotations = read<Record<string, string>>(
+    metadata.get("annotations"),
+    textMap,
+    "the CSV's annotations",
+  );
+  const shipped = objects.filter(({ kind }) => kind !== csvKind).map((object) => shippedObject(object, read));
+  const isCrd = ({ kind }: KubernetesObject): boolean => kind === "CustomResourceDefinition";
+  const permissions = (key: string): Permission[] =>
+    install.objects(key).map((item) => ({
+      serviceAccountName: item.text("serviceAccountName"),
+      rules: read(item.get("rules"), "Array<V1PolicyRule>", `the rules in ${key}`),
+    }));
+  return {
+    packageName,
+    name: metadata.text("name"),
+    annotations: withProperties(annotations ?? {}, properties),
+    installModes: spec
+      .objects("installModes")
+      .filter((mode) => mode.isTrue("supported"))
+      .map((mode) => mode.text("type")),
+    ownedCrds: spec
+      .object("customresourcedefinitions")
+      .objects("owned")
+      .map((crd) => crd.text("name")),
+    ownsApiServices: spec.object("apiservicedefinitions").objects("owned").length > 0,
+    relatedImages: spec.objects("relatedImages").map((related) => related.text("image")),
+    permissions: permissions("permissions"),
+    clusterPermissions: permissions("clusterPermissions"),
+    deployments: install.objects("deployments").map((deployment) => {
+      const place = `the deployment ${deployment.text("name")}`;
+      return {
+        name: deployment.text("name"),
+        labels: read(deployment.get("label"), textMap, place),
+        spec: read<DeploymentSpec>(deployment.get("spec"), "V1DeploymentSpec", place) ?? {},
+      };
+    }),
+    webhooks: spec.objects("webhookdefinitions").map((definition) => webhookOf(definition, read)),
+    crds: shipped.filter(isCrd),
+    others: shipped.filter((object) => !isCrd(object)),
+    unknownFields,
+  };
+}
+
+function shippedObject({ status: _status, ...object }: JsonObject, read: Read): KubernetesObject {
+  const fields = new Fields(object, refuseIn(`a ${String(object.kind)}`));
+  const [apiVersion, kind] = [fields.text("apiVersion"), fields.text("kind")];
+  const metadata = fields.object("metadata");
+  const place = `the ${kind} ${metadata.text("name")}`;
+  const model = modelOf(apiVersion, kind);
+  const annotations = read<Record<string, string>>(metadata.get("annotations"), textMap, place);
+  // A Secret that was exported from a cluster repeats its data there, where a plan would show it.
+  if (kind === "Secret") delete annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
+  return {
+    ...(model ? read<JsonObject>({ ...object, metadata: null }, model, place) : object),
+    apiVersion,
+    kind,
+    metadata: {
+      name: metadata.text("name"),
+      namespace: metadata.text("namespace") || undefined,
+      labels: read(metadata.get("labels"), textMap, place),
+      annotations,
+    },
+  };
+}
+
+function webhookOf(definition: Fields, read: Read): Webhook {
+  const generateName = definition.text("generateName");
+  const place = `the webhook ${generateName}`;
+  const settings = Object.fromEntries(webhookSettings.map((key) => [key, definition.get(key)] as const));
+  const containerPort =
+    read<number>(definition.get("containerPort"), "number", `the port of ${place}`) || 443;
+  const targetPort = definition.get("targetPort");
+  return {
+    type: definition.text("type"),
+    generateName,
+    deploymentName: definition.text("deploymentName"),
+    containerPort,
+    targetPort: typeof targetPort === "string" || typeof targetPort === "number" ? targetPort : containerPort,
+    path: definition.text("webhookPath") || undefined,
+    conversionCRDs: definition.texts("conversionCRDs"),
+    settings: read(settings, "V1MutatingWebhook", place) ?? {},
+  };
+}
+
+function withProperties(annotations: Record<string, string>, extra?: JsonObject[]): Record<string, string> {
+  if (!extra) return annotations;
+  let own: unknown;
+  try {
+    own = JSON.parse(annotations["olm.properties"] || "[]");
+  } catch {}
+  if (!Array.isArray(own)) throw new BundleError("the CSV's annotation olm.properties is not a JSON list");
+  return { ...annotations, "olm.properties": escapedAsGo(stringifySorted([...own, ...extra])) };
+}

@@ -1,0 +1,63 @@
+// YAML that Helm's template engine passes through unchanged. It is written here and not by a library,
+// whose next version could lay it out differently and so change every chart's digest.
+import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
+
+/** A template action, to stand where a value would. */
+export class Action {
+  constructor(readonly text: string) {}
+}
+
+/**
+ * What would start an action, what Helm removes from its output, and what YAML refuses or reads as a
+ * line break.
+ */
+const unsafe = /\{(?=\{)|<(?=no value>)|[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
+const plainKey = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*$/i;
+/** YAML allows 1024 characters in a key that has no `?` before it. */
+const maxImplicitKeyLength = 1000;
+/** Below this, values go on one line, so that indentation cannot multiply their size. */
+const maxIndentLength = 20;
+
+function quote(text: string): string {
+  return JSON.stringify(text.toWellFormed()).replace(
+    unsafe,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
+function membersOf(object: JsonObject): [key: string, value: unknown][] {
+  return Object.keys(object)
+    .filter((key) => object[key] !== undefined)
+    .sort()
+    .map((key) => [plainKey.test(key) ? key : quote(key), object[key]]);
+}
+
+function inline(value: unknown): string {
+  if (value instanceof Action) return value.text;
+  if (typeof value === "string") return quote(value);
+  if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value);
+  const members = membersOf(value).map(
+    ([key, member]) => `${key.length > maxImplicitKeyLength ? "? " : ""}${key}: ${inline(member)}`,
+  );
+  return `{${members.join(", ")}}`;
+}
+
+/** A value as it follows a key or a dash: on the same line, or on lines of its own. */
+function nested(value: unknown, indent: string): string {
+  const isCollection = typeof value === "object" && value !== null && !(value instanceof Action);
+  const block = isCollection && indent.length < maxIndentLength && yamlText(value, `${indent}  `);
+  return block ? `\n${block}` : ` ${inline(value)}\n`;
+}
+
+/** Block style, with sorted keys and without undefined members. Empty for an empty list or object. */
+export function yamlText(value: object, indent = ""): string {
+  if (!isJsonObject(value))
+    return (value as unknown[]).map((item) => `${indent}-${nested(item, indent)}`).join("");
+  return membersOf(value)
+    .map(([key, member]) => {
+      const head = key.length > maxImplicitKeyLength ? `? ${key}\n${indent}` : key;
+      return `${indent}${head}:${nested(member, indent)}`;
+    })
+    .join("");
+}

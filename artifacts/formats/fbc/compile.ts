@@ -1,0 +1,88 @@
+// Turns a folder of catalog files into catalogd's `all` stream and its index.
+// All I/O here is synchronous, so it belongs in a worker thread.
+import { closeSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
+import { stringifySorted } from "../../../lib/json/sorted.ts";
+import { ParseError } from "../yaml/parse.ts";
+import type { CatalogIndex } from "./catalog-index.ts";
+import { type ParsedDocument, readDocuments } from "./documents.ts";
+import type { DocumentReader } from "./entries.ts";
+import { type CatalogFile, listCatalogFiles } from "./files.ts";
+import { Indexer } from "./indexer.ts";
+import { formatSize, limits } from "./limits.ts";
+import { LineWriter, linesOf } from "./lines.ts";
+
+/** Writes one compact document per line, with sorted keys. A failure leaves no output file. */
+export function compileCatalog(
+  folder: string,
+  outputFile: string,
+  onProgress?: (filesDone: number, filesTotal: number) => void,
+): { digest: string; index: CatalogIndex } {
+  const files = listCatalogFiles(folder);
+  const output = openSync(outputFile, "w+");
+  try {
+    const lines = new LineWriter(output);
+    const indexer = new Indexer();
+    let bytesRead = 0;
+    for (const [done, file] of files.entries()) {
+      bytesRead += file.size;
+      for (const { document, holdsText } of documentsOf(file)) {
+        indexer.add(document, lines.add(stringifySorted(document)), holdsText);
+        checkGrowth(indexer, bytesRead, file);
+      }
+      onProgress?.(done + 1, files.length);
+    }
+    const digest = lines.end();
+    return { digest, index: indexer.finish(documentReader(output)) };
+  } catch (error) {
+    rmSync(outputFile, { force: true });
+    throw error;
+  } finally {
+    closeSync(output);
+  }
+}
+
+/** The index that `compileCatalog` gave, from its output alone. */
+export function indexCatalog(allFile: string): CatalogIndex {
+  const input = openSync(allFile, "r");
+  try {
+    const indexer = new Indexer();
+    for (const line of linesOf(input)) indexer.add(JSON.parse(line.toString()), line.length);
+    return indexer.finish(documentReader(input));
+  } finally {
+    closeSync(input);
+  }
+}
+
+function* documentsOf({ path, realPath }: CatalogFile): Generator<ParsedDocument> {
+  try {
+    yield* readDocuments(readFileSync(realPath));
+  } catch (error) {
+    if (!(error instanceof ParseError)) throw error;
+    const advice = /\.(jsonl?|ya?ml)$/i.test(path)
+      ? ""
+      : " (if this is no catalog file, list it in .indexignore)";
+    throw new Error(`${path}: ${error.message}${advice}`, { cause: error });
+  }
+}
+
+function checkGrowth(
+  { documentCount, streamBytes }: Indexer,
+  bytesRead: number,
+  { path }: CatalogFile,
+): void {
+  if (documentCount > limits.documents)
+    throw new Error(`the catalog has more than ${limits.documents} documents`);
+  if (streamBytes > limits.catalogBytes)
+    throw new Error(`the catalog is larger than ${formatSize(limits.catalogBytes)}`);
+  if (streamBytes > limits.documentBytes + limits.growth * bytesRead) {
+    throw new Error(`${path}: aliases expand to too much data`);
+  }
+}
+
+function documentReader(file: number): DocumentReader {
+  return ([, , , offset, length]) => {
+    const line = Buffer.alloc(length);
+    readSync(file, line, 0, length, offset);
+    return JSON.parse(line.toString());
+  };
+}

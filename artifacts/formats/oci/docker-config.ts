@@ -1,0 +1,59 @@
+import { isJsonObject, stringFields } from "../../../lib/json/object.ts";
+import { parseJsonObject } from "../../../lib/json/parse.ts";
+import { parseLocation } from "./reference.ts";
+
+// Marks a config that has no `auths` as the current format; in the legacy one every key is a registry.
+const SETTINGS = ["auths", "credsStore", "credHelpers", "HttpHeaders", "proxies", "currentContext"];
+
+function decodeAuth(auth: string, registry: string): { username: string; password: string } {
+  const text = Buffer.from(auth, "base64").toString("utf8");
+  const colon = text.indexOf(":");
+  if (colon < 0) {
+    throw new Error(`in the Docker config, "auth" for ${registry} must be the base64 of username:password`);
+  }
+  // `echo user:password | base64` leaves a line break behind.
+  return { username: text.slice(0, colon), password: text.slice(colon + 1).replace(/\r?\n$/, "") };
+}
+
+function parseEntry(key: string, entry: unknown): Credential[] {
+  const { registry, repository } = parseLocation(key.trim());
+  if (!isJsonObject(entry)) throw new Error("in the Docker config, each registry's entry must be an object");
+  const fields = stringFields(entry);
+  const { username, password } = fields.auth ? decodeAuth(fields.auth, registry) : fields;
+  const { identitytoken: refreshToken, registrytoken: accessToken } = fields;
+  // An empty entry stands for a credential that a helper program keeps.
+  if (!username && !password && !refreshToken && !accessToken) return [];
+  // `docker login` writes the API's path into some keys, as in https://index.docker.io/v1/.
+  const pathPrefix = repository.replace(/^v[12](\/|$)/, "");
+  return [
+    {
+      registry,
+      ...(pathPrefix && { pathPrefix }),
+      ...(username && { username }),
+      ...(password && { password }),
+      ...(refreshToken && { refreshToken }),
+      ...(accessToken && { accessToken }),
+    },
+  ];
+}
+
+/** Reads a `config.json`, a `.dockerconfigjson` or a legacy `.dockercfg`. Credential helpers are not run. */
+export function parseDockerConfig(text: string): Credential[] {
+  const config = parseJsonObject(text, "the Docker config");
+  const entries = SETTINGS.some((key) => Object.hasOwn(config, key)) ? (config.auths ?? {}) : config;
+  if (!isJsonObject(entries)) throw new Error('in the Docker config, "auths" must be an object');
+  return Object.entries(entries).flatMap(([key, entry]) => parseEntry(key, entry));
+}
+
+export interface Credential {
+  /** `host[:port]` */
+  registry: string;
+  /** Limits the credential to the repositories at or below this path. */
+  pathPrefix?: string;
+  username?: string;
+  password?: string;
+  /** A bearer token that the registry accepts as it is. */
+  accessToken?: string;
+  /** An OAuth 2 refresh token for the registry's token server. */
+  refreshToken?: string;
+}

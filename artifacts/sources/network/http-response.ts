@@ -1,0 +1,69 @@
+import type { Dispatcher } from "undici";
+import { parseJsonObject } from "../../../lib/json/parse.ts";
+import { formatBytes } from "../archive/size-limit.ts";
+import { explainFailure } from "./failures.ts";
+
+const READ_DEADLINE_MS = 300_000;
+
+/** An answer whose body must be read or discarded, to free its connection. */
+export class HttpResponse {
+  /** Where the answer came from, after redirects. */
+  readonly url: URL;
+  readonly status: number;
+  readonly #data: Dispatcher.ResponseData;
+  readonly #signal: AbortSignal;
+
+  constructor(url: URL, data: Dispatcher.ResponseData, signal: AbortSignal) {
+    this.url = url;
+    this.status = data.statusCode;
+    this.#data = data;
+    this.#signal = signal;
+    // A failure before the first read would otherwise be an uncaught exception; the read still reports it.
+    data.body.on("error", () => {});
+  }
+
+  header(name: string): string | undefined {
+    const value = this.#data.headers[name];
+    return Array.isArray(value) ? value.join(", ") : value;
+  }
+
+  async *chunks(): AsyncGenerator<Buffer> {
+    try {
+      yield* this.#data.body;
+    } catch (error) {
+      this.#signal.throwIfAborted();
+      throw explainFailure(this.url.host, error);
+    }
+  }
+
+  /** The whole body. `what` names it in the error when it is larger than `maxBytes`. */
+  async bytes(what: string, maxBytes: number): Promise<Buffer> {
+    const giveUp = (): unknown => this.#data.body.destroy(new Error(`timed out reading ${what}`));
+    const deadline = setTimeout(giveUp, READ_DEADLINE_MS);
+    try {
+      const chunks: Buffer[] = [];
+      let size = 0;
+      for await (const chunk of this.chunks()) {
+        size += chunk.length;
+        if (size > maxBytes) {
+          throw new Error(
+            `${what} from ${this.url.host} is larger than the limit of ${formatBytes(maxBytes)}`,
+          );
+        }
+        chunks.push(chunk);
+      }
+      return Buffer.concat(chunks);
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  async jsonObject(what: string, maxBytes: number): Promise<Record<string, unknown>> {
+    return parseJsonObject(await this.bytes(what, maxBytes), `${what} from ${this.url.host}`);
+  }
+
+  /** Drops the body. The connection is kept if all of it has arrived. */
+  discard(): void {
+    this.#data.body.destroy();
+  }
+}

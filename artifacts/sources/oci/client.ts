@@ -1,0 +1,176 @@
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { assertDigest, DigestVerifier, isDigest, sha256Digest } from "../../formats/oci/digest.ts";
+import {
+  type FetchedManifest,
+  MANIFEST_MEDIA_TYPES,
+  type OciDescriptor,
+  parseManifest,
+} from "../../formats/oci/manifest.ts";
+import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";
+import { formatBytes } from "../archive/size-limit.ts";
+import { HttpClient, type HttpRequest } from "../network/http-client.ts";
+import type { HttpResponse } from "../network/http-response.ts";
+import type { SourceAccess } from "./access.ts";
+import { type Endpoint, endpointFor } from "./endpoint.ts";
+import { Login } from "./login.ts";
+import { refusal } from "./refusal.ts";
+
+const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
+const MAX_TAG_PAGE_BYTES = 16 * 1024 * 1024;
+const MAX_TAG_PAGES = 2000;
+const MAX_TAGS = 200_000;
+
+export function repositoryUrl({ origin, repository }: Endpoint, path: string): URL {
+  return new URL(`/v2/${repository}/${path}`, origin);
+}
+
+function manifestRequest(method: "GET" | "HEAD", endpoint: Endpoint, tagOrDigest: string): HttpRequest {
+  if (tagOrDigest.includes(":")) assertDigest(tagOrDigest);
+  else if (!isTag(tagOrDigest)) throw new Error(`${JSON.stringify(tagOrDigest)} is not a valid tag`);
+  const headers = { accept: MANIFEST_MEDIA_TYPES.join(", ") };
+  return { method, url: repositoryUrl(endpoint, `manifests/${tagOrDigest}`), headers };
+}
+
+function imageName({ repository }: Endpoint, tagOrDigest: string): string {
+  return `${repository}${isDigest(tagOrDigest) ? "@" : ":"}${tagOrDigest}`;
+}
+
+function announcedDigest(response: HttpResponse): string | undefined {
+  const digest = response.header("docker-content-digest");
+  return digest !== undefined && isDigest(digest) ? digest : undefined;
+}
+
+async function* verifiedChunks(response: HttpResponse, blob: OciDescriptor): AsyncGenerator<Buffer> {
+  const what = `blob ${blob.digest} from ${response.url.host}`;
+  const verifier = new DigestVerifier(blob.digest);
+  let size = 0;
+  for await (const chunk of response.chunks()) {
+    size += chunk.length;
+    if (size > blob.size)
+      throw new Error(`${what} is longer than the ${blob.size} bytes that its manifest states`);
+    verifier.update(chunk);
+    yield chunk;
+  }
+  if (size < blob.size) throw new Error(`${what} is truncated: got ${size} of ${blob.size} bytes`);
+  verifier.verify(what);
+}
+
+/** Reads from OCI registries. Close it to release its connections. */
+export class OciClient {
+  readonly #access: SourceAccess;
+  protected readonly http: HttpClient;
+  protected readonly login: Login;
+
+  constructor(access: SourceAccess, signal?: AbortSignal) {
+    this.#access = access;
+    this.http = new HttpClient(access, signal);
+    this.login = new Login(this.http, access.restriction);
+  }
+
+  /** Succeeds if the host answers as a registry does. A demand to log in counts: rights are per repository. */
+  async ping(name: RepositoryName): Promise<void> {
+    const { origin } = this.endpointOf(name);
+    const response = await this.http.send({ method: "GET", url: new URL("/v2/", origin) });
+    if (response.status === 200 || response.status === 401) return response.discard();
+    const error = await refusal(response, "/v2/");
+    throw response.status === 404
+      ? new Error(`${origin.host} is not an OCI registry: it has no /v2/`)
+      : error;
+  }
+
+  async resolveDigest(name: RepositoryName, tag: string): Promise<string> {
+    const endpoint = this.endpointOf(name);
+    const response = await this.login.send(endpoint, manifestRequest("HEAD", endpoint, tag));
+    if (![200, 405, 501].includes(response.status)) {
+      throw await refusal(response, imageName(endpoint, tag), endpoint);
+    }
+    response.discard();
+    // Some registries have no HEAD, or leave the digest out of it.
+    return announcedDigest(response) ?? (await this.manifest(name, tag)).digest;
+  }
+
+  async manifest(name: RepositoryName, tagOrDigest: string): Promise<FetchedManifest> {
+    const endpoint = this.endpointOf(name);
+    const image = imageName(endpoint, tagOrDigest);
+    const response = await this.#get(endpoint, manifestRequest("GET", endpoint, tagOrDigest), image);
+    const bytes = await response.bytes(`the manifest of ${image}`, MAX_MANIFEST_BYTES);
+    const digest = isDigest(tagOrDigest) ? tagOrDigest : (announcedDigest(response) ?? sha256Digest(bytes));
+    new DigestVerifier(digest).update(bytes).verify(`the manifest of ${image} from ${response.url.host}`);
+    return { digest, manifest: parseManifest(bytes) };
+  }
+
+  async blob(name: RepositoryName, blob: OciDescriptor, maxBytes: number): Promise<Buffer> {
+    if (blob.size > maxBytes) {
+      throw new Error(`blob ${blob.digest} is larger than the limit of ${formatBytes(maxBytes)}`);
+    }
+    return buffer(await this.blobStream(name, blob));
+  }
+
+  /** The stream fails at its end if the size or digest is wrong, so trust nothing read from it until then. */
+  async blobStream(name: RepositoryName, blob: OciDescriptor): Promise<Readable> {
+    assertDigest(blob.digest);
+    const endpoint = this.endpointOf(name);
+    const url = repositoryUrl(endpoint, `blobs/${blob.digest}`);
+    const response = await this.#get(
+      endpoint,
+      { method: "GET", url },
+      `blob ${imageName(endpoint, blob.digest)}`,
+    );
+    return Readable.from(verifiedChunks(response, blob), { objectMode: false }).once("close", () =>
+      response.discard(),
+    );
+  }
+
+  async tags(name: RepositoryName): Promise<string[]> {
+    const endpoint = this.endpointOf(name);
+    const what = `the tag list of ${endpoint.repository}`;
+    const { host, origin } = endpoint.origin;
+    const tags = new Set<string>();
+    const visited = new Set<string>();
+    let url = repositoryUrl(endpoint, "tags/list");
+    while (!visited.has(url.href) && visited.size < MAX_TAG_PAGES) {
+      visited.add(url.href);
+      const response = await this.#get(endpoint, { method: "GET", url }, what);
+      const page = (await response.jsonObject(what, MAX_TAG_PAGE_BYTES)).tags ?? [];
+      if (!Array.isArray(page)) throw new Error(`${what} from ${host} is not a list`);
+      for (const tag of page) if (typeof tag === "string" && isTag(tag)) tags.add(tag);
+      if (tags.size > MAX_TAGS) throw new Error(`${what} from ${host} has more than ${MAX_TAGS} tags`);
+
+      const next = /<([^<>]*)>[^,<]*\brel="?next\b/i.exec(response.header("link") ?? "")?.[1];
+      if (next === undefined) return [...tags];
+      // A registry behind a proxy may link to its inner address; the credentials stay with the one we know.
+      const { pathname, search } = this.http.follow(url, next.replace(/^https?:\/\/[^/]*/, ""));
+      url = new URL(origin + pathname + search);
+    }
+    throw new Error(`${what} from ${host} does not end: its pages repeat, or exceed ${MAX_TAG_PAGES}`);
+  }
+
+  /** Requests under way fail with `reason`. */
+  close(reason?: Error): Promise<void> {
+    return this.http.close(reason);
+  }
+
+  protected endpointOf(name: RepositoryName): Endpoint {
+    return endpointFor(name, this.#access);
+  }
+
+  async #get(endpoint: Endpoint, request: HttpRequest, what: string): Promise<HttpResponse> {
+    const response = await this.login.send(endpoint, request);
+    if (response.status !== 200) throw await refusal(response, what, endpoint);
+    return response;
+  }
+}
+
+export async function withClient<T>(
+  access: SourceAccess,
+  signal: AbortSignal,
+  work: (client: OciClient) => Promise<T>,
+): Promise<T> {
+  const client = new OciClient(access, signal);
+  try {
+    return await work(client);
+  } finally {
+    await client.close();
+  }
+}

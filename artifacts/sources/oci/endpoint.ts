@@ -1,0 +1,56 @@
+// Where the requests for a repository go, and with which credential.
+
+import type { Credential } from "../../formats/oci/docker-config.ts";
+import {
+  canonicalName,
+  isRegistryHost,
+  parseLocation,
+  type RepositoryName,
+} from "../../formats/oci/reference.ts";
+import { isListed } from "../network/hosts.ts";
+import type { SourceAccess } from "./access.ts";
+
+export interface Endpoint {
+  origin: URL;
+  repository: string;
+  credential?: Credential;
+  /** Whether the right to push is needed, beside that to pull. */
+  isPush?: boolean;
+}
+
+function covers(prefix: RepositoryName, name: RepositoryName): boolean {
+  const host = ({ registry }: RepositoryName): string => registry.replace(/:443$/, "");
+  return `${host(name)}/${name.repository}/`.startsWith(
+    `${host(prefix)}/${prefix.repository}/`.replace("//", "/"),
+  );
+}
+
+/** The item whose location is the longest prefix of `name`, in whole segments; the first of equals. */
+export function closest<T>(items: T[], locate: (item: T) => string, name: RepositoryName): T | undefined {
+  return items
+    .map((item) => ({ item, prefix: parseLocation(locate(item)) }))
+    .filter(({ prefix }) => covers(prefix, name))
+    .sort((a, b) => b.prefix.repository.length - a.prefix.repository.length)[0]?.item;
+}
+
+function mirrored(name: RepositoryName, mirrors: SourceAccess["mirrors"]): RepositoryName {
+  const mirror = closest(mirrors, ({ from }) => from, name);
+  if (!mirror) return name;
+  const rest = name.repository.slice(parseLocation(mirror.from).repository.length);
+  return canonicalName(parseLocation(`${mirror.to}/${rest}`));
+}
+
+export function endpointFor(name: RepositoryName, access: SourceAccess): Endpoint {
+  if (!isRegistryHost(name.registry)) throw new Error("a registry must be given as host[:port]");
+  if (!/^[\w./-]*$/.test(name.repository) || /(^|\/)\.\.?(\/|$)/.test(name.repository)) {
+    throw new Error(`${JSON.stringify(name.repository)} is not a valid repository name`);
+  }
+  const target = mirrored(canonicalName(name), access.mirrors);
+  const host = target.registry === "docker.io" ? "registry-1.docker.io" : target.registry;
+  const plain = new URL(`http://${host}`);
+  return {
+    origin: target.plainHttp || isListed(access.plainHttpHosts, plain) ? plain : new URL(`https://${host}`),
+    repository: target.repository,
+    credential: closest(access.credentials, (item) => `${item.registry}/${item.pathPrefix ?? ""}`, target),
+  };
+}

@@ -1,0 +1,50 @@
+import { STATUS_CODES } from "node:http";
+import { stringFields } from "../../../lib/json/object.ts";
+import { NotFoundError } from "../../formats/oci/manifest.ts";
+import { retryAfterMs } from "../network/http-client.ts";
+import type { HttpResponse } from "../network/http-response.ts";
+import type { Endpoint } from "./endpoint.ts";
+
+const MAX_ERROR_BYTES = 64 * 1024;
+
+/** The registry said, with Retry-After, when to come back. */
+export class RetryLaterError extends Error {
+  constructor(
+    message: string,
+    readonly waitMs: number,
+  ) {
+    super(message);
+  }
+}
+
+/**
+ * The registry's error code, such as MANIFEST_UNKNOWN. Its free text is left out, since a server
+ * may echo the request's credentials there.
+ */
+async function errorCode(response: HttpResponse): Promise<string | undefined> {
+  const body = await response.jsonObject("the error", MAX_ERROR_BYTES).catch(() => undefined);
+  const { code } = stringFields(Array.isArray(body?.errors) ? body.errors[0] : undefined);
+  return code && /^[A-Z_]{1,40}$/.test(code) ? code : undefined;
+}
+
+function advice(response: HttpResponse, { credential, isPush }: Partial<Endpoint>): string {
+  if (response.status === 401 || response.status === 403) {
+    return credential
+      ? `; check that the credentials are right and may ${isPush ? "push to" : "read"} this repository`
+      : `; check the name, and supply credentials for this registry in a ${isPush ? "push" : "pull"} secret`;
+  }
+  const retryAfter = response.header("retry-after");
+  if (retryAfter === undefined) return "";
+  return `; it asks to wait ${/^\d+$/.test(retryAfter) ? `${retryAfter} seconds` : `until ${retryAfter.slice(0, 40)}`}`;
+}
+
+/** The error for an answer that is no success. `what` names the thing asked for. */
+export async function refusal(response: HttpResponse, what: string, endpoint?: Endpoint): Promise<Error> {
+  const code = await errorCode(response);
+  const { status, url } = response;
+  if (status === 404) return new NotFoundError(`${what} was not found on ${url.host}`);
+  const answer = [status, STATUS_CODES[status], code && `(${code})`].filter(Boolean).join(" ");
+  const message = `${url.host} answered ${answer} for ${what}${advice(response, endpoint ?? {})}`;
+  const waitMs = retryAfterMs(response.header("retry-after"));
+  return waitMs > 0 ? new RetryLaterError(message, waitMs) : new Error(message);
+}

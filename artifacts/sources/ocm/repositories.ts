@@ -1,0 +1,117 @@
+import { type FetchedManifest, NotFoundError } from "../../formats/oci/manifest.ts";
+import {
+  parseRepositorySpec,
+  type RepositoryLocation,
+  versionTag,
+} from "../../formats/ocm/repository-spec.ts";
+import type { GraphNode } from "../../formats/ocm/types.ts";
+import type { SourceAccess } from "../oci/access.ts";
+import { OciClient } from "../oci/client.ts";
+import { openArchive } from "./archive-store.ts";
+import { readDescriptor } from "./component-reader.ts";
+import { explained } from "./resolve-error.ts";
+import { type ComponentStore, registryStore } from "./store.ts";
+
+export interface RepositoryEnvironment {
+  access: SourceAccess;
+  sourceRoot?: string;
+  signal: AbortSignal;
+}
+
+export interface Address {
+  repository: RepositoryLocation;
+  name: string;
+  version: string;
+  /** The version was read from a tag, which is ambiguous: `1.0.0-a+b` and `1.0.0-a.build-b` share one. */
+  listed?: boolean;
+}
+
+/** The repositories that one job reads. Each is opened once, when first needed. */
+export class Repositories {
+  readonly #sourceRoot: string | undefined;
+  readonly #closing = new AbortController();
+  readonly #signal: AbortSignal;
+  readonly #client: OciClient;
+  readonly #stores = new Map<string, Promise<ComponentStore>>();
+
+  constructor({ access, sourceRoot, signal }: RepositoryEnvironment) {
+    this.#sourceRoot = sourceRoot;
+    this.#signal = AbortSignal.any([signal, this.#closing.signal]);
+    this.#client = new OciClient(access, this.#signal);
+  }
+
+  open(location: RepositoryLocation): Promise<ComponentStore> {
+    const store =
+      this.#stores.get(location.key) ??
+      explained("GetRepositoryFailed", `cannot open ${location.key}`, () =>
+        location.type === "OCI"
+          ? registryStore(location, this.#client)
+          : openArchive(location, this.#sourceRoot, this.#signal),
+      );
+    this.#stores.set(location.key, store);
+    return store;
+  }
+
+  /**
+   * Undefined only when the version's tag does not exist: a version with a missing blob is broken, not absent.
+   * `known` is returned as it is when the tag still points to its manifest.
+   */
+  async fetch(
+    { repository, name, version, listed }: Address,
+    known?: GraphNode,
+  ): Promise<GraphNode | undefined> {
+    const store = await this.open(repository);
+    let tagged: FetchedManifest;
+    try {
+      tagged = await store.manifestByTag(name, versionTag(version));
+    } catch (error) {
+      if (error instanceof NotFoundError) return undefined;
+      throw error;
+    }
+    if (known?.manifestDigest === tagged.digest) return known;
+    const descriptor = await readDescriptor(store, name, tagged.manifest);
+    const { component } = descriptor;
+    const sameVersion = listed
+      ? versionTag(component.version) === versionTag(version)
+      : component.version === version;
+    if (component.name !== name || !sameVersion) {
+      throw new Error(`its tag holds the descriptor of ${component.name}:${component.version}`);
+    }
+    const bytes = Buffer.byteLength(JSON.stringify(descriptor));
+    return { repository, manifestDigest: tagged.digest, bytes, descriptor };
+  }
+
+  /** Also ends whatever is still being read. */
+  async close(): Promise<void> {
+    this.#closing.abort();
+    await this.#client.close();
+  }
+}
+
+export async function withRepositories<T>(
+  environment: RepositoryEnvironment,
+  job: (repositories: Repositories) => Promise<T>,
+): Promise<T> {
+  const repositories = new Repositories(environment);
+  try {
+    return await job(repositories);
+  } catch (error) {
+    environment.signal.throwIfAborted();
+    throw error;
+  } finally {
+    await repositories.close();
+  }
+}
+
+export function locate(spec: unknown): Promise<RepositoryLocation> {
+  return explained("GetRepositoryFailed", "invalid repository", () => parseRepositorySpec(spec));
+}
+
+/** Fails with a ResolveError unless the registry answers, or the archive's index can be read. */
+export async function checkRepository(spec: unknown, environment: RepositoryEnvironment): Promise<void> {
+  const location = await locate(spec);
+  await withRepositories(environment, async (repositories) => {
+    const store = await repositories.open(location);
+    await explained("GetRepositoryFailed", `cannot reach ${location.key}`, () => store.check());
+  });
+}

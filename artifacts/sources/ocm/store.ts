@@ -1,0 +1,39 @@
+// What a registry and a transport archive have in common: tags, manifests and blobs, by component.
+
+import type { FetchedManifest, OciDescriptor } from "../../formats/oci/manifest.ts";
+import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";
+import {
+  checkRepositoryPath,
+  componentPath,
+  type RegistryLocation,
+} from "../../formats/ocm/repository-spec.ts";
+import type { OciClient } from "../oci/client.ts";
+
+export interface ComponentStore {
+  /** Fails unless the repository can be read. */
+  check(): Promise<void>;
+  tags(component: string): Promise<string[]>;
+  /** Fails with NotFoundError when there is no such tag. */
+  manifestByTag(component: string, tag: string): Promise<FetchedManifest>;
+  manifest(component: string, entry: OciDescriptor): Promise<FetchedManifest>;
+  blob(component: string, blob: OciDescriptor, maxBytes: number): Promise<Buffer>;
+}
+
+export function registryStore(location: RegistryLocation, client: OciClient): ComponentStore {
+  const { registry, plainHttp, subPath } = location;
+  const nameOf = (component: string): RepositoryName => {
+    const repository = componentPath(location, component);
+    checkRepositoryPath(repository, "a component name");
+    return { registry, repository, plainHttp };
+  };
+  return {
+    check: () => client.ping({ registry, repository: subPath || "component-descriptors", plainHttp }),
+    tags: (component) => client.tags(nameOf(component)),
+    manifestByTag(component, tag) {
+      if (!isTag(tag)) throw new Error("its version cannot be written as an OCI tag");
+      return client.manifest(nameOf(component), tag);
+    },
+    manifest: (component, entry) => client.manifest(nameOf(component), entry.digest),
+    blob: (component, blob, maxBytes) => client.blob(nameOf(component), blob, maxBytes),
+  };
+}

@@ -1,0 +1,61 @@
+// A data folder that is lost in the middle of an upgrade forgets the revision whose objects were still to be removed.
+import { type ClusterObject, listMetadata } from "../../cluster/client.ts";
+import type { ObjectReference } from "../../cluster/resource-mapper.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
+import { valueAt } from "../../lib/json/path.ts";
+import { groupNameOf, ownedBy } from "../../registry/extension/labels.ts";
+import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
+import { holderOf, revisionIn } from "../../registry/objectdeployment/ownership.ts";
+import { type Teardown, tearDown } from "../rollout/teardown.ts";
+import { standInSet } from "./stand-in.ts";
+
+/** The built-in kinds that an extension may hold, but for CRDs and namespaces, in the order in which they are removed. */
+const kindsByVersion = {
+  "admissionregistration.k8s.io/v1": ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"],
+  "apps/v1": ["Deployment"],
+  "rbac.authorization.k8s.io/v1": ["ClusterRoleBinding", "RoleBinding", "ClusterRole", "Role"],
+  v1: ["Service", "Secret", "ConfigMap", "ServiceAccount"],
+  "networking.k8s.io/v1": ["NetworkPolicy"],
+  "policy/v1": ["PodDisruptionBudget"],
+  "scheduling.k8s.io/v1": ["PriorityClass"],
+};
+
+function wasAppliedByChandler(live: ClusterObject): boolean {
+  const writers = (valueAt(live, "metadata.managedFields") ?? []) as { manager?: string }[];
+  return writers.some(({ manager }) => manager === "chandler");
+}
+
+/** Tears down the extension's objects whose holder is none of `known`. Says what is left. */
+export async function removeStrays(
+  extension: string,
+  known: ClusterObjectSet[],
+  teardown: Omit<Teardown, "set">,
+): Promise<string | undefined> {
+  const { client, mapper } = teardown.cluster;
+  const kinds = Object.entries(kindsByVersion).flatMap(([apiVersion, names]) =>
+    names.map((kind) => ({ apiVersion, kind })),
+  );
+  const strays = await inParallel(kinds, async (kind) => {
+    const location = await mapper.locate({ ...kind, name: "" });
+    const objects = location
+      ? await listMetadata(client, `${location.collectionPath}?${ownedBy(extension)}`)
+      : [];
+    return objects.flatMap((live) => {
+      const [holder, revision] = [holderOf(live), revisionIn(groupNameOf(extension), live)];
+      if (!holder || !revision || known.some(({ metadata }) => metadata.uid === holder)) return [];
+      // A copy that someone made of an object has its labels and annotations too.
+      if (!wasAppliedByChandler(live)) return [];
+      const reference: ObjectReference = {
+        ...kind,
+        namespace: live.metadata.namespace,
+        name: live.metadata.name,
+      };
+      return [standInSet(extension, { holder, revision }, [{ name: "strays", objects: [reference] }])];
+    });
+  });
+  for (const set of strays.flat()) {
+    const { left } = await tearDown({ ...teardown, set });
+    if (left) return left;
+  }
+  return undefined;
+}

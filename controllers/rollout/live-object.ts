@@ -1,0 +1,194 @@
+import { ClusterError } from "../../cluster/client.ts";
+import type { Location, ObjectReference } from "../../cluster/resource-mapper.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
+import type { Wanted } from "../../registry/objectdeployment/content.ts";
+import {
+  identityOf,
+  isSameObject,
+  type Manifest,
+  referenceOf,
+} from "../../registry/objectdeployment/manifest.ts";
+import { claimOn, isHeldBy, markedFor, unmarked } from "../../registry/objectdeployment/ownership.ts";
+import { probeFailures } from "../../registry/objectdeployment/probes.ts";
+import type { ClusterAccess } from "./cluster-access.ts";
+import type { Finding } from "./findings.ts";
+
+/** What was last seen of an object that was as it should be. While its resourceVersion stays, no request is needed. */
+export type Memory = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;
+
+export type State =
+  /** As this revision has it. `messages` are the probes that it fails. */
+  | "synced"
+  /** Missing or different, and not yet tried. */
+  | "due"
+  /** The dry run passed. */
+  | "accepted"
+  /** It cannot be read, or the dry run failed. */
+  | "refused"
+  /** Its manifest does not fit its kind's scope. */
+  | "invalid"
+  | "terminating"
+  | "collision"
+  /** A later revision holds it. */
+  | "superseded";
+
+/** One object of a rollout, during one pass. */
+export class LiveObject implements Finding {
+  readonly reference: ObjectReference;
+  state: State = "due";
+  messages: string[] = [];
+  isPresent = false;
+  /** Of a superseded object: who holds it. */
+  laterRevision: number | undefined;
+  readonly #cluster: ClusterAccess;
+  readonly #set: ClusterObjectSet;
+  readonly #wanted: Wanted;
+  readonly #memory: Memory;
+  #location: Location | undefined;
+  #live: Manifest | undefined;
+
+  constructor(cluster: ClusterAccess, set: ClusterObjectSet, wanted: Wanted, memory: Memory) {
+    this.reference = referenceOf(wanted.manifest);
+    this.#cluster = cluster;
+    this.#set = set;
+    this.#wanted = wanted;
+    this.#memory = memory;
+  }
+
+  get resource(): string | undefined {
+    return this.#location?.resource;
+  }
+
+  /** The same for every way to list one object, as far as the cluster knows its kind. */
+  get identity(): string {
+    const isClusterScoped = this.#location?.isNamespaced === false;
+    return identityOf(isClusterScoped ? { ...this.reference, namespace: undefined } : this.reference);
+  }
+
+  /** Reads the object and decides whose it is. `heldSince` is a time at which the set is known to have held it. */
+  async observe(heldSince: string | undefined): Promise<void> {
+    try {
+      await this.#observe(heldSince);
+    } catch (error) {
+      // The others are still looked after: one of them may be the webhook or server that this one needs.
+      if (!ClusterError.isAnswer(error)) throw error;
+      this.#settle("refused", [`it cannot be read: ${error.message}`]);
+    }
+  }
+
+  /** A missing or unmarked object that a later revision upholds must not come back with this one's content. */
+  leaveTo(revision: number, upheld: ObjectReference[]): void {
+    if (this.state !== "due" || (this.#live && isHeldBy(this.#set, this.#live))) return;
+    const isNamespaced = this.#location?.isNamespaced ?? true;
+    if (!upheld.some((other) => isSameObject(this.reference, other, isNamespaced))) return;
+    this.laterRevision = revision;
+    this.#settle("superseded", [`revision ${revision} has yet to restore it`]);
+  }
+
+  invalidate(why: string): void {
+    this.#settle("invalid", [why]);
+  }
+
+  async #observe(heldSince: string | undefined): Promise<void> {
+    const { client, mapper, watches } = this.#cluster;
+    const location = await mapper.locate(this.reference);
+    this.#location = location;
+    if (!location) return;
+    if (location.isNamespaced && !this.reference.namespace)
+      return this.invalidate("it needs metadata.namespace");
+    const known = this.#memory.get(identityOf(this.reference));
+    const seenVersion = await watches.follow(this.#set.metadata.name, location);
+    if (known && seenVersion && known.resourceVersion === seenVersion) {
+      this.isPresent = true;
+      return this.#settle("synced", known.messages);
+    }
+
+    const live = await client.find<Manifest>(location.path);
+    this.#live = live;
+    this.isPresent = live !== undefined;
+    if (!live) return;
+    const { uid, creationTimestamp = "", deletionTimestamp } = live.metadata;
+    // An edit may strip the annotations, and is drift like any other.
+    const wasOurs = known ? known.uid === uid : heldSince !== undefined && creationTimestamp <= heldSince;
+    const claim = claimOn(live, this.#set, this.#wanted.protection, wasOurs);
+    if (claim.is === "later") {
+      this.laterRevision = claim.revision;
+      this.#settle("superseded", probeFailures(this.#set.spec.progressionProbes ?? [], live, true));
+    } else if (deletionTimestamp)
+      this.#settle("terminating", ["it is being deleted, and will be created again"]);
+    else if (claim.is === "collision") this.#settle("collision", [claim.why]);
+  }
+
+  /** Asks the cluster what applying would do, which alone knows its defaults and canonical forms. */
+  async rehearse(): Promise<void> {
+    const result = await this.#apply(true);
+    const live = this.#live;
+    if (!result) return;
+    if (live && isHeldBy(this.#set, live) && jsonEqual(unmarked(result), unmarked(live)))
+      this.#remember(live);
+    else this.#settle("accepted", []);
+  }
+
+  /** Takes a superseded object back if that would change nothing but its annotations. */
+  async reclaimIfEqual(): Promise<void> {
+    const { messages } = this;
+    const result = await this.#apply(true);
+    if (result && this.#live && jsonEqual(unmarked(result), unmarked(this.#live)))
+      this.#settle("accepted", []);
+    else this.#settle("superseded", messages);
+  }
+
+  async write(): Promise<void> {
+    const result = await this.#apply(false);
+    if (result) this.#remember(result);
+  }
+
+  /** Undefined when the cluster refuses. A 409 is thrown: the object changed after it was read, so whose it is must be decided again. */
+  async #apply(dryRun: boolean): Promise<Manifest | undefined> {
+    const { apiVersion, kind } = this.reference;
+    const { client, mapper, watches } = this.#cluster;
+    try {
+      // An earlier phase of this pass may have brought the CRD.
+      const location = (this.#location ??= await mapper.locate(this.reference));
+      if (!location) {
+        this.#settle("refused", [
+          `the cluster does not serve ${kind} in ${apiVersion}; is its CRD installed?`,
+        ]);
+        return undefined;
+      }
+      await watches.follow(this.#set.metadata.name, location);
+      const manifest = markedFor(this.#set, this.#wanted.manifest);
+      // No object has version 1, and a create ignores it: so this never lands on one that appeared meanwhile.
+      const { uid, resourceVersion = "1" } = this.#live?.metadata ?? {};
+      const namespace = location.isNamespaced ? this.reference.namespace : undefined;
+      return await client.apply<Manifest>(
+        location.path,
+        { ...manifest, metadata: { ...manifest.metadata, namespace, uid, resourceVersion } },
+        dryRun,
+      );
+    } catch (error) {
+      if (!ClusterError.isAnswer(error) || ClusterError.is(error, 409, 429)) throw error;
+      if (error.code === 404) mapper.forget(apiVersion);
+      // The cluster's message may quote the values.
+      this.#settle("refused", [
+        kind === "Secret" && [400, 500].includes(error.code)
+          ? `the cluster refuses its content (${error.code})`
+          : error.message,
+      ]);
+      return undefined;
+    }
+  }
+
+  #remember(live: Manifest): void {
+    const { uid, resourceVersion } = live.metadata;
+    this.isPresent = true;
+    this.#settle("synced", probeFailures(this.#set.spec.progressionProbes ?? [], live));
+    this.#memory.set(identityOf(this.reference), { uid, resourceVersion, messages: this.messages });
+  }
+
+  #settle(state: State, messages: string[]): void {
+    this.state = state;
+    this.messages = messages;
+  }
+}

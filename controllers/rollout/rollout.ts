@@ -1,0 +1,202 @@
+// One pass over an active revision: look at every object, then bring the phases up in order.
+import { inParallel } from "../../lib/async/in-parallel.ts";
+import {
+  type ClusterObjectSet,
+  isActive,
+  type ObservedPhase,
+} from "../../registry/objectdeployment/cluster-object-set.ts";
+import type { Phase } from "../../registry/objectdeployment/content.ts";
+import { isDefinition, isNamespace } from "../../registry/objectdeployment/manifest.ts";
+import { upheldBy } from "../../registry/objectdeployment/revisions.ts";
+import type { ClusterAccess } from "./cluster-access.ts";
+import { type Finding, summarize, withStatus } from "./findings.ts";
+import { LiveObject, type Memory, type State } from "./live-object.ts";
+
+export interface Pass {
+  cluster: ClusterAccess;
+  set: ClusterObjectSet;
+  phases: Phase[];
+  /** One for each of `phases`. */
+  observed: ObservedPhase[];
+  memory: Memory;
+  /** The later revisions in the store, oldest first. */
+  later: ClusterObjectSet[];
+  isSuspended: boolean;
+  signal: AbortSignal;
+}
+
+export type Reason =
+  | "AllObjectsReady"
+  | "ObjectsNotReady"
+  | "Superseded"
+  | "ObjectCollision"
+  | "PreconditionsNotMet"
+  | "InvalidSpecification";
+
+export interface Progress {
+  reason: Reason;
+  message: string;
+  observedPhases: ObservedPhase[];
+  objectCounts: { total: number; present: number; synced: number; ready: number };
+  /** Whether objects were written again that had been complete. */
+  hasRepaired: boolean;
+}
+
+interface Verdict {
+  reason: Reason;
+  status: ObservedPhase["status"];
+  findings: Finding[];
+}
+
+const having = (objects: LiveObject[], ...states: State[]): LiveObject[] =>
+  objects.filter(({ state }) => states.includes(state));
+
+export async function rollOut(pass: Pass): Promise<Progress> {
+  const { cluster, set, phases, observed, memory, later } = pass;
+  const objectsByPhase = phases.map((phase) =>
+    phase.objects.map((wanted) => new LiveObject(cluster, set, wanted, memory)),
+  );
+  for (const [index, objects] of objectsByPhase.entries()) {
+    pass.signal.throwIfAborted();
+    await inParallel(objects, (object) => object.observe(observed[index]?.completedAt));
+  }
+  const all = objectsByPhase.flat();
+  invalidateRepeats(all);
+  for (const other of later.toReversed()) {
+    const upheld = upheldBy(other);
+    for (const object of all) object.leaveTo(other.spec.revision, upheld);
+  }
+  const lostRevision = await findLostRevision(pass, all);
+  const mayAdvance = !later.some(isActive) && having(all, "invalid").length === 0;
+
+  const verdicts: (Verdict | undefined)[] = [];
+  let hasRepaired = false;
+  for (const [index, objects] of objectsByPhase.entries()) {
+    pass.signal.throwIfAborted();
+    // A phase that was complete is repaired whatever became of those before it. Only the newest revision advances.
+    const wasComplete = observed[index]?.completedAt !== undefined;
+    const isNext = mayAdvance && verdicts.every((verdict) => verdict?.reason === "AllObjectsReady");
+    const mayWrite = (wasComplete || isNext) && !pass.isSuspended && !lostRevision;
+    if (wasComplete || isNext) await inParallel(having(objects, "due"), (object) => object.rehearse());
+    if (mayWrite && (await writePhase(objects, wasComplete, pass.signal))) hasRepaired ||= wasComplete;
+    verdicts.push(
+      wasComplete || isNext || having(objects, "superseded", "invalid").length > 0
+        ? verdictOn(objects, pass.isSuspended)
+        : undefined,
+    );
+  }
+
+  return {
+    ...conclusion(pass, verdicts, lostRevision),
+    observedPhases: observed.map((phase, index) =>
+      withStatus(phase, verdicts[index]?.status ?? "Pending", verdicts[index]?.findings),
+    ),
+    objectCounts: {
+      total: all.length,
+      present: all.filter(({ isPresent }) => isPresent).length,
+      synced: having(all, "synced").length,
+      ready: having(all, "synced", "superseded").filter(({ messages }) => messages.length === 0).length,
+    },
+    hasRepaired,
+  };
+}
+
+/** Only the cluster can tell that two namespaces name one cluster-scoped object. */
+function invalidateRepeats(all: LiveObject[]): void {
+  const seen = new Set<string>();
+  for (const object of all) {
+    if (seen.has(object.identity)) object.invalidate("it is cluster-scoped, and so is listed twice");
+    seen.add(object.identity);
+  }
+}
+
+/** A revision that the cluster has and the store does not, as after a restore. What it changed must not be rolled back unasked. */
+async function findLostRevision({ later }: Pass, all: LiveObject[]): Promise<number | undefined> {
+  const lost = having(all, "superseded").filter(
+    ({ laterRevision = 0 }) => !later.some(({ spec }) => spec.revision === laterRevision),
+  );
+  if (!later.some(isActive)) await inParallel(lost, (object) => object.reclaimIfEqual());
+  return having(lost, "superseded")[0]?.laterRevision;
+}
+
+/**
+ * Writes all of a phase or, when a dry run failed or something collides, none of it. A repair
+ * writes what it can. Says whether it wrote.
+ */
+async function writePhase(objects: LiveObject[], isRepair: boolean, signal: AbortSignal): Promise<boolean> {
+  if (!isRepair && having(objects, "collision").length > 0) return false;
+  let due = having(objects, "accepted");
+  // The dry run of an object cannot pass before its own phase has brought its namespace or CRD.
+  if (!isRepair && having(objects, "refused").length > 0)
+    due = due.filter(
+      ({ reference, isPresent }) => !isPresent && (isNamespace(reference) || isDefinition(reference)),
+    );
+  await inParallel(due, (object) => {
+    signal.throwIfAborted();
+    return object.write();
+  });
+  return due.length > 0;
+}
+
+function verdictOn(objects: LiveObject[], isSuspended: boolean): Verdict {
+  const saying = (state: State, message: (object: LiveObject) => string): Finding[] =>
+    having(objects, state).map((object) => ({
+      reference: object.reference,
+      resource: object.resource,
+      messages: [message(object)],
+    }));
+  const unwritten = saying(
+    "accepted",
+    ({ isPresent }) =>
+      `it ${isPresent ? "differs" : "is missing"}${isSuspended ? ", and spec.suspend is set" : ""}`,
+  );
+  const candidates: Verdict[] = [
+    { reason: "InvalidSpecification", status: "InvalidSpecification", findings: having(objects, "invalid") },
+    { reason: "ObjectCollision", status: "PreconditionsNotMet", findings: having(objects, "collision") },
+    { reason: "PreconditionsNotMet", status: "PreconditionsNotMet", findings: having(objects, "refused") },
+    {
+      reason: "Superseded",
+      status: "Superseded",
+      findings: saying("superseded", ({ laterRevision }) => `revision ${laterRevision} has taken it over`),
+    },
+    {
+      reason: "ObjectsNotReady",
+      status: "Reconciling",
+      findings: [...unwritten, ...having(objects, "terminating")],
+    },
+    {
+      reason: "ObjectsNotReady",
+      status: "Stabilizing",
+      findings: objects.filter(({ messages }) => messages.length > 0),
+    },
+  ];
+  return (
+    candidates.find(({ findings }) => findings.length > 0) ?? {
+      reason: "AllObjectsReady",
+      status: "Ready",
+      findings: [],
+    }
+  );
+}
+
+function conclusion(
+  { phases }: Pass,
+  verdicts: (Verdict | undefined)[],
+  lostRevision: number | undefined,
+): Pick<Progress, "reason" | "message"> {
+  if (lostRevision) {
+    const message = `the cluster has objects of revision ${lostRevision}, which this data folder does not know. Nothing is changed until you apply the manifest that made it, or delete this set to go back to its template`;
+    return { reason: "Superseded", message };
+  }
+  const invalid = verdicts.findIndex((verdict) => verdict?.reason === "InvalidSpecification");
+  const index =
+    invalid >= 0 ? invalid : verdicts.findIndex((verdict) => verdict?.reason !== "AllObjectsReady");
+  if (index < 0) return { reason: "AllObjectsReady", message: "all objects are applied and ready" };
+  const verdict = verdicts[index];
+  if (!verdict)
+    return {
+      reason: "Superseded",
+      message: `a later revision began before phase ${phases[index]?.name} was complete`,
+    };
+  return { reason: verdict.reason, message: `phase ${phases[index]?.name}: ${summarize(verdict.findings)}` };
+}

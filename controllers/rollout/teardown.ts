@@ -1,0 +1,111 @@
+// The only code that deletes objects in the cluster.
+import { ClusterError } from "../../cluster/client.ts";
+import { groupOf, type Location, type ObjectReference } from "../../cluster/resource-mapper.ts";
+import { inParallel } from "../../lib/async/in-parallel.ts";
+import { valueAt } from "../../lib/json/path.ts";
+import type { ClusterObjectSet, ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
+import {
+  isDefinition,
+  isNamespace,
+  isSameObject,
+  type Manifest,
+  referenceOf,
+} from "../../registry/objectdeployment/manifest.ts";
+import { handOverMarks, isHeldBy } from "../../registry/objectdeployment/ownership.ts";
+import { listedBy } from "../../registry/objectdeployment/revisions.ts";
+import { isOrphaning } from "../../registry/objectdeployment/teardown-rules.ts";
+import type { ClusterAccess } from "./cluster-access.ts";
+import { type Finding, summarize, withStatus } from "./findings.ts";
+
+/** Asked before an object is deleted. A result releases it instead, and is a merge patch for it. */
+export type Spare = (set: ClusterObjectSet, live: Manifest) => Promise<object | undefined>;
+
+export interface Teardown {
+  cluster: ClusterAccess;
+  set: ClusterObjectSet;
+  /** The group's active revisions, oldest first. */
+  heirs: ClusterObjectSet[];
+  spare: Spare;
+  signal: AbortSignal;
+}
+
+/** Goes through the phases backwards, and stops at the first that still has objects. `left` then names them. */
+export async function tearDown(
+  teardown: Teardown,
+): Promise<{ observedPhases: ObservedPhase[]; left?: string }> {
+  const observedPhases = [...(teardown.set.status?.observedPhases ?? [])];
+  for (const [index, phase] of [...observedPhases.entries()].reverse()) {
+    const findings = await inParallel(phase.objects ?? [], (reference) => remove(teardown, reference));
+    const left = summarize(findings);
+    observedPhases[index] = withStatus(phase, left ? "Archiving" : "Archived", findings);
+    if (left) return { observedPhases, left: `phase ${phase.name}: ${left}` };
+  }
+  return { observedPhases };
+}
+
+async function remove(teardown: Teardown, reference: ObjectReference): Promise<Finding> {
+  let location: Location | undefined;
+  let obstacle: string | undefined;
+  try {
+    location = await teardown.cluster.mapper.locateInAnyVersion(reference);
+    if (location && (reference.namespace || !location.isNamespaced))
+      obstacle = await removeAt(teardown, reference, location);
+  } catch (error) {
+    if (!ClusterError.isAnswer(error) || error.code === 409) throw error;
+    // Orphaning is the way out of a stuck teardown, so it leaves what it cannot release as it is.
+    if (error.code !== 404 && !isOrphaning(teardown.set)) obstacle = error.message;
+  }
+  return { reference, resource: location?.resource, messages: obstacle ? [obstacle] : [] };
+}
+
+/** Says why the set still has the object, if it does. */
+async function removeAt(
+  { cluster: { client, watches }, set, heirs, spare, signal }: Teardown,
+  reference: ObjectReference,
+  location: Location,
+): Promise<string | undefined> {
+  const live = await client.find<Manifest>(location.path);
+  if (!live || !isHeldBy(set, live)) return undefined;
+  const heir = heirs.find((other) =>
+    listedBy(other).some((listed) => isSameObject(reference, listed, location.isNamespaced)),
+  );
+  const isKept = heir || isOrphaning(set) || heirs.flatMap(listedBy).some((listed) => contains(live, listed));
+  const parting = isKept || live.metadata.deletionTimestamp ? undefined : await spare(set, live);
+
+  signal.throwIfAborted();
+  // Both writes hold only for the version that was just judged.
+  const { uid, resourceVersion, deletionTimestamp } = live.metadata;
+  if (isKept || parting) {
+    const annotations = handOverMarks(isOrphaning(set) ? undefined : heir);
+    await client.request("PATCH", location.path, {
+      body: { ...parting, metadata: { resourceVersion, annotations } },
+      contentType: "application/merge-patch+json",
+    });
+    return undefined;
+  }
+  if (!deletionTimestamp) {
+    await client.request("DELETE", location.path, {
+      body: { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" },
+    });
+  }
+  await watches.follow(set.metadata.name, location);
+  const left = await client.find<Manifest>(location.path);
+  if (!left || left.metadata.uid !== uid) return undefined;
+  const finalizers = [valueAt(left, "metadata.finalizers"), valueAt(left, "spec.finalizers")]
+    .flat()
+    .filter((name) => typeof name === "string");
+  return finalizers.length > 0
+    ? `it waits for the finalizers ${finalizers.join(", ")}`
+    : "it is being deleted";
+}
+
+/** Whether deleting `live` would take the other object along. */
+function contains(live: Manifest, other: ObjectReference): boolean {
+  const reference = referenceOf(live);
+  return (
+    (isNamespace(reference) && other.namespace === reference.name) ||
+    (isDefinition(reference) &&
+      groupOf(other.apiVersion) === valueAt(live, "spec.group") &&
+      other.kind === valueAt(live, "spec.names.kind"))
+  );
+}

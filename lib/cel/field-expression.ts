@@ -1,0 +1,51 @@
+import { Failure } from "../errors/reason-error.ts";
+import type { Budget } from "./budget.ts";
+import type { Expression } from "./compile.ts";
+import { BudgetError, ExpressionError, MissingDataError } from "./errors.ts";
+import { compileExpression } from "./on-demand.ts";
+
+/** The CEL in one field of a user's object. Its failures name that field. */
+export class FieldExpression {
+  readonly #field: string;
+  readonly #reason: string;
+  readonly #expression: Expression;
+
+  constructor(field: string, source: string, variables: string[], reason: string) {
+    this.#field = field;
+    this.#reason = reason;
+    this.#expression = compileExpression(source, variables);
+  }
+
+  value(bindings: Record<string, unknown>, budget: Budget): unknown {
+    try {
+      return this.#expression.evaluate(bindings, budget);
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  /** Undefined when the data lacks something that the expression reads. */
+  optionalValue(bindings: Record<string, unknown>, budget: Budget): unknown {
+    try {
+      return this.#expression.evaluate(bindings, budget);
+    } catch (error) {
+      if (error instanceof MissingDataError) return undefined;
+      throw this.#explain(error);
+    }
+  }
+
+  holds(bindings: Record<string, unknown>, budget: Budget): boolean {
+    const value = this.optionalValue(bindings, budget) ?? false;
+    if (typeof value !== "boolean") throw this.failure("the expression must give true or false");
+    return value;
+  }
+
+  failure(why: string): Failure {
+    return new Failure(this.#reason, `${this.#field}: ${why}`);
+  }
+
+  #explain(error: unknown): unknown {
+    if (error instanceof BudgetError) return new Failure(error.reason, `${this.#field}: ${error.message}`);
+    return error instanceof ExpressionError ? this.failure(error.message) : error;
+  }
+}

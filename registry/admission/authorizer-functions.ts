@@ -1,0 +1,61 @@
+// The `authorizer` of match conditions. An expression cannot wait for the cluster, so a check whose
+// outcome is not known yet ends the evaluation, which is run again once it is.
+import type { Attributes, Decision, User } from "../../cluster/reviews.ts";
+import { type Overload, overload } from "../../lib/cel/functions/overload.ts";
+import type { MapKey, Value } from "../../lib/cel/values.ts";
+
+export interface Check {
+  /** Absent for the user who is writing. */
+  user?: User;
+  attributes: Attributes;
+}
+
+export class UnknownDecision extends Error {
+  /** `check` is a Check as JSON. */
+  constructor(readonly check: string) {
+    super("the cluster must be asked");
+  }
+}
+
+/** The variable, for a write of this resource. `decisions` are by Check as JSON. */
+export function authorizerOf(requestResource: object, decisions: Record<string, Decision>): object {
+  return { decisions, requestResource: { ...requestResource, decisions } };
+}
+
+type Fields = Map<MapKey, Value>;
+
+function check(fields: Fields, verb: string): Value {
+  const { decisions, account, path, ...resource } = Object.fromEntries(fields) as Record<string, Value>;
+  const [namespace, name] = (account ?? []) as string[];
+  const question: Check = {
+    user: name
+      ? {
+          username: `system:serviceaccount:${namespace}:${name}`,
+          groups: ["system:serviceaccounts", `system:serviceaccounts:${namespace}`],
+        }
+      : undefined,
+    attributes:
+      typeof path === "string"
+        ? { nonResourceAttributes: { path, verb } }
+        : { resourceAttributes: { ...resource, requestResource: undefined, verb } },
+  };
+  const key = JSON.stringify(question);
+  const decision = (decisions as Fields | undefined)?.get(key);
+  if (decision === undefined) throw new UnknownDecision(key);
+  return decision;
+}
+
+export const authorizerFunctions: Overload[] = [
+  ...["path", "group", "resource", "subresource", "namespace", "name"].map((field) =>
+    overload(`.${field}`, ["map", "string"], (_, fields, value) => new Map(fields).set(field, value)),
+  ),
+  overload(".serviceAccount", ["map", "string", "string"], (_, fields, namespace, name) =>
+    new Map(fields).set("account", [namespace, name]),
+  ),
+  overload(".check", ["map", "string"], (_, fields, verb) => check(fields, verb)),
+  overload(".allowed", ["map"], (_, decision) => decision.get("allowed") === true),
+  overload(".reason", ["map"], (_, decision) => decision.get("reason") ?? ""),
+  // A review that fails ends the evaluation, so no decision holds an error.
+  overload(".errored", ["map"], () => false),
+  overload(".error", ["map"], () => ""),
+];

@@ -1,0 +1,121 @@
+// The AdmissionReview: what a webhook is told, and what its reply means.
+import { randomUUID } from "node:crypto";
+import type { User } from "../../cluster/reviews.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
+import { AdmissionError, type ApiError, type Status } from "../generic/errors.ts";
+import { apiVersionName } from "../generic/kind.ts";
+import { operationOf, subjectOf, type Write } from "../generic/writes/admission.ts";
+import type { Webhook, WebhookSort } from "./configurations.ts";
+
+export interface Verdict {
+  allowed: boolean;
+  status?: Partial<Status>;
+  warnings: string[];
+  patch: unknown[];
+}
+
+const reviewGroup = "admission.k8s.io";
+const optionsKinds = { CREATE: "CreateOptions", UPDATE: "UpdateOptions", DELETE: "DeleteOptions" };
+
+/** The request without its objects, as match conditions see it too. */
+export function requestOf(write: Write, user: User): JsonObject {
+  const { dryRun = false, writer, fieldValidation, propagationPolicy, preconditions } = write.options;
+  const { group, kind: kindName, plural } = write.kind;
+  const kind = { group, version: apiVersionName, kind: kindName };
+  const resource = { group, version: apiVersionName, resource: plural };
+  const { namespace, name } = subjectOf(write);
+  const operation = operationOf(write);
+  return {
+    kind,
+    resource,
+    subResource: writer?.subresource,
+    requestKind: kind,
+    requestResource: resource,
+    requestSubResource: writer?.subresource,
+    name: name || undefined,
+    namespace: namespace || undefined,
+    operation,
+    userInfo: { ...user, extra: Object.keys(user.extra ?? {}).length > 0 ? user.extra : undefined },
+    dryRun,
+    options: {
+      apiVersion: "meta.k8s.io/v1",
+      kind: optionsKinds[operation],
+      dryRun: dryRun ? ["All"] : undefined,
+      fieldManager: writer?.manager,
+      fieldValidation,
+      propagationPolicy,
+      preconditions: (preconditions?.uid ?? preconditions?.resourceVersion) ? preconditions : undefined,
+    },
+  };
+}
+
+export interface Review {
+  apiVersion: string;
+  kind: string;
+  request: JsonObject & { uid: string };
+}
+
+export function reviewOf({ admissionReviewVersions }: Webhook, write: Write, user: User): Review {
+  const version = admissionReviewVersions.find((other) => other === "v1" || other === "v1beta1");
+  if (!version) throw new Error("it takes neither v1 nor v1beta1 of AdmissionReview");
+  const objects = { object: write.object ?? null, oldObject: write.old ?? null };
+  return {
+    apiVersion: `${reviewGroup}/${version}`,
+    kind: "AdmissionReview",
+    request: { uid: randomUUID(), ...requestOf(write, user), ...objects },
+  };
+}
+
+/** Throws when the reply is no proper answer, which the failure policy then judges. */
+export function verdictOf(review: Review, reply: unknown, sort: WebhookSort): Verdict {
+  const response = isJsonObject(reply) ? reply.response : undefined;
+  if (!isJsonObject(reply) || !isJsonObject(response)) throw new Error("its reply has no response");
+  const { uid, allowed, status, warnings, patch, patchType } = response;
+  if (typeof (allowed ?? false) !== "boolean" || typeof (patch ?? "") !== "string")
+    throw new Error("in its response, allowed must be a boolean and patch a string");
+  if (review.apiVersion === `${reviewGroup}/v1`) {
+    if (uid !== review.request.uid) throw new Error("its response.uid is not that of the request");
+    if (reply.apiVersion !== review.apiVersion || reply.kind !== review.kind)
+      throw new Error(`its reply is no ${review.apiVersion} ${review.kind}`);
+    if (sort === "validating" && (patch || patchType))
+      throw new Error("a validating webhook may not return a patch");
+    if (patch ? patchType !== "JSONPatch" : patchType)
+      throw new Error("response.patch and a response.patchType of JSONPatch must come together");
+  }
+  return {
+    allowed: allowed === true,
+    status: isJsonObject(status) ? status : undefined,
+    warnings: Array.isArray(warnings) ? warnings.filter((warning) => typeof warning === "string") : [],
+    patch: allowed && patch && sort === "mutating" ? operationsOf(patch as string) : [],
+  };
+}
+
+function operationsOf(base64: string): unknown[] {
+  let operations: unknown;
+  try {
+    operations = JSON.parse(Buffer.from(base64, "base64").toString()) ?? [];
+  } catch {
+    // Refused below. The parser's message would quote the patch.
+  }
+  if (!Array.isArray(operations)) throw new Error("its response.patch is no JSON patch in base64");
+  return operations;
+}
+
+/** The webhook chooses the code and the reason, but cannot make a refusal read as a success. */
+export function denialOf(
+  name: string,
+  { message, reason, code = 0, details }: Partial<Status> = {},
+): ApiError {
+  const why = [message, reason].find((text) => text && typeof text === "string");
+  const error = new AdmissionError(
+    "BadRequest",
+    `admission webhook "${name}" denied the request${why ? `: ${why}` : " without explanation"}`,
+  );
+  error.status.reason = typeof reason === "string" ? reason : undefined;
+  error.status.details = isJsonObject(details) ? details : undefined;
+  if (Number.isInteger(code) && code >= 400 && code <= 599) error.status.code = code;
+  return error;
+}
+
+export const brokenWebhook = (why: string): ApiError =>
+  new AdmissionError("InternalError", `Internal error occurred: ${why}`);

@@ -1,0 +1,69 @@
+import { LRUCache } from "lru-cache";
+import { Evaluator } from "../../lib/cel/evaluator.ts";
+import { Failure } from "../../lib/errors/reason-error.ts";
+import type { ContentStore } from "../../storage/content-store.ts";
+import { tallyOf } from "../observability/cache-metrics.ts";
+import { type Answer, type AnswerError, obstacleOf } from "./answer.ts";
+import type { Component } from "./component.ts";
+import type { Evaluation, EvaluationInput } from "./evaluation/worker.ts";
+import type { Question } from "./question.ts";
+
+type Outcome = { evaluation: Evaluation } | { error: AnswerError };
+
+const cacheBytes = 256 * 2 ** 20;
+const cacheIdleMs = 10 * 60_000;
+
+/** Answers questions from stored graphs. Each distinct question is evaluated once per graph. */
+export class Answerer {
+  readonly #content: ContentStore;
+  readonly #evaluator = new Evaluator<EvaluationInput, Evaluation>(
+    new URL("./evaluation/worker.js", import.meta.url),
+  );
+  readonly #outcomes = new LRUCache<string, Outcome, () => Promise<Outcome>>({
+    maxSize: cacheBytes,
+    sizeCalculation: (outcome, key) =>
+      1024 +
+      key.length +
+      ("evaluation" in outcome ? outcome.evaluation.results.length + outcome.evaluation.ends.byteLength : 0),
+    ttl: cacheIdleMs,
+    ttlAutopurge: true,
+    updateAgeOnGet: true,
+    ignoreFetchAbort: true,
+    fetchMethod: (_key, _stale, { context: evaluate }) => evaluate(),
+  });
+  readonly #tally = tallyOf("discovery", () => this.#outcomes.calculatedSize);
+
+  constructor(content: ContentStore) {
+    this.#content = content;
+  }
+
+  async answer(question: Question, component: Component | undefined): Promise<Answer> {
+    const { graph, component: root } = component?.status ?? {};
+    if (!component || !graph || !root)
+      return { error: obstacleOf(question.componentRef.name, component) as AnswerError };
+    const { namespace = "" } = component.metadata;
+    const key = JSON.stringify([namespace, graph.digest, { ...question, componentRef: undefined }]);
+    this.#tally.lookups++;
+    const outcome = await this.#outcomes.forceFetch(key, {
+      context: () => this.#evaluate(graph.digest, namespace, question),
+    });
+    return {
+      component: { name: root.component, version: root.version, digest: `sha256:${root.digest.value}` },
+      ...outcome,
+    };
+  }
+
+  async #evaluate(digest: string, namespace: string, question: Question): Promise<Outcome> {
+    this.#tally.misses++;
+    try {
+      return {
+        evaluation: await this.#content.use(digest, (graphFile) =>
+          this.#evaluator.evaluate({ graphFile, namespace, question }),
+        ),
+      };
+    } catch (error) {
+      if (error instanceof Failure) return { error: { reason: error.reason, message: error.message } };
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,23 @@
+import type { CertificateProvider } from "../registry/extension/render/target.ts";
+import type { EtcdFlags } from "./etcd-options.ts";
+
+export const groupNames = ["catalog", "discovery", "objectdeployment", "extension", "release"] as const;
+
+export type GroupName = (typeof groupNames)[number];
+
+export interface ServeFlags extends EtcdFlags {
+  dataDir: string;
+  bindAddress?: string;
+  port: number;
+  kubeconfig?: string;
+  register?: string;
+  groups?: GroupName[];
+  sourceRoot?: string;
+  registryMirror?: { from: string; to: string }[];
+  plainHttp?: string[];
+  allowSource?: string[];
+  registryCa?: string[];
+  registryAuth?: string;
+  webhookCerts?: CertificateProvider;
+  examples?: boolean;
+}

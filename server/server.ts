@@ -1,0 +1,49 @@
+// Starting and stopping a server.
+import type { Logger } from "pino";
+import type { Stoppable } from "../controllers/runtime/context.ts";
+import { openDataFolder } from "../storage/data-folder.ts";
+import type { Storage } from "../storage/storage.ts";
+import { etcdOptionsOf } from "./etcd-options.ts";
+import type { ServeFlags } from "./flags.ts";
+import { buildId } from "./package-info.ts";
+import { sourceOptionsOf } from "./source-options.ts";
+import type { Listening, Tuning } from "./wiring.ts";
+
+export interface Server extends Listening {
+  stop(): Promise<void>;
+}
+
+/** Resolves once the server is ready. A failed start leaves nothing running. */
+export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tuning = {}): Promise<Server> {
+  if (flags.register && !flags.kubeconfig)
+    throw new Error("--register needs --kubeconfig, which names the cluster to register with");
+  const sourceOptions = await sourceOptionsOf(flags);
+  const build = tuning.build ?? buildId();
+  const running: Stoppable[] = [];
+  const stop = async (): Promise<void> => {
+    for (const part of running.splice(0).reverse()) await part.stop();
+  };
+  try {
+    // Most of the program loads while other threads read the log.
+    const wiring = import("./wiring.ts");
+    const storage = await openStorage(flags, build, logger, tuning);
+    running.push({ stop: () => storage.close() });
+    const { wire } = await wiring;
+    return { ...(await wire({ flags, tuning, logger, build, storage, sourceOptions }, running)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+async function openStorage(
+  flags: ServeFlags,
+  build: string,
+  notices: Logger,
+  { retention }: Tuning,
+): Promise<Storage> {
+  const etcd = await etcdOptionsOf(flags);
+  if (!etcd) return openDataFolder(flags.dataDir, retention);
+  const { openEtcd } = await import("../storage/etcd/etcd-storage.ts");
+  return openEtcd({ ...etcd, folder: flags.dataDir, build, notices, retention });
+}
