@@ -10,7 +10,7 @@ const maxTextLength = 253;
 
 /** Logs the outcome of a request, if it is a write to a stored kind. This does not wait for the client to hear of it. */
 export function auditRequest({ info, served, user, headers, log }: Request, outcome: Outcome): void {
-  const resource = served?.kind.sort === "stored" ? info.resource : undefined;
+  const resource = served?.kind.resourceType === "stored" ? info.resource : undefined;
   if (!resource || !writeVerbs.has(resource.verb)) return;
   audit(log, {
     user: user.username,

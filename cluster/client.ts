@@ -20,7 +20,7 @@ export interface ClusterObject {
 }
 
 /** The cluster that Chandler runs behind, and its own namespace there. */
-export interface Host {
+export interface HostCluster {
   client: ClusterClient;
   namespace: string;
 }

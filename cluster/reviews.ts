@@ -10,7 +10,7 @@ export interface User {
   extra?: Record<string, string[]>;
 }
 
-export type Attributes =
+export type AccessAttributes =
   { resourceAttributes: object } | { nonResourceAttributes: { path: string; verb: string } };
 
 export interface Decision {
@@ -52,7 +52,7 @@ export class Reviews {
     return authenticated ? { ...user, groups: user.groups ?? [] } : undefined;
   }
 
-  reviewAccess({ username, ...identity }: User, attributes: Attributes): Promise<Decision> {
+  reviewAccess({ username, ...identity }: User, attributes: AccessAttributes): Promise<Decision> {
     const spec = { user: username, ...identity, ...attributes };
     return this.#cached(spec, () => this.#review("authorization.k8s.io", "SubjectAccessReview", spec));
   }

@@ -1,7 +1,7 @@
 import { startCatalogController } from "../controllers/catalog/controller.ts";
 import { startDiscoveryControllers } from "../controllers/discovery/controllers.ts";
 import { startExtensionController } from "../controllers/extension/controller.ts";
-import { sparingDefinitions } from "../controllers/extension/crd-retention.ts";
+import { crdRetentionPolicy } from "../controllers/extension/crd-retention.ts";
 import { startDeploymentController } from "../controllers/objectdeployment/deployment-controller.ts";
 import { startSetController } from "../controllers/objectdeployment/set-controller.ts";
 import { startReleaseControllers } from "../controllers/release/controllers.ts";
@@ -16,7 +16,7 @@ export const startControllers: Record<GroupName, Start> = {
   catalog: (context, { catalogs }, baseUrl) => [startCatalogController(context, catalogs, baseUrl)],
   discovery: (context) => startDiscoveryControllers(context),
   objectdeployment: (context) => [
-    startSetController(context, sparingDefinitions(context)),
+    startSetController(context, crdRetentionPolicy(context)),
     startDeploymentController(context),
   ],
   extension: (context, { planner }) => [startExtensionController(context, planner)],

@@ -13,7 +13,7 @@ export interface EtcdFlags {
 export const defaultPrefix = "/chandler";
 
 /** Undefined when the flags do not choose etcd. */
-export async function etcdOptionsOf(flags: EtcdFlags): Promise<EtcdOptions | undefined> {
+export async function loadEtcdOptions(flags: EtcdFlags): Promise<EtcdOptions | undefined> {
   const { etcdServers: servers, etcdCafile, etcdCertfile, etcdKeyfile, etcdPrefix } = flags;
   const hasTls = [etcdCafile, etcdCertfile, etcdKeyfile].some((file) => file !== undefined);
   if (!servers) {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
 import type { Reconciled } from "../controllers/runtime/status.ts";
-import { conditionOf } from "../registry/generic/conditions.ts";
+import { findCondition } from "../registry/generic/conditions.ts";
 import type { StoredKind } from "../registry/generic/kind.ts";
 import type { KubeObject } from "../registry/generic/object-meta.ts";
 import type { Registry } from "../registry/generic/registry.ts";
@@ -26,7 +26,7 @@ export async function loadExamples(registry: Registry): Promise<void> {
       await registry.apply(kind, object);
       const { namespace = "", name } = object.metadata;
       pending.push(
-        () => conditionOf(registry.get(kind, namespace, name)?.status, "Ready")?.status !== "True",
+        () => findCondition(registry.get(kind, namespace, name)?.status, "Ready")?.status !== "True",
       );
     }
   }

@@ -1,7 +1,7 @@
 // Each API group, and what the groups share with their controllers.
 import { CatalogContent } from "../registry/catalog/catalog-content.ts";
 import { catalogGroup } from "../registry/catalog/group.ts";
-import { Answerer } from "../registry/discovery/evaluator.ts";
+import { DiscoveryEvaluator } from "../registry/discovery/evaluator.ts";
 import { discoveryGroup } from "../registry/discovery/group.ts";
 import { extensionGroup } from "../registry/extension/group.ts";
 import { Planner, type PlannerOptions } from "../registry/extension/plan/planner.ts";
@@ -13,17 +13,17 @@ import type { GroupName } from "./flags.ts";
 
 export interface Services {
   catalogs: CatalogContent;
-  answerer: Answerer;
+  answerer: DiscoveryEvaluator;
   planner: Planner;
 }
 
-export function partsOf(
+export function buildGroups(
   content: ContentStore,
   build: string,
   planning: PlannerOptions,
 ): Services & { groups: Record<GroupName, Group> } {
   const catalogs = new CatalogContent(content, build);
-  const answerer = new Answerer(content);
+  const answerer = new DiscoveryEvaluator(content);
   const planner = new Planner(catalogs, planning);
   const groups = {
     catalog: catalogGroup(catalogs),

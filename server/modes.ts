@@ -13,11 +13,15 @@ import { Reviews } from "../cluster/reviews.ts";
 import { ClusterTrust, parseCertificates, type Trust } from "../cluster/trust.ts";
 import type { Context, Stoppable } from "../controllers/runtime/context.ts";
 import type { SourceOptions } from "../controllers/runtime/sources.ts";
-import { type AuthoritySource, authorityName, keptInFile } from "../controllers/system/certificates.ts";
+import {
+  type AuthoritySource,
+  authorityName,
+  loadOrCreateKeyPair,
+} from "../controllers/system/certificates.ts";
 import { ClusterAuthority } from "../controllers/system/cluster-authority.ts";
 import { GarbageCollector } from "../controllers/system/garbage-collector.ts";
 import { createNamespace, Registration, serviceName } from "../controllers/system/registration.ts";
-import { createAuthority, isFit, issueClient, type KeyPair } from "../lib/pki/certificates.ts";
+import { createAuthority, issueClient, isValidAndFresh, type KeyPair } from "../lib/pki/certificates.ts";
 import { ClusterAdmission } from "../registry/admission/cluster-admission.ts";
 import type { Admission } from "../registry/generic/writes/admission.ts";
 import { writeDurably } from "../storage/durable-files.ts";
@@ -63,9 +67,9 @@ export async function standaloneMode({ dataDir }: ServeFlags): Promise<Mode> {
     hosts: [],
     authority: {
       async current() {
-        const authority = await keptInFile(
+        const authority = await loadOrCreateKeyPair(
           join(dataDir, "pki/ca.pem"),
-          (pair) => isFit(pair, pair),
+          (pair) => isValidAndFresh(pair, pair),
           () => createAuthority(authorityName),
         );
         trust = { clientAuthorities: parseCertificates(authority.certificate) };
@@ -76,9 +80,9 @@ export async function standaloneMode({ dataDir }: ServeFlags): Promise<Mode> {
     keepEvent: (event) => void events.set(event.metadata.name, event),
     async publish(url, authority) {
       const subject = { commonName: "admin", organization: mastersGroup };
-      const admin = await keptInFile(
+      const admin = await loadOrCreateKeyPair(
         join(dataDir, "pki/admin.pem"),
-        (pair) => isFit(pair, authority),
+        (pair) => isValidAndFresh(pair, authority),
         () => issueClient(authority, subject),
       );
       await writeDurably(kubeconfigIn(dataDir), kubeconfigText(url, authority, admin));
@@ -149,7 +153,7 @@ export async function aggregatedMode(
         bundle: () => authority.bundle(),
         logger,
       });
-      authority.audience = registration;
+      authority.consumer = registration;
       running.push(registration);
       await retryTransient(startAttempts, () => registration.start());
     },

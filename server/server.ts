@@ -3,10 +3,10 @@ import type { Logger } from "pino";
 import type { Stoppable } from "../controllers/runtime/context.ts";
 import { openDataFolder } from "../storage/data-folder.ts";
 import type { Storage } from "../storage/storage.ts";
-import { etcdOptionsOf } from "./etcd-options.ts";
+import { loadEtcdOptions } from "./etcd-options.ts";
 import type { ServeFlags } from "./flags.ts";
 import { buildId } from "./package-info.ts";
-import { sourceOptionsOf } from "./source-options.ts";
+import { loadSourceOptions } from "./source-options.ts";
 import type { Listening, Tuning } from "./wiring.ts";
 
 export interface Server extends Listening {
@@ -17,7 +17,7 @@ export interface Server extends Listening {
 export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tuning = {}): Promise<Server> {
   if (flags.register && !flags.kubeconfig)
     throw new Error("--register needs --kubeconfig, which names the cluster to register with");
-  const sourceOptions = await sourceOptionsOf(flags);
+  const sourceOptions = await loadSourceOptions(flags);
   const build = tuning.build ?? buildId();
   const running: Stoppable[] = [];
   const stop = async (): Promise<void> => {
@@ -39,11 +39,11 @@ export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tun
 async function openStorage(
   flags: ServeFlags,
   build: string,
-  notices: Logger,
+  logger: Logger,
   { retention }: Tuning,
 ): Promise<Storage> {
-  const etcd = await etcdOptionsOf(flags);
+  const etcd = await loadEtcdOptions(flags);
   if (!etcd) return openDataFolder(flags.dataDir, retention);
   const { openEtcd } = await import("../storage/etcd/etcd-storage.ts");
-  return openEtcd({ ...etcd, folder: flags.dataDir, build, notices, retention });
+  return openEtcd({ ...etcd, folder: flags.dataDir, build, logger, retention });
 }

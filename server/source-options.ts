@@ -10,7 +10,7 @@ import { examplesFolder } from "./examples.ts";
 import type { ServeFlags } from "./flags.ts";
 
 /** Reads the files that the flags name, so that a mistake in one stops the start. */
-export async function sourceOptionsOf(flags: ServeFlags): Promise<Omit<SourceOptions, "cluster">> {
+export async function loadSourceOptions(flags: ServeFlags): Promise<Omit<SourceOptions, "cluster">> {
   const { sourceRoot, registryAuth } = flags;
   if (sourceRoot && !(await stat(sourceRoot).catch(() => undefined))?.isDirectory())
     throw new Error(`--source-root ${sourceRoot} is not a folder`);

@@ -11,7 +11,7 @@ import { type SourceOptions, Sources } from "../controllers/runtime/sources.ts";
 import { EventRecorder } from "../controllers/system/events/recorder.ts";
 import { startHousekeeping } from "../controllers/system/housekeeping.ts";
 import { ServingCertificate } from "../controllers/system/serving-certificate.ts";
-import { backupsOf } from "../registry/backup/backups.ts";
+import { createBackups } from "../registry/backup/backups.ts";
 import { Registry } from "../registry/generic/registry.ts";
 import { recordVersion } from "../registry/generic/version-record.ts";
 import { stateMetrics } from "../registry/observability/state-metrics.ts";
@@ -19,7 +19,7 @@ import type { Retention } from "../storage/log.ts";
 import type { Storage } from "../storage/storage.ts";
 import { loadExamples } from "./examples.ts";
 import { groupNames, type ServeFlags } from "./flags.ts";
-import { partsOf } from "./groups.ts";
+import { buildGroups } from "./groups.ts";
 import { aggregatedMode, isInPod, kubeconfigIn, standaloneMode } from "./modes.ts";
 import { version } from "./package-info.ts";
 
@@ -63,7 +63,7 @@ export async function wire(
   const mode = await (isStandalone ? standaloneMode(flags) : aggregatedMode(flags, running, logger));
 
   const sources = new Sources({ ...sourceOptions, cluster: mode.cluster });
-  const { groups, ...services } = partsOf(content, build, {
+  const { groups, ...services } = buildGroups(content, build, {
     cluster: mode.cluster,
     accessFor: (catalog) => sources.catalogAccess(catalog),
     certificates: flags.webhookCerts ?? "chandler",
@@ -78,14 +78,14 @@ export async function wire(
   });
   replicas.onOtherBuildGone(() => recordVersion(log, build));
   const storedKinds = Object.values(groups).flatMap((group) =>
-    group.kinds.filter((kind) => kind.sort === "stored"),
+    group.kinds.filter((kind) => kind.resourceType === "stored"),
   );
 
   let isReady = false;
   const { authentication, reviewAccess } = mode;
   const app = buildApp({
     registry,
-    backups: backupsOf(storage, storedKinds, build),
+    backups: createBackups(storage, storedKinds, build),
     logger,
     version,
     authentication,

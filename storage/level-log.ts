@@ -11,7 +11,7 @@ import {
 } from "./log.ts";
 import { Mirror } from "./mirror.ts";
 import { RevisionClock } from "./revision-clock.ts";
-import { acceptable, type Write } from "./writes.ts";
+import { dropStaleWrites, type Write } from "./writes.ts";
 
 interface Batch {
   writes: Write[];
@@ -113,7 +113,7 @@ export class LevelLog extends Mirror implements Log {
   #order(writes: readonly Write[]): Map<Write, Change> {
     const accepted = new Map<Write, Change>();
     const time = Date.now();
-    for (const write of acceptable(writes, this)) {
+    for (const write of dropStaleWrites(writes, this)) {
       const { key, value } = write;
       const revision = this.#nextRevision++;
       const current = value === undefined ? undefined : { key, value, revision };

@@ -32,4 +32,4 @@ export interface Term {
 }
 
 /** Where a driver tells the operator what happens to it. */
-export type Notices = Record<"info" | "warn", (facts: object, message: string) => void>;
+export type Logger = Record<"info" | "warn", (facts: object, message: string) => void>;

@@ -8,7 +8,7 @@ export interface Write {
 }
 
 /** Those writes of one batch that are not stale. Of several to one key, the first wins. */
-export function acceptable<W extends Write>(writes: readonly W[], log: LogReader): W[] {
+export function dropStaleWrites<W extends Write>(writes: readonly W[], log: LogReader): W[] {
   const writtenKeys = new Set<string>();
   return writes.filter(({ key, value, expectedRevision }) => {
     const previous = log.get(key);

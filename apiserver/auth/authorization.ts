@@ -1,11 +1,11 @@
-import type { Attributes, Decision, User } from "../../cluster/reviews.ts";
+import type { AccessAttributes, Decision, User } from "../../cluster/reviews.ts";
 import { ApiError, forbidden } from "../../registry/generic/errors.ts";
 import type { Access } from "../../registry/generic/kind.ts";
 import type { RequestInfo } from "../request-info.ts";
 
 export const mastersGroup = "system:masters";
 
-export type ReviewAccess = (user: User, attributes: Attributes) => Promise<Decision>;
+export type ReviewAccess = (user: User, attributes: AccessAttributes) => Promise<Decision>;
 
 /** Lets `system:masters` pass, and asks the cluster about everyone else. Without a cluster they are refused. */
 export class Authorizer {
@@ -38,7 +38,7 @@ export class Authorizer {
   }
 
   /** Undefined when allowed; else what the cluster has to add to the message. */
-  async #refusal(user: User, attributes: Attributes): Promise<string | undefined> {
+  async #refusal(user: User, attributes: AccessAttributes): Promise<string | undefined> {
     if (user.groups.includes(mastersGroup)) return undefined;
     const { allowed, reason } = await this.#review(user, attributes);
     if (allowed) return undefined;

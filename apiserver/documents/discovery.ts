@@ -43,8 +43,8 @@ function groupSummary({ name }: Group): object {
 }
 
 function traitsOf(kind: Kind): object {
-  const categories = kind.sort === "stored" ? ["chandler"] : undefined;
-  return { verbs: Object.keys(handlersBySort[kind.sort]), shortNames: kind.shortNames, categories };
+  const categories = kind.resourceType === "stored" ? ["chandler"] : undefined;
+  return { verbs: Object.keys(handlersBySort[kind.resourceType]), shortNames: kind.shortNames, categories };
 }
 
 function subresourcesOf(group: Group, kind: Kind): { name: string; kind: string; verbs: string[] }[] {

@@ -88,8 +88,10 @@ const groupVersionKind = (group: string, kind: string): object => ({ group, vers
 
 export function operationsOf({ kinds, subresources }: Group): Operation[] {
   return kinds.flatMap((kind) => [
-    ...Object.keys(handlersBySort[kind.sort]).flatMap((verb) => operation(kind, verb, kind.namespaced)),
-    ...(kind.namespaced && kind.sort !== "query" ? operation(kind, "list", false) : []),
+    ...Object.keys(handlersBySort[kind.resourceType]).flatMap((verb) =>
+      operation(kind, verb, kind.namespaced),
+    ),
+    ...(kind.namespaced && kind.resourceType !== "query" ? operation(kind, "list", false) : []),
     ...(hasStatusSubresource(kind)
       ? Object.keys(statusHandlers).flatMap((verb) => operation(kind, verb, kind.namespaced, "status"))
       : []),
@@ -191,12 +193,12 @@ export function definitionsOf(
     typeof returns === "string" ? [] : [returns],
   );
   for (const { kind, schema } of returned) define(kind, schema);
-  for (const { kind, schema, sort } of kinds) {
+  for (const { kind, schema, resourceType } of kinds) {
     define(kind, {
       ...schema,
       properties: { ...schema.properties, metadata: refer(objectMetaName, "Standard object metadata.") },
     });
-    if (sort === "query") continue;
+    if (resourceType === "query") continue;
     const properties: Record<string, Schema> = {
       apiVersion: { ...schema.properties?.apiVersion },
       kind: { type: "string", description: `Always ${kind}List.` },

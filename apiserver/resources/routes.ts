@@ -14,7 +14,7 @@ import { ask, create, patch, remove, removeCollection, update } from "./writes.t
 type Handlers = Record<string, (call: never) => Promise<void>>;
 
 /** The verbs of each sort of resource. Discovery and OpenAPI are made from these tables too. */
-export const handlersBySort: Record<Kind["sort"], Handlers> = {
+export const handlersBySort: Record<Kind["resourceType"], Handlers> = {
   stored: { create, delete: remove, deletecollection: removeCollection, get, list, patch, update, watch },
   view: { get, list, watch },
   query: { create: ask },
@@ -43,7 +43,7 @@ export function resourceRoutes(app: App, registry: Registry, authorizer: Authori
   const subresources = registry.groups.flatMap((group) => group.subresources);
 
   function handlersOf(kind: Kind, name: string | undefined): Handlers {
-    if (name === undefined) return handlersBySort[kind.sort];
+    if (name === undefined) return handlersBySort[kind.resourceType];
     const subresource = subresources.find((other) => other.of === kind && other.name === name);
     return subresource ? { get: (call: Call) => readSubresource(call, subresource) } : statusHandlers;
   }
@@ -80,14 +80,14 @@ export function resourceRoutes(app: App, registry: Registry, authorizer: Authori
 }
 
 function refusal(kind: Kind, { verb, name = "" }: ResourceRequest): ApiError {
-  if (kind.sort === "query" && verb === "get") return notFound(kind, name);
-  if (kind.sort === "query" && verb === "list") {
+  if (kind.resourceType === "query" && verb === "get") return notFound(kind, name);
+  if (kind.resourceType === "query" && verb === "list") {
     return new ApiError(
       "NotFound",
       `${resourceName(kind)} are not kept: create one, and read the answer in its status`,
     );
   }
-  const hint = kind.sort === "view" ? `: they are computed from ${kind.source.plural}` : "";
+  const hint = kind.resourceType === "view" ? `: they are computed from ${kind.source.plural}` : "";
   const details = { group: kind.group, kind: kind.plural };
   return new ApiError(
     "MethodNotAllowed",

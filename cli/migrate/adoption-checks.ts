@@ -4,7 +4,7 @@ import { groupOf, ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { valueAt } from "../../lib/json/path.ts";
-import { certificateMarks, extensionOf } from "../../registry/extension/labels.ts";
+import { certificateAnnotations, extensionOf } from "../../registry/extension/labels.ts";
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
 import { describe, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
@@ -70,7 +70,7 @@ function providerOf(objects: (Manifest | Dependent)[]): CertificateProvider | un
     )
   )
     return "cert-manager";
-  if (objects.some(({ metadata }) => metadata.labels?.[certificateMarks.label])) return "chandler";
+  if (objects.some(({ metadata }) => metadata.labels?.[certificateAnnotations.label])) return "chandler";
   const isOpenShift = objects.some(
     ({ metadata }) => metadata.annotations?.["service.beta.openshift.io/inject-cabundle"],
   );

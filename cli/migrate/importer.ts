@@ -2,7 +2,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { ClusterError } from "../../cluster/client.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
-import { conditionOf, type ReconciledStatus } from "../../registry/generic/conditions.ts";
+import { findCondition, type ReconciledStatus } from "../../registry/generic/conditions.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
 import { convertObject } from "../convert/convert-object.ts";
@@ -61,9 +61,9 @@ export class Importer {
             KubeObject & { status: ReconciledStatus }
           >("GET", path);
           if (status.observedGeneration !== metadata.generation) continue;
-          if (conditionOf(status, type)?.status === "True") return;
-          account = conditionOf(status, "Ready")?.message ?? account;
-          if (conditionOf(status, "Stalled")?.status === "True")
+          if (findCondition(status, type)?.status === "True") return;
+          account = findCondition(status, "Ready")?.message ?? account;
+          if (findCondition(status, "Stalled")?.status === "True")
             throw new Error(`${what} is stalled: ${account}`);
         } catch (error) {
           if (!(error instanceof ClusterError && error.isTransient)) throw error;

@@ -1,7 +1,7 @@
 // What OLM v1 has in a cluster, under either of its runtimes.
 import type { ClusterClient } from "../../cluster/client.ts";
 import type { JsonObject } from "../../lib/json/object.ts";
-import { conditionOf, type ReconciledStatus } from "../../registry/generic/conditions.ts";
+import { findCondition, type ReconciledStatus } from "../../registry/generic/conditions.ts";
 import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
 import { olmGroup } from "../convert/olm.ts";
@@ -126,7 +126,7 @@ function newestRevision({ parts }: Installation): BundleRecord | undefined {
     .filter(({ spec }) => spec.revision && spec.lifecycleState !== "Archived")
     .sort((a, b) => Number(b.spec.revision) - Number(a.spec.revision));
   const isComplete =
-    !!newest?.status?.completedAt || conditionOf(newest?.status, "Succeeded")?.status === "True";
+    !!newest?.status?.completedAt || findCondition(newest?.status, "Succeeded")?.status === "True";
   return newest && { metadata: newest.metadata, isComplete };
 }
 

@@ -1,7 +1,7 @@
 // A ClusterCatalog has OLM's Serving and Progressing beside the common conditions.
 import { type ClusterCatalog, contentLost } from "../../registry/catalog/cluster-catalog.ts";
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
-import { progressing, ready, retrying, stalled, working } from "../runtime/status.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
+import { progressingCondition, ready, retrying, stalled, working } from "../runtime/status.ts";
 
 const notServing = (reason: string, message: string): ConditionState => ({
   type: "Serving",
@@ -12,7 +12,7 @@ const notServing = (reason: string, message: string): ConditionState => ({
 
 /** A load that is under way or has failed leaves Serving as it was: the last good content stays. */
 function lastServing({ status }: ClusterCatalog): ConditionState[] {
-  const serving = conditionOf(status, "Serving");
+  const serving = findCondition(status, "Serving");
   return serving && serving.reason !== "UserSpecifiedUnavailable" ? [serving] : [];
 }
 
@@ -27,7 +27,7 @@ export function serving({
   const message = `serving ${count(packages, "package")} with ${count(bundles, "bundle")}`;
   return [
     { type: "Serving", status: "True", reason: "Available", message },
-    progressing("True", "Succeeded", message),
+    progressingCondition("True", "Succeeded", message),
     ...ready(message),
   ];
 }
@@ -36,7 +36,7 @@ export function switchedOff(): ConditionState[] {
   const message = "spec.availabilityMode is Unavailable, so nothing is served";
   return [
     notServing("UserSpecifiedUnavailable", message),
-    progressing("True", "Succeeded", message),
+    progressingCondition("True", "Succeeded", message),
     ...ready(message),
   ];
 }
@@ -53,7 +53,7 @@ export function lost(): ConditionState[] {
   const message = "the stored content is missing or corrupt, and is being loaded again from the source";
   return [
     notServing(contentLost, message),
-    progressing("True", "Retrying", message),
+    progressingCondition("True", "Retrying", message),
     ...retrying(contentLost, message),
   ];
 }
@@ -62,7 +62,7 @@ export function loading(catalog: ClusterCatalog, progress: string): ConditionSta
   const message = `loading the catalog: ${progress || "waiting to start"}`;
   return [
     ...lastServing(catalog),
-    progressing("True", "Loading", message),
+    progressingCondition("True", "Loading", message),
     ...working(catalog, "Loading", message),
   ];
 }
@@ -74,6 +74,14 @@ export function failed(
   isBlocked: boolean,
 ): ConditionState[] {
   return isBlocked
-    ? [...lastServing(catalog), progressing("False", "Blocked", message), ...stalled(reason, message)]
-    : [...lastServing(catalog), progressing("True", "Retrying", message), ...retrying(reason, message)];
+    ? [
+        ...lastServing(catalog),
+        progressingCondition("False", "Blocked", message),
+        ...stalled(reason, message),
+      ]
+    : [
+        ...lastServing(catalog),
+        progressingCondition("True", "Retrying", message),
+        ...retrying(reason, message),
+      ];
 }

@@ -1,15 +1,15 @@
 import { messageOf } from "../../lib/errors/message.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
 import type { CatalogContent } from "../../registry/catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
-import { timedContact } from "../../registry/observability/source-metrics.ts";
+import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import * as conditions from "./conditions.ts";
 import type { tasks as loadTasks } from "./load-worker.ts";
 import type { tasks as pollTasks } from "./poll-worker.ts";
@@ -29,7 +29,7 @@ const noContent = {
 interface Attempt {
   intent: string;
   resolution: Resolution;
-  failure?: Failure;
+  failure?: ReasonError;
 }
 
 /** `baseUrl` is where the direct URLs of catalogs are served. */
@@ -47,7 +47,7 @@ export function startCatalogController(
     base: `${baseUrl}/catalogs/${metadata.name}`,
   });
 
-  async function reconcile(catalog: ClusterCatalog, signal: AbortSignal): Promise<Next> {
+  async function reconcile(catalog: ClusterCatalog, signal: AbortSignal): Promise<Result> {
     const status = new StatusWriter(context, clusterCatalogs, catalog);
     const { metadata, spec } = catalog;
     if (metadata.deletionTimestamp || spec.availabilityMode === "Unavailable") {
@@ -68,14 +68,14 @@ export function startCatalogController(
     }
     const { image, git, directory } = spec.source;
     const startedAt = performance.now();
-    let next: Next = ((image ?? git)?.pollIntervalMinutes ?? 0) * 60_000 || undefined;
+    let next: Result = ((image ?? git)?.pollIntervalMinutes ?? 0) * 60_000 || undefined;
     try {
       const request = {
         source: spec.source,
         access: await sources.catalogAccess(catalog),
         sourceRoot: directory && sources.rootFor(directory.path),
       };
-      const resolution = await timedContact(
+      const resolution = await observeFetch(
         clusterCatalogs,
         "poll",
         signal,
@@ -89,7 +89,7 @@ export function startCatalogController(
       return next;
     } catch (error) {
       signal.throwIfAborted();
-      const reason = error instanceof Failure ? error.reason : "SourceUnavailable";
+      const reason = error instanceof ReasonError ? error.reason : "SourceUnavailable";
       const isBlocked =
         reason === "SourceNotAllowed" || (reason === "NotACatalog" && image?.ref.includes("@") === true);
       const latest = registry.get(clusterCatalogs, "", metadata.name) ?? catalog;
@@ -102,7 +102,7 @@ export function startCatalogController(
   /** Throws the failure of the last load again when the source has not changed since. */
   function isServing(catalog: ClusterCatalog, resolution: Resolution): boolean {
     const attempt = attempts.get(catalog.metadata.name);
-    const wasTried = attempt?.intent === intentOf(catalog) && jsonEqual(attempt.resolution, resolution);
+    const wasTried = attempt?.intent === generationKey(catalog) && jsonEqual(attempt.resolution, resolution);
     if (wasTried && attempt.failure) throw attempt.failure;
     const { contentDigest, resolvedSource } = catalog.status ?? {};
     return (
@@ -119,7 +119,7 @@ export function startCatalogController(
     signal: AbortSignal,
   ): Promise<void> {
     const attempt: Attempt = {
-      intent: intentOf(catalog),
+      intent: generationKey(catalog),
       resolution: { resolvedSource: request.resolvedSource, fingerprint: request.fingerprint },
     };
     return content.stage(async (stage) => {
@@ -128,7 +128,7 @@ export function startCatalogController(
           (progress) => conditions.loading(catalog, progress),
           (onProgress) =>
             loaders.use((thread) =>
-              timedContact(
+              observeFetch(
                 clusterCatalogs,
                 "load",
                 signal,
@@ -137,7 +137,7 @@ export function startCatalogController(
             ),
         )
         .catch((failure: unknown) => {
-          if (failure instanceof Failure) attempts.set(catalog.metadata.name, { ...attempt, failure });
+          if (failure instanceof ReasonError) attempts.set(catalog.metadata.name, { ...attempt, failure });
           throw failure;
         });
       await stage.commit(file, digest);
@@ -159,7 +159,7 @@ export function startCatalogController(
   }
 
   const controller = new Controller(context, { kind: clusterCatalogs, concurrency: 64, reconcile });
-  controller.watch(clusterCatalogs, (current, previous) => {
+  controller.onChange(clusterCatalogs, (current, previous) => {
     if (!current && previous) attempts.delete(previous.metadata.name);
   });
   return controller;

@@ -5,7 +5,7 @@ import { compileCatalog } from "../../artifacts/formats/fbc/compile.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { type TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "../../registry/catalog/index-file.ts";
@@ -56,7 +56,7 @@ async function load(
   } catch (error) {
     // A system error, such as a full disk, is no fault of the content and may pass.
     if ((error as NodeJS.ErrnoException).syscall) throw error;
-    throw new Failure("InvalidContent", `the catalog cannot be read: ${messageOf(error)}`);
+    throw new ReasonError("InvalidContent", `the catalog cannot be read: ${messageOf(error)}`);
   }
 }
 
@@ -82,7 +82,7 @@ async function pull(
         subtree(labels, isArtifact) {
           const subtree = labels[configsLabel] || (isArtifact ? "/" : undefined);
           if (!subtree)
-            throw new Failure(
+            throw new ReasonError(
               "NotACatalog",
               `the image ${ref} lacks the label ${configsLabel}, which names the catalog's folder`,
             );

@@ -2,7 +2,7 @@
 import { stat } from "node:fs/promises";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { resolveBelow } from "../../artifacts/sources/source-root.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { CatalogSource, ResolvedSource } from "../../registry/catalog/cluster-catalog.ts";
 
 export interface SourceRequest {
@@ -20,7 +20,7 @@ export interface Resolution {
 export async function localFolder({ source, sourceRoot }: SourceRequest): Promise<string> {
   const path = source.directory?.path ?? "";
   if (!sourceRoot)
-    throw new Failure("SourceNotAllowed", "Directory sources are off; start Chandler with --source-root");
+    throw new ReasonError("SourceNotAllowed", "Directory sources are off; start Chandler with --source-root");
   const folder = await resolveBelow(sourceRoot, path);
   if (!(await stat(folder)).isDirectory())
     throw new Error(`the path ${JSON.stringify(path)} is a file; name the folder that holds it`);

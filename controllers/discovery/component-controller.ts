@@ -1,17 +1,17 @@
 import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import type { TaskThread } from "../../lib/threads/task-thread.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
-import { conditionOf } from "../../registry/generic/conditions.ts";
-import { timedContact } from "../../registry/observability/source-metrics.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
+import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller } from "../runtime/controller.ts";
 import { ready, retrying, StatusWriter, stalled, suspended, working } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { configurationOf, intervalOf } from "./configuration.ts";
 import type { HeldGraph, tasks } from "./ocm-worker.ts";
 
@@ -21,7 +21,7 @@ const maxHeldGraphs = 16;
 export function startComponentController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
   const { registry, content, sources, logger } = context;
 
-  async function reconcile(component: Component, signal: AbortSignal): Promise<Next> {
+  async function reconcile(component: Component, signal: AbortSignal): Promise<Result> {
     const { metadata, spec } = component;
     const status = new StatusWriter(context, components, component);
     const digest = component.status?.graph?.digest;
@@ -51,7 +51,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     } catch (error) {
       signal.throwIfAborted();
       const isDistrusted = await holdsDistrustedGraph(component);
-      const reason = error instanceof Failure ? error.reason : "GetComponentVersionFailed";
+      const reason = error instanceof ReasonError ? error.reason : "GetComponentVersionFailed";
       await status.write(retrying(reason, messageOf(error)), isDistrusted ? { graph: undefined } : {});
       return { retryWithinMs: intervalOf(component) };
     }
@@ -78,7 +78,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     const repository = registry.get(repositories, namespace, name);
     const problem = repositoryProblem(repository);
     if (repository && !problem) return repository;
-    throw new Failure("GetResourceFailed", `the Repository ${name} ${problem}`);
+    throw new ReasonError("GetResourceFailed", `the Repository ${name} ${problem}`);
   }
 
   async function resolve(
@@ -113,7 +113,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     const held = heldGraphsOf([component, ...neighbours]);
     await content.stage(async (stage) => {
       const run = (): ReturnType<typeof tasks.resolve> =>
-        timedContact(
+        observeFetch(
           components,
           "load",
           signal,
@@ -121,7 +121,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
         );
       // A routine poll shows no progress, so that a large graph that has not changed causes no write.
       const isPoll =
-        conditionOf(component.status, "Ready")?.observedGeneration === component.metadata.generation;
+        findCondition(component.status, "Ready")?.observedGeneration === component.metadata.generation;
       const { file, graph, root } = await (isPoll
         ? run()
         : status.during(() => working(component, "ResolutionInProgress", "fetching the graph"), run));
@@ -158,7 +158,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       if (!publicKey) throw new Error(`the Secret ${secretRef?.name} has no key ${signature}`);
       return { signature, publicKey };
     } catch (error) {
-      throw new Failure("GetConfigurationFailed", `verify: ${messageOf(error)}`);
+      throw new ReasonError("GetConfigurationFailed", `verify: ${messageOf(error)}`);
     }
   }
 
@@ -168,7 +168,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     perNamespace: 16,
     reconcile,
   });
-  controller.follow(
+  controller.watchesReferenced(
     repositories,
     ({ spec }) => spec.repositoryRef.name,
     (repository) => [repositoryProblem(repository), repository?.status?.effectiveOCMConfig],
@@ -178,7 +178,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
 
 function repositoryProblem(repository: Repository | undefined): string | undefined {
   if (!repository) return "does not exist in this namespace; create it";
-  const condition = conditionOf(repository.status, "Ready");
+  const condition = findCondition(repository.status, "Ready");
   if (!condition || condition.observedGeneration !== repository.metadata.generation)
     return "has not been checked yet";
   return condition.status === "True" ? undefined : `is not ready: ${condition.message}`;

@@ -4,19 +4,19 @@ import { parseOcmConfig } from "../../artifacts/formats/ocm/config.ts";
 import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
 import type { Resolver } from "../../artifacts/formats/ocm/resolvers.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { parseDuration } from "../../lib/text/duration.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import type { ConfigReference } from "../../registry/discovery/polled-fields.ts";
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
 import type { Context } from "../runtime/context.ts";
-import { dockerCredentialsOf } from "../runtime/sources.ts";
-import type { Reach } from "./ocm-worker.ts";
+import { parseDockerSecret } from "../runtime/sources.ts";
+import type { RepositoryAccess } from "./ocm-worker.ts";
 
 type Configured = Repository | Component;
 
 export interface Configuration {
-  reach: Reach;
+  reach: RepositoryAccess;
   resolvers: Resolver[];
   effectiveOCMConfig: ConfigReference[] | undefined;
 }
@@ -55,7 +55,7 @@ export async function configurationOf(
       effectiveOCMConfig: effective.length > 0 ? effective : undefined,
     };
   } catch (error) {
-    throw new Failure("GetConfigurationFailed", `ocmConfig: ${messageOf(error)}`);
+    throw new ReasonError("GetConfigurationFailed", `ocmConfig: ${messageOf(error)}`);
   }
 }
 
@@ -82,7 +82,7 @@ async function readEntry(
   { kind, name }: ConfigReference,
 ): Promise<{ credentials: Credential[]; resolvers: Resolver[] }> {
   const data = await sources.read(kind === "Secret" ? kind : "ConfigMap", name, namespace);
-  const logins = kind === "Secret" ? dockerCredentialsOf(name, data) : undefined;
+  const logins = kind === "Secret" ? parseDockerSecret(name, data) : undefined;
   const text = data.get(".ocmconfig");
   if (text === undefined && !logins)
     throw new Error(

@@ -1,5 +1,5 @@
 import { TaskThread } from "../../lib/threads/task-thread.ts";
-import { obstacleOf } from "../../registry/discovery/answer.ts";
+import { notReadyError } from "../../registry/discovery/answer.ts";
 import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
@@ -33,7 +33,7 @@ function startReadinessController(context: Context): Stoppable {
     concurrency: 64,
     async reconcile(discovery) {
       const { name } = discovery.spec.componentRef;
-      const obstacle = obstacleOf(
+      const obstacle = notReadyError(
         name,
         context.registry.get(components, discovery.metadata.namespace ?? "", name),
       );
@@ -44,10 +44,10 @@ function startReadinessController(context: Context): Stoppable {
       return undefined;
     },
   });
-  controller.follow(
+  controller.watchesReferenced(
     components,
     ({ spec }) => spec.componentRef.name,
-    (component) => obstacleOf("", component),
+    (component) => notReadyError("", component),
   );
   return controller;
 }

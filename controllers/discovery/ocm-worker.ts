@@ -16,7 +16,7 @@ import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { decodeGraph, encodeGraph, type Graph } from "../../registry/discovery/graph-file.ts";
 
-export interface Reach {
+export interface RepositoryAccess {
   access: SourceAccess;
   sourceRoot?: string;
 }
@@ -27,7 +27,7 @@ export interface HeldGraph {
   path: string;
 }
 
-interface ResolveInput extends Reach {
+interface ResolveInput extends RepositoryAccess {
   request: ResolveRequest;
   namespace: string;
   /** Graphs whose descriptors need not be fetched again, the likeliest first. */
@@ -103,7 +103,7 @@ async function isTrusted({ graph, verify }: { graph: HeldGraph; verify: Verifica
 export const tasks = {
   resolve,
   check: (
-    { repositorySpec, ...reach }: Reach & { repositorySpec: unknown },
+    { repositorySpec, ...reach }: RepositoryAccess & { repositorySpec: unknown },
     { signal }: TaskContext,
   ): Promise<void> => checkRepository(repositorySpec, { ...reach, signal }),
   isTrusted,

@@ -3,8 +3,8 @@ import type { ClusterExtension } from "../../registry/extension/cluster-extensio
 import type { BundleRecord } from "../../registry/extension/labels.ts";
 import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import { allMessages, type Deprecations } from "../../registry/extension/resolution/deprecations.ts";
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
-import { progressing, retrying, stalled } from "../runtime/status.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
+import { progressingCondition, retrying, stalled } from "../runtime/status.ts";
 import type { RolloutState } from "./runtime.ts";
 
 export interface Situation {
@@ -61,8 +61,8 @@ function blocked(blockers: Blocker[]): ConditionState[] {
   const message = blockers.map((blocker) => blocker.message).join(". Also, ");
   return [
     isFinal(first)
-      ? progressing("False", reason === "InvalidConfiguration" ? reason : "Blocked", message)
-      : progressing("True", "Retrying", message),
+      ? progressingCondition("False", reason === "InvalidConfiguration" ? reason : "Blocked", message)
+      : progressingCondition("True", "Retrying", message),
     ...(reasonsForAPerson.includes(reason) ? stalled : retrying)(reason, message),
   ];
 }
@@ -84,12 +84,12 @@ export function whilePulling(extension: ClusterExtension, { name, image }: Bundl
   // An obstacle that is only being checked again stands meanwhile.
   if (
     extension.status?.observedGeneration === extension.metadata.generation &&
-    conditionOf(extension.status, "Progressing")?.reason === "Retrying"
+    findCondition(extension.status, "Progressing")?.reason === "Retrying"
   )
     return extension.status?.conditions ?? [];
   return [
     ...besideProgress(extension),
-    progressing("True", "RollingOut", message),
+    progressingCondition("True", "RollingOut", message),
     ...retrying("Pulling", message),
   ];
 }

@@ -2,12 +2,12 @@
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import { ClusterError, type Host, metadataOnly } from "../../cluster/client.ts";
+import { ClusterError, type HostCluster, metadataOnly } from "../../cluster/client.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import { secretsPath } from "../../registry/extension/history/helm-releases.ts";
 import { annotationsOf, groupNameOf, ownedBy, ownerLabels } from "../../registry/extension/labels.ts";
-import type { Draft } from "../../registry/extension/plan/planner.ts";
+import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { maxSecretBytes } from "../../registry/extension/render/manifests.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
 import type { Manifest } from "../../registry/objectdeployment/manifest.ts";
@@ -22,9 +22,9 @@ interface Entry {
 
 /** Creates the Secrets that are missing, and gives each manifest's place in them. */
 export async function storeManifests(
-  host: Host,
+  host: HostCluster,
   extension: string,
-  { bundle, phases }: Draft,
+  { bundle, phases }: RenderedBundle,
 ): Promise<Map<Manifest, { name: string; key: string }>> {
   const places = new Map<Manifest, { name: string; key: string }>();
   for (const entries of await pack(objectsIn(phases))) {
@@ -63,7 +63,7 @@ async function pack(manifests: Manifest[]): Promise<Entry[][]> {
   return secrets;
 }
 
-export async function deleteManifests(host: Host, extension: string): Promise<void> {
+export async function deleteManifests(host: HostCluster, extension: string): Promise<void> {
   const ofType = `fieldSelector=${encodeURIComponent(`type=${secretType}`)}`;
   await host.client.request("DELETE", `${secretsPath(host)}?${ownedBy(extension)}&${ofType}`);
 }

@@ -1,5 +1,5 @@
 // What wakes an extension, and how one is deleted.
-import type { Host } from "../../cluster/client.ts";
+import type { HostCluster } from "../../cluster/client.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import {
   type ClusterExtension,
@@ -10,7 +10,7 @@ import { deploymentOfExtension } from "../../registry/extension/history/history.
 import { extensionOf } from "../../registry/extension/labels.ts";
 import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import type { Planner } from "../../registry/extension/plan/planner.ts";
-import { conditionOf } from "../../registry/generic/conditions.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { clusterObjectSets } from "../../registry/objectdeployment/cluster-object-set.ts";
@@ -19,11 +19,11 @@ import {
   isTearingDown,
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
-import { watchingAccess } from "../rollout/cluster-access.ts";
+import { startClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller } from "../runtime/controller.ts";
 import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { heldUp } from "./conditions.ts";
 import { Reconciler } from "./reconciler.ts";
 
@@ -50,16 +50,16 @@ function report(context: Context, extension: ClusterExtension, blocker: Blocker)
   return new StatusWriter(context, clusterExtensions, extension).write(heldUp(extension, blocker));
 }
 
-function startWithCluster(context: Context, host: Host, planner: Planner): Stoppable {
+function startWithCluster(context: Context, host: HostCluster, planner: Planner): Stoppable {
   const { registry } = context;
   const hasDeployments = registry.storedKinds.includes(clusterObjectDeployments as StoredKind);
   const controller = new Controller(context, { kind: clusterExtensions, concurrency, reconcile });
   const wake = (name: string): void =>
     reconciler.drafting.has(name) ? controller.restart("", name) : controller.enqueue("", name);
-  const cluster = watchingAccess(context, host, wake);
+  const cluster = startClusterAccess(context, host, wake);
   const reconciler = new Reconciler(context, host, cluster, planner);
 
-  async function reconcile(extension: ClusterExtension, signal: AbortSignal): Promise<Next> {
+  async function reconcile(extension: ClusterExtension, signal: AbortSignal): Promise<Result> {
     const { metadata, spec } = extension;
     const needsDeployments =
       !!deploymentOfExtension(registry, metadata.name) || (!usesHelm(spec) && !metadata.deletionTimestamp);
@@ -71,7 +71,7 @@ function startWithCluster(context: Context, host: Host, planner: Planner): Stopp
     return metadata.deletionTimestamp ? finalize(extension, signal) : reconciler.reconcile(extension, signal);
   }
 
-  async function finalize(extension: ClusterExtension, signal: AbortSignal): Promise<Next> {
+  async function finalize(extension: ClusterExtension, signal: AbortSignal): Promise<Result> {
     const deployment = deploymentOfExtension(registry, extension.metadata.name);
     if (isOrphaning(extension) && deployment)
       await registry.modify(
@@ -91,25 +91,25 @@ function startWithCluster(context: Context, host: Host, planner: Planner): Stopp
   }
 
   for (const kind of [clusterObjectDeployments, clusterObjectSets] as StoredKind[])
-    controller.watch(kind, (current, previous) => {
+    controller.onChange(kind, (current, previous) => {
       const name = extensionOf((current ?? previous) as NonNullable<typeof current>);
       if (name) wake(name);
     });
-  controller.wakeOn(
+  controller.watches(
     clusterCatalogs,
     (catalog) =>
       catalog && [catalog.metadata.labels, catalog.metadata.generation, catalog.status?.contentDigest],
     () => registry.list(clusterExtensions),
   );
-  controller.wakeOn(
+  controller.watches(
     clusterExtensions,
     (extension) => extension?.status?.install,
     () =>
       registry
         .list(clusterExtensions)
-        .filter(({ status }) => conditionOf(status, "Ready")?.reason === "DependenciesUnmet"),
+        .filter(({ status }) => findCondition(status, "Ready")?.reason === "DependenciesUnmet"),
   );
-  controller.watch(clusterExtensions, (current, previous) => {
+  controller.onChange(clusterExtensions, (current, previous) => {
     if (current && isOrphaning(current)) controller.enqueue("", current.metadata.name);
     if (current || !previous) return;
     reconciler.forget(previous.metadata.name);

@@ -5,10 +5,10 @@ import { clusterExtensions } from "../../registry/extension/cluster-extension.ts
 import { definitionsPath } from "../../registry/extension/history/recovery.ts";
 import { extensionOf, ownedBy } from "../../registry/extension/labels.ts";
 import { isDefinition, isNamespace, referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import type { Spare } from "../rollout/teardown.ts";
+import type { RetentionPolicy } from "../rollout/teardown.ts";
 import type { Context } from "../runtime/context.ts";
 
-export function sparingDefinitions({ registry, cluster }: Context): Spare {
+export function crdRetentionPolicy({ registry, cluster }: Context): RetentionPolicy {
   return async (set, live) => {
     const name = extensionOf(set);
     if (!name || !cluster) return undefined;

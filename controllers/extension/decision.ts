@@ -4,9 +4,9 @@ import { cloneJson } from "../../lib/json/deep.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import { type ClusterExtension, usesHelm } from "../../registry/extension/cluster-extension.ts";
 import type { BundleRecord } from "../../registry/extension/labels.ts";
-import type { Step, Survey } from "../../registry/extension/plan/planner.ts";
+import type { ObservedState, Step } from "../../registry/extension/plan/planner.ts";
 import { protectionOf } from "../../registry/extension/render/phases.ts";
-import { courseOf } from "../../registry/extension/resolution/upgrade-path.ts";
+import { findUpgradePath } from "../../registry/extension/resolution/upgrade-path.ts";
 import { refreshAnnotation } from "../runtime/controller.ts";
 
 /** Of what rendering depends on. While it stays, nothing is pulled or rendered, not even by a newer Chandler. */
@@ -32,13 +32,17 @@ const hashOf = (value: object): string =>
     .slice(0, 32);
 
 /** Throws the Failure ResolutionFailed. */
-export function decide({ metadata, spec }: ClusterExtension, survey: Survey, certificates: string): Decision {
-  const { current, mustAdopt, deployment } = survey.history;
+export function decide(
+  { metadata, spec }: ClusterExtension,
+  observed: ObservedState,
+  certificates: string,
+): Decision {
+  const { current, mustAdopt, deployment } = observed.history;
   const refresh = metadata.annotations?.[refreshAnnotation] ?? "";
   const request = hashOf({ ...spec, suspend: undefined, progressDeadlineMinutes: undefined, refresh });
   const isInFlight = !!current && !current.isComplete;
   const isSameRequest = current?.annotations[requestNote] === request;
-  const choice = choose(survey, isInFlight && isSameRequest);
+  const choice = choose(observed, isInFlight && isSameRequest);
   const { name, image } = choice.bundle;
   const inputs = hashOf([
     name,
@@ -61,7 +65,7 @@ export function decide({ metadata, spec }: ClusterExtension, survey: Survey, cer
 }
 
 function choose(
-  { spec, offers, history }: Survey,
+  { spec, offers, history }: ObservedState,
   isHeld: boolean,
 ): Step & Pick<Decision, "pendingUpgrade" | "warnings"> {
   const { installed, current, kept, mustAdopt } = history;
@@ -73,7 +77,7 @@ function choose(
       isRollback: kept.some(({ name }) => name === current.bundle.name),
       warnings: [],
     };
-  const { bundle, isRollback, needsApproval, warnings } = courseOf(offers, spec, history);
+  const { bundle, isRollback, needsApproval, warnings } = findUpgradePath(offers, spec, history);
   if (!installed || !needsApproval) return { bundle, isRollback, warnings };
   const waiting = `the upgrade to ${bundle.name} waits for approval; set spec.upgrade.approvedBundle to that name`;
   return { bundle: installed, pendingUpgrade: bundle, warnings: [waiting, ...warnings] };

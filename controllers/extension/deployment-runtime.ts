@@ -1,4 +1,4 @@
-import type { Host } from "../../cluster/client.ts";
+import type { HostCluster } from "../../cluster/client.ts";
 import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import {
@@ -7,9 +7,9 @@ import {
   type History,
 } from "../../registry/extension/history/history.ts";
 import { annotationsOf, groupNameOf, ownerLabels, recordIn } from "../../registry/extension/labels.ts";
-import type { Draft } from "../../registry/extension/plan/planner.ts";
+import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { progressionProbes, protectionOf } from "../../registry/extension/render/phases.ts";
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import { controllerReference } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import {
@@ -17,10 +17,10 @@ import {
   clusterObjectDeployments,
 } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { revisionsOf } from "../../registry/objectdeployment/revisions.ts";
+import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import type { Rollout } from "../../registry/objectdeployment/rollout-fields.ts";
 import { refreshAnnotation } from "../runtime/controller.ts";
-import { progressing } from "../runtime/status.ts";
+import { progressingCondition } from "../runtime/status.ts";
 import { deleteManifests, storeManifests } from "./content-secrets.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 
@@ -41,9 +41,9 @@ const progressByReason: Record<string, ["True" | "False", string] | undefined> =
 /** Rolls an extension out through a ClusterObjectDeployment. */
 export class DeploymentRuntime implements Runtime {
   readonly #registry: Registry;
-  readonly #host: Host;
+  readonly #host: HostCluster;
 
-  constructor(registry: Registry, host: Host) {
+  constructor(registry: Registry, host: HostCluster) {
     this.#registry = registry;
     this.#host = host;
   }
@@ -57,16 +57,16 @@ export class DeploymentRuntime implements Runtime {
       await this.#registry.modify(clusterObjectDeployments, deployment, (copy) => follow(copy, extension));
       return "changed";
     }
-    const own = conditionOf(status, "Progressing");
+    const own = findCondition(status, "Progressing");
     if (!own || status?.observedGeneration !== metadata.generation) return "unknown";
     // The deployment has yet to hear what its newest set has just reported.
     if (own.reason === "NewClusterObjectSetProgressing" && history.current?.isComplete) return "unknown";
     const [isProgressing, reason] = progressByReason[own.reason] ?? ["False", "Blocked"];
-    const available = conditionOf(status, "Available");
+    const available = findCondition(status, "Available");
     return {
-      progressing: progressing(isProgressing, reason, own.message),
+      progressing: progressingCondition(isProgressing, reason, own.message),
       readiness: ["Ready", "Reconciling", "Stalled"].flatMap((type): ConditionState[] => {
-        const condition = conditionOf(status, type);
+        const condition = findCondition(status, type);
         return condition
           ? [
               {
@@ -83,7 +83,7 @@ export class DeploymentRuntime implements Runtime {
   }
 
   #activeRevisions({ metadata }: ClusterObjectDeployment): RolloutState["activeRevisions"] {
-    return revisionsOf(this.#registry, metadata.name)
+    return listRevisions(this.#registry, metadata.name)
       .filter(isActive)
       .map(({ metadata: { name }, status }) => ({
         name,
@@ -94,7 +94,7 @@ export class DeploymentRuntime implements Runtime {
   async deploy(
     extension: ClusterExtension,
     history: History,
-    draft: Draft,
+    draft: RenderedBundle,
     notes: Record<string, string>,
   ): Promise<boolean> {
     const { name } = extension.metadata;
@@ -135,7 +135,7 @@ export class DeploymentRuntime implements Runtime {
     return true;
   }
 
-  async #rolloutOf({ metadata, spec }: ClusterExtension, draft: Draft): Promise<Rollout> {
+  async #rolloutOf({ metadata, spec }: ClusterExtension, draft: RenderedBundle): Promise<Rollout> {
     const places = await storeManifests(this.#host, metadata.name, draft);
     const collisionProtection = protectionOf(spec);
     return {
@@ -171,7 +171,7 @@ export class DeploymentRuntime implements Runtime {
     }
     if (!deployment.metadata.deletionTimestamp)
       await this.#registry.remove(clusterObjectDeployments, deployment);
-    const ready = conditionOf(deployment.status, "Ready");
+    const ready = findCondition(deployment.status, "Ready");
     return ready?.reason === "Deleting" ? ready.message : "the teardown is starting";
   }
 }

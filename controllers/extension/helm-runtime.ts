@@ -1,21 +1,21 @@
-import type { Host } from "../../cluster/client.ts";
+import type { HostCluster } from "../../cluster/client.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { ReleaseRevision } from "../../registry/extension/history/helm-releases.ts";
 import { adoptedAnnotation, type History } from "../../registry/extension/history/history.ts";
 import { annotationsOf, groupNameOf } from "../../registry/extension/labels.ts";
-import type { Draft, Planner } from "../../registry/extension/plan/planner.ts";
+import type { Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn, phasesOf, protectionOf } from "../../registry/extension/render/phases.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import type { ClusterObjectSet, ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
-import type { Memory } from "../rollout/live-object.ts";
-import { RepairPace } from "../rollout/repair-rate-limiter.ts";
+import type { ObservedCache } from "../rollout/live-object.ts";
+import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { type Progress, rollOut } from "../rollout/rollout.ts";
-import { type Spare, tearDown } from "../rollout/teardown.ts";
-import { progressing, ready, retrying } from "../runtime/status.ts";
+import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
+import { progressingCondition, ready, retrying } from "../runtime/status.ts";
 import { HelmSecrets } from "./helm-secrets.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 import { standInSet } from "./stand-in.ts";
@@ -32,24 +32,24 @@ interface StandIn {
 interface Kept extends StandIn {
   /** Changes when the stand-in must be made again. */
   key: string;
-  memory: Memory;
-  pace: RepairPace;
+  cache: ObservedCache;
+  rateLimiter: RepairRateLimiter;
 }
 
 /** Keeps an extension as a Helm release. As with Helm, installed means applied: nothing is probed. */
 export class HelmRuntime implements Runtime {
-  readonly #host: Host;
+  readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
   readonly #planner: Planner;
-  readonly #spare: Spare;
+  readonly #retention: RetentionPolicy;
   readonly #secrets: HelmSecrets;
   readonly #kept = new Map<string, Kept>();
 
-  constructor(host: Host, cluster: ClusterAccess, planner: Planner, spare: Spare) {
+  constructor(host: HostCluster, cluster: ClusterAccess, planner: Planner, retention: RetentionPolicy) {
     this.#host = host;
     this.#cluster = cluster;
     this.#planner = planner;
-    this.#spare = spare;
+    this.#retention = retention;
     this.#secrets = new HelmSecrets(host, planner);
   }
 
@@ -60,11 +60,11 @@ export class HelmRuntime implements Runtime {
   ): ReturnType<Runtime["maintain"]> {
     const newest = releases.findLast(({ bundle }) => bundle) as ReleaseRevision;
     const kept = await this.#keep(extension, newest);
-    await kept.pace.wait(signal);
+    await kept.rateLimiter.wait(signal);
     const isSuspended = !!extension.spec.suspend;
     const progress = await rollOut({ ...kept, cluster: this.#cluster, later: [], isSuspended, signal });
     kept.observed = progress.observedPhases;
-    if (progress.hasRepaired) kept.pace.count();
+    if (progress.hasRepaired) kept.rateLimiter.count();
 
     const earlier = releases.filter((other) => other.version < newest.version);
     const isSettled = newest.status === "deployed" && !earlier.some(({ status }) => status === "deployed");
@@ -92,7 +92,7 @@ export class HelmRuntime implements Runtime {
   async deploy(
     { metadata }: ClusterExtension,
     history: History,
-    { bundle, phases }: Draft,
+    { bundle, phases }: RenderedBundle,
     notes: Record<string, string>,
   ): Promise<boolean> {
     const { current, releases, mustAdopt, revisionInCluster = 0 } = history;
@@ -143,14 +143,14 @@ export class HelmRuntime implements Runtime {
       await this.#secrets.patch(newest, { metadata: { annotations } });
   }
 
-  /** Objects that `heirs` list stay, and pass to them. */
+  /** Objects that `successors` list stay, and pass to them. */
   async remove(
     extension: ClusterExtension,
     signal: AbortSignal,
-    heirs: ClusterObjectSet[] = [],
+    successors: ClusterObjectSet[] = [],
   ): Promise<string | undefined> {
     const releases = await this.#planner.helm.list(this.#host, extension.metadata.name);
-    const left = await this.#tearDown(extension, releases, heirs, signal);
+    const left = await this.#tearDown(extension, releases, successors, signal);
     if (!left) await this.#secrets.delete(releases);
     return left;
   }
@@ -163,13 +163,19 @@ export class HelmRuntime implements Runtime {
   async #tearDown(
     extension: ClusterExtension,
     revisions: ReleaseRevision[],
-    heirs: ClusterObjectSet[],
+    successors: ClusterObjectSet[],
     signal: AbortSignal,
   ): Promise<string | undefined> {
     // A revision is superseded only once it holds nothing.
     for (const revision of revisions.filter(({ status, bundle }) => bundle && status !== "superseded")) {
       const { set } = await this.#standIn(extension, revision);
-      const { left } = await tearDown({ cluster: this.#cluster, set, heirs, spare: this.#spare, signal });
+      const { left } = await tearDown({
+        cluster: this.#cluster,
+        set,
+        successors,
+        retention: this.#retention,
+        signal,
+      });
       if (left) return left;
     }
     return undefined;
@@ -183,8 +189,8 @@ export class HelmRuntime implements Runtime {
       kept = {
         ...(await this.#standIn(extension, revision)),
         key,
-        memory: new Map(),
-        pace: new RepairPace(),
+        cache: new Map(),
+        rateLimiter: new RepairRateLimiter(),
       };
       this.#kept.set(name, kept);
     }
@@ -223,10 +229,10 @@ function stateOf(
   const isDeployed = status === "deployed";
   if (isDeployed && reason === "AllObjectsReady") {
     const applied = `revision ${version} of the Helm release is applied`;
-    return { progressing: progressing("True", "Succeeded", applied), readiness: ready(applied) };
+    return { progressing: progressingCondition("True", "Succeeded", applied), readiness: ready(applied) };
   }
   return {
-    progressing: progressing(
+    progressing: progressingCondition(
       "True",
       isDeployed ? "Succeeded" : reason === "ObjectsNotReady" ? "RollingOut" : "Retrying",
       message,

@@ -1,15 +1,15 @@
 // Writes the Secrets in which Helm keeps a release's revisions.
 import type { HelmRelease, ReleaseStatus } from "../../artifacts/formats/chart/helm-release.ts";
-import { ClusterError, type Host, metadataOnly } from "../../cluster/client.ts";
+import { ClusterError, type HostCluster, metadataOnly } from "../../cluster/client.ts";
 import { type ReleaseRevision, secretsPath } from "../../registry/extension/history/helm-releases.ts";
 import { ownerLabels } from "../../registry/extension/labels.ts";
 import type { Planner } from "../../registry/extension/plan/planner.ts";
 
 export class HelmSecrets {
-  readonly #host: Host;
+  readonly #host: HostCluster;
   readonly #planner: Planner;
 
-  constructor(host: Host, planner: Planner) {
+  constructor(host: HostCluster, planner: Planner) {
     this.#host = host;
     this.#planner = planner;
   }

@@ -26,7 +26,7 @@ function wasAppliedByChandler(live: ClusterObject): boolean {
 }
 
 /** Tears down the extension's objects whose holder is none of `known`. Says what is left. */
-export async function removeStrays(
+export async function deleteOrphans(
   extension: string,
   known: ClusterObjectSet[],
   teardown: Omit<Teardown, "set">,
@@ -35,7 +35,7 @@ export async function removeStrays(
   const kinds = Object.entries(kindsByVersion).flatMap(([apiVersion, names]) =>
     names.map((kind) => ({ apiVersion, kind })),
   );
-  const strays = await inParallel(kinds, async (kind) => {
+  const orphans = await inParallel(kinds, async (kind) => {
     const location = await mapper.locate({ ...kind, name: "" });
     const objects = location
       ? await listMetadata(client, `${location.collectionPath}?${ownedBy(extension)}`)
@@ -53,7 +53,7 @@ export async function removeStrays(
       return [standInSet(extension, { holder, revision }, [{ name: "strays", objects: [reference] }])];
     });
   });
-  for (const set of strays.flat()) {
+  for (const set of orphans.flat()) {
     const { left } = await tearDown({ ...teardown, set });
     if (left) return left;
   }

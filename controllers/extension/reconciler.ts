@@ -1,5 +1,5 @@
-import { ClusterError, type Host } from "../../cluster/client.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ClusterError, type HostCluster } from "../../cluster/client.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import {
   type ClusterExtension,
@@ -10,26 +10,26 @@ import { nameOf } from "../../registry/extension/extension-spec.ts";
 import type { History } from "../../registry/extension/history/history.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
-import type { Draft, Planner, Survey } from "../../registry/extension/plan/planner.ts";
+import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
 import { deprecationsOf } from "../../registry/extension/resolution/deprecations.ts";
 import { ApiError } from "../../registry/generic/errors.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { isDefinition, referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import { revisionsOf } from "../../registry/objectdeployment/revisions.ts";
+import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
 import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { conditionsOf, heldUp, isFinal, whilePulling } from "./conditions.ts";
 import { storeManifests } from "./content-secrets.ts";
-import { sparingDefinitions } from "./crd-retention.ts";
+import { crdRetentionPolicy } from "./crd-retention.ts";
 import { type Decision, decide } from "./decision.ts";
 import { DeploymentRuntime, takingOverNote } from "./deployment-runtime.ts";
 import { HelmRuntime } from "./helm-runtime.ts";
-import { removeStrays } from "./orphans.ts";
+import { deleteOrphans } from "./orphans.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 import { certificateCheckMs, WebhookCertificates } from "./webhook-certificates.ts";
 
@@ -41,7 +41,7 @@ const needsPull = new Set(["BundleUnavailable", "InvalidBundle"]);
 /** One pass over one extension. The steps fill it in. */
 interface Pass {
   extension: ClusterExtension;
-  survey: Survey;
+  observed: ObservedState;
   signal: AbortSignal;
   rollout?: RolloutState;
   decision?: Decision;
@@ -56,7 +56,7 @@ export class Reconciler {
   /** The extensions whose pass only waits for a bundle, and may be cut short at no cost. */
   readonly drafting = new Set<string>();
   readonly #context: Context;
-  readonly #host: Host;
+  readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
   readonly #planner: Planner;
   readonly #deployments: DeploymentRuntime;
@@ -70,24 +70,24 @@ export class Reconciler {
     (pass) => this.#restoreManifests(pass),
   ];
 
-  constructor(context: Context, host: Host, cluster: ClusterAccess, planner: Planner) {
+  constructor(context: Context, host: HostCluster, cluster: ClusterAccess, planner: Planner) {
     this.#context = context;
     this.#host = host;
     this.#cluster = cluster;
     this.#planner = planner;
     this.#deployments = new DeploymentRuntime(context.registry, host);
-    this.#helm = new HelmRuntime(host, cluster, planner, sparingDefinitions(context));
+    this.#helm = new HelmRuntime(host, cluster, planner, crdRetentionPolicy(context));
     this.#certificates = new WebhookCertificates(cluster);
   }
 
-  async reconcile(extension: ClusterExtension, signal: AbortSignal): Promise<Next> {
+  async reconcile(extension: ClusterExtension, signal: AbortSignal): Promise<Result> {
     try {
-      const survey = await this.#planner.survey(
+      const observed = await this.#planner.observe(
         this.#context.registry,
         extension.metadata.name,
         extension.spec,
       );
-      const pass: Pass = { extension, survey, signal, blockers: [] };
+      const pass: Pass = { extension, observed, signal, blockers: [] };
       for (const step of this.#steps) {
         signal.throwIfAborted();
         const end = await step(pass);
@@ -123,7 +123,7 @@ export class Reconciler {
   /** It comes first, so that what is installed heals whatever keeps the next bundle out. */
   async #maintainRevision(pass: Pass): ReturnType<Step> {
     const { extension, signal } = pass;
-    const { history } = pass.survey;
+    const { history } = pass.observed;
     if (history.deployment) this.#helm.forget(extension.metadata.name);
     else if (!history.current) return undefined;
     const state = await (history.deployment ? this.#deployments : this.#helm).maintain(
@@ -137,17 +137,17 @@ export class Reconciler {
   }
 
   async #keepCertificates(pass: Pass): ReturnType<Step> {
-    const { name, history } = pass.survey;
+    const { name, history } = pass.observed;
     if (history.current && history.namespace)
       pass.hasCertificates = await this.#certificates.keep(name, history.namespace);
     return undefined;
   }
 
-  async #finishTakeover({ extension, survey, signal }: Pass): ReturnType<Step> {
-    const { deployment, current } = survey.history;
+  async #finishTakeover({ extension, observed, signal }: Pass): ReturnType<Step> {
+    const { deployment, current } = observed.history;
     if (!deployment?.metadata.annotations?.[takingOverNote] || !current?.isComplete) return undefined;
     const left = await this.#removeEarlier(extension, signal);
-    if (left) throw new Failure("TakingOver", `removing what is left of the earlier install: ${left}`);
+    if (left) throw new ReasonError("TakingOver", `removing what is left of the earlier install: ${left}`);
     await this.#context.registry.modify(
       clusterObjectDeployments,
       deployment,
@@ -159,28 +159,28 @@ export class Reconciler {
   /** Removes the objects that no object set holds or lists. */
   async #removeEarlier(extension: ClusterExtension, signal: AbortSignal): Promise<string | undefined> {
     const { name } = extension.metadata;
-    const sets = revisionsOf(this.#context.registry, groupNameOf(name));
-    const heirs = sets.filter(isActive);
+    const sets = listRevisions(this.#context.registry, groupNameOf(name));
+    const successors = sets.filter(isActive);
     return (
-      (await this.#helm.remove(extension, signal, heirs)) ??
-      removeStrays(name, sets, {
+      (await this.#helm.remove(extension, signal, successors)) ??
+      deleteOrphans(name, sets, {
         cluster: this.#cluster,
-        spare: sparingDefinitions(this.#context),
-        heirs,
+        retention: crdRetentionPolicy(this.#context),
+        successors,
         signal,
       })
     );
   }
 
   async #advance(pass: Pass): ReturnType<Step> {
-    const { extension, survey } = pass;
-    const { history, spec } = survey;
+    const { extension, observed } = pass;
+    const { history, spec } = observed;
     if (spec.suspend && !pass.rollout)
       pass.blockers = [{ reason: "Suspended", message: "spec.suspend is set; clear it to go on" }];
     if (spec.suspend || history.deployment?.metadata.deletionTimestamp) return undefined;
     const runtime: Runtime = usesHelm(spec) && !history.deployment ? this.#helm : this.#deployments;
     try {
-      const decision = (pass.decision = decide(extension, survey, this.#planner.certificates));
+      const decision = (pass.decision = decide(extension, observed, this.#planner.certificates));
       if (!decision.needsDraft) {
         if (decision.needsNotes) await runtime.annotate(history, decision.notes);
         return undefined;
@@ -190,7 +190,7 @@ export class Reconciler {
       await this.#keepBundle(extension, history, draft);
       const definitions = objectsIn(draft.phases).filter((manifest) => isDefinition(referenceOf(manifest)));
       this.#certificates.withdrawFrom(
-        survey.name,
+        observed.name,
         definitions.filter((crd) => !hasConverter(crd)).map(({ metadata }) => metadata.name),
       );
       pass.signal.throwIfAborted();
@@ -203,34 +203,38 @@ export class Reconciler {
   }
 
   /** Advancing brings deleted Secrets back. When that is blocked, the installed bundle still needs them to heal. */
-  async #restoreManifests({ survey, blockers }: Pass): ReturnType<Step> {
-    const { deployment, current } = survey.history;
+  async #restoreManifests({ observed, blockers }: Pass): ReturnType<Step> {
+    const { deployment, current } = observed.history;
     if (blockers.length === 0 || !deployment || !current?.isHindered) return undefined;
-    const draft = await this.#planner.draft(survey, { bundle: current.bundle }).catch((error: unknown) => {
-      if (!(error instanceof Failure)) throw error;
+    const draft = await this.#planner.render(observed, { bundle: current.bundle }).catch((error: unknown) => {
+      if (!(error instanceof ReasonError)) throw error;
     });
-    if (draft) await storeManifests(this.#host, survey.name, draft);
+    if (draft) await storeManifests(this.#host, observed.name, draft);
     return undefined;
   }
 
   /** Undefined when something blocks it. */
-  async #checkedDraft(pass: Pass, decision: Decision): Promise<Draft | undefined> {
-    const { extension, survey, signal } = pass;
-    pass.blockers = (await this.#planner.dependencies(survey, decision)).blockers;
+  async #checkedDraft(pass: Pass, decision: Decision): Promise<RenderedBundle | undefined> {
+    const { extension, observed, signal } = pass;
+    pass.blockers = (await this.#planner.dependencies(observed, decision)).blockers;
     if (pass.blockers.length > 0) return undefined;
-    this.drafting.add(survey.name);
+    this.drafting.add(observed.name);
     const draft = await this.#statusOf(extension)
       .during(
         () => whilePulling(extension, decision.bundle),
-        () => untilAborted(this.#planner.draft(survey, decision), signal),
+        () => untilAborted(this.#planner.render(observed, decision), signal),
       )
-      .finally(() => this.drafting.delete(survey.name));
-    pass.blockers = (await this.#planner.preflight(survey, draft)).blockers;
+      .finally(() => this.drafting.delete(observed.name));
+    pass.blockers = (await this.#planner.preflight(observed, draft)).blockers;
     return pass.blockers.length > 0 ? undefined : draft;
   }
 
   /** Published before the revision that needs it is made, so that no sweep takes it in between. */
-  async #keepBundle(extension: ClusterExtension, history: History, { content }: Draft): Promise<void> {
+  async #keepBundle(
+    extension: ClusterExtension,
+    history: History,
+    { content }: RenderedBundle,
+  ): Promise<void> {
     const { registry, content: store } = this.#context;
     if (extension.status?.contentDigests?.includes(content.digest) && (await store.isWhole(content.digest)))
       return;
@@ -242,8 +246,15 @@ export class Reconciler {
     );
   }
 
-  async #report({ extension, survey, rollout, decision, blockers, hasCertificates }: Pass): Promise<Next> {
-    const { spec, offers, history } = survey;
+  async #report({
+    extension,
+    observed,
+    rollout,
+    decision,
+    blockers,
+    hasCertificates,
+  }: Pass): Promise<Result> {
+    const { spec, offers, history } = observed;
     const { installed, current } = history;
     const conditions = conditionsOf({
       installed,
@@ -272,7 +283,7 @@ export class Reconciler {
   }
 
   #blockerFor(error: unknown): Blocker {
-    if (error instanceof Failure) return { reason: error.reason, message: error.message };
+    if (error instanceof ReasonError) return { reason: error.reason, message: error.message };
     if (error instanceof ClusterError) return { reason: "ClusterUnavailable", message: error.message };
     if (error instanceof ApiError) return { reason: "RevisionRefused", message: error.message };
     if (error instanceof ContentLostError)

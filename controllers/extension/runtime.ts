@@ -2,7 +2,7 @@
 
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { History } from "../../registry/extension/history/history.ts";
-import type { Draft } from "../../registry/extension/plan/planner.ts";
+import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
 
 /** How the newest revision is doing. */
@@ -27,7 +27,7 @@ export interface Runtime {
   deploy(
     extension: ClusterExtension,
     history: History,
-    draft: Draft,
+    draft: RenderedBundle,
     notes: Record<string, string>,
   ): Promise<boolean>;
   /** Replaces notes of the newest revision. They come back as its `annotations`. */

@@ -1,8 +1,8 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
 import { type ClusterObject, listMetadata, metadataOnly } from "../../cluster/client.ts";
 import { valueAt } from "../../lib/json/path.ts";
-import { createAuthority, isFit, issueServing } from "../../lib/pki/certificates.ts";
-import { certificateMarks, ownedBy } from "../../registry/extension/labels.ts";
+import { createAuthority, issueServing, isValidAndFresh } from "../../lib/pki/certificates.ts";
+import { certificateAnnotations, ownedBy } from "../../registry/extension/labels.ts";
 import { serviceHosts } from "../../registry/extension/render/target.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 
@@ -82,7 +82,7 @@ export class WebhookCertificates {
     for (const caller of callers.filter(isWithdrawn)) await this.#inject(await this.#read(caller), "");
     for (const secret of secrets) {
       const isItsCaller = ({ metadata }: Found): boolean =>
-        metadata.annotations?.[certificateMarks.injectFrom] === `${namespace}/${secret.metadata.name}`;
+        metadata.annotations?.[certificateAnnotations.injectFrom] === `${namespace}/${secret.metadata.name}`;
       await this.#keepOne(
         secret,
         callers.filter((caller) => isItsCaller(caller) && !isWithdrawn(caller)),
@@ -94,7 +94,7 @@ export class WebhookCertificates {
 
   async #keepOne(found: Found, callers: Found[]): Promise<void> {
     const { annotations, namespace = "" } = found.metadata;
-    const hosts = serviceHosts(annotations?.[certificateMarks.service] ?? "", namespace);
+    const hosts = serviceHosts(annotations?.[certificateAnnotations.service] ?? "", namespace);
     const secret = await this.#read<{ data?: Partial<Files> }>(found);
     const liveCallers = await Promise.all(callers.map((caller) => this.#read(caller)));
     const { data = {} } = secret;
@@ -147,7 +147,7 @@ export class WebhookCertificates {
     const found: Found[] = [];
     for (const { metadata } of await listMetadata(
       client,
-      `${base}/${kind.plural}?${ownedBy(extension, certificateMarks.label)}`,
+      `${base}/${kind.plural}?${ownedBy(extension, certificateAnnotations.label)}`,
     )) {
       const location = await mapper.locate({ ...kind, namespace: metadata.namespace, name: metadata.name });
       if (!location || metadata.deletionTimestamp) continue;
@@ -177,7 +177,7 @@ function areFit(
 ): boolean {
   try {
     return (
-      isFit({ certificate, key }, { certificate: authority, key: "" }, hosts) &&
+      isValidAndFresh({ certificate, key }, { certificate: authority, key: "" }, hosts) &&
       new X509Certificate(certificate).checkPrivateKey(createPrivateKey(key))
     );
   } catch {

@@ -1,4 +1,4 @@
-import type { Host } from "../../cluster/client.ts";
+import type { HostCluster } from "../../cluster/client.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import {
   type ClusterObjectSet,
@@ -13,14 +13,14 @@ import {
   readContent,
 } from "../../registry/objectdeployment/content.ts";
 import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import { deploymentOf, revisionsOf } from "../../registry/objectdeployment/revisions.ts";
+import { findDeployment, listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
-import type { Memory } from "../rollout/live-object.ts";
-import { RepairPace } from "../rollout/repair-rate-limiter.ts";
+import type { ObservedCache } from "../rollout/live-object.ts";
+import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { rollOut } from "../rollout/rollout.ts";
 import type { Context } from "../runtime/context.ts";
 import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { readinessOf } from "./set-conditions.ts";
 
 export const retry = { retryWithinMs: 10_000 };
@@ -28,22 +28,22 @@ export const retry = { retryWithinMs: 10_000 };
 /** Keeps one active set rolled out. What it remembers between passes can all be found out again. */
 export class ActiveSet {
   readonly #context: Context;
-  readonly #host: Host;
+  readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
-  readonly #memory: Memory = new Map();
-  readonly #pace = new RepairPace();
+  readonly #cache: ObservedCache = new Map();
+  readonly #rateLimiter = new RepairRateLimiter();
   #content: Content | undefined;
 
-  constructor(context: Context, host: Host, cluster: ClusterAccess) {
+  constructor(context: Context, host: HostCluster, cluster: ClusterAccess) {
     this.#context = context;
     this.#host = host;
     this.#cluster = cluster;
   }
 
-  async reconcile(set: ClusterObjectSet, signal: AbortSignal): Promise<Next> {
+  async reconcile(set: ClusterObjectSet, signal: AbortSignal): Promise<Result> {
     const { registry } = this.#context;
     const status = new StatusWriter(this.#context, clusterObjectSets, set);
-    await this.#pace.wait(signal);
+    await this.#rateLimiter.wait(signal);
     if (!this.#content || !(await isCurrent(this.#host, this.#content)))
       this.#content = await readContent(this.#host, set.spec);
     const { phases } = this.#content;
@@ -61,20 +61,20 @@ export class ActiveSet {
         `a Secret of phase ${altered.name} has other content than when it was first read; restore it, or make a new revision`,
       );
 
-    const siblings = revisionsOf(registry, set.spec.group);
-    const isSuspended = !!set.spec.suspend || !!deploymentOf(registry, set)?.spec.suspend;
+    const siblings = listRevisions(registry, set.spec.group);
+    const isSuspended = !!set.spec.suspend || !!findDeployment(registry, set)?.spec.suspend;
     const { reason, message, hasRepaired, ...fields } = await rollOut({
       cluster: this.#cluster,
       set,
       phases,
       observed,
-      memory: this.#memory,
+      cache: this.#cache,
       later: siblings.filter(({ spec }) => spec.revision > set.spec.revision),
       isSuspended,
       signal,
     });
     signal.throwIfAborted();
-    if (hasRepaired) this.#pace.count();
+    if (hasRepaired) this.#rateLimiter.count();
     const isReady = reason === "AllObjectsReady";
     await status.write(readinessOf(reason, message), {
       ...fields,

@@ -1,19 +1,19 @@
 // A deployment's conditions follow from its revisions. As upstream, Progressing is False once it is done.
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import type { ClusterObjectDeployment } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { type ClusterObjectSet, isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { progressing, ready, retrying, stalled } from "../runtime/status.ts";
+import { progressingCondition, ready, retrying, stalled } from "../runtime/status.ts";
 
 export function underWay(reason: string, message: string): ConditionState[] {
   return [
-    progressing("True", reason, message),
+    progressingCondition("True", reason, message),
     { type: "Ready", status: "False", reason, message },
     { type: "Reconciling", status: "True", reason: "Progressing", message },
   ];
 }
 
 export function blocked(reason: string, message: string): ConditionState[] {
-  return [progressing("False", reason, message), ...stalled(reason, message)];
+  return [progressingCondition("False", reason, message), ...stalled(reason, message)];
 }
 
 export function availabilityOf(owned: ClusterObjectSet[]): ConditionState {
@@ -43,7 +43,7 @@ export function availabilityOf(owned: ClusterObjectSet[]): ConditionState {
 
 /** A revision that is being replaced still works while its objects pass their probes, whoever holds them. */
 function isWorking({ status }: ClusterObjectSet): boolean {
-  const condition = conditionOf(status, "Ready");
+  const condition = findCondition(status, "Ready");
   const isIntact =
     !!status?.completedAt && !!status.objectCounts && status.objectCounts.ready === status.objectCounts.total;
   return condition?.status === "True" || (condition?.reason === "Superseded" && isIntact);
@@ -63,15 +63,15 @@ export function progressOf(deployment: ClusterObjectDeployment, newest: ClusterO
     reason,
     status,
     message: detail = "the rollout is starting",
-  } = conditionOf(newest.status, "Ready") ?? {};
+  } = findCondition(newest.status, "Ready") ?? {};
   const message = `${newest.metadata.name}: ${detail}`;
   if (newest.status?.completedAt) {
-    const done = progressing(
+    const done = progressingCondition(
       "False",
       "NewClusterObjectSetProgressed",
       `${newest.metadata.name} has completed`,
     );
-    const needsPerson = reason === "Superseded" || conditionOf(newest.status, "Stalled");
+    const needsPerson = reason === "Superseded" || findCondition(newest.status, "Stalled");
     return [
       done,
       ...(status === "True"

@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import { ClusterError } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import { AdmissionError, hasReason } from "../../registry/generic/errors.ts";
-import { controllerOf, controllerReference } from "../../registry/generic/object-meta.ts";
+import { controllerReference, getControllerOf } from "../../registry/generic/object-meta.ts";
 import {
   type ClusterObjectDeployment,
   clusterObjectDeployments,
@@ -14,7 +14,7 @@ import {
   clusterObjectSets,
   isActive,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { revisionsOf } from "../../registry/objectdeployment/revisions.ts";
+import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import {
   isOrphaning,
   isTearingDown,
@@ -23,7 +23,7 @@ import {
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller } from "../runtime/controller.ts";
 import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { availabilityOf, blocked, progressOf, timeLeftMs, underWay } from "./deployment-conditions.ts";
 import { revisionInCluster } from "./revision-in-cluster.ts";
 import { isArchived } from "./set-conditions.ts";
@@ -34,22 +34,22 @@ const [managedByLabel, managedBy] = ["app.kubernetes.io/managed-by", "object-con
 export function startDeploymentController(context: Context): Stoppable {
   const { registry, cluster } = context;
   const ownedBy = ({ metadata }: ClusterObjectDeployment): ClusterObjectSet[] =>
-    revisionsOf(registry, metadata.name).filter((set) => controllerOf(set)?.uid === metadata.uid);
+    listRevisions(registry, metadata.name).filter((set) => getControllerOf(set)?.uid === metadata.uid);
   const report = (deployment: ClusterObjectDeployment, states: ConditionState[]): Promise<void> =>
     new StatusWriter(context, clusterObjectDeployments, deployment).write([
       availabilityOf(ownedBy(deployment)),
       ...states,
     ]);
 
-  async function reconcile(deployment: ClusterObjectDeployment, signal: AbortSignal): Promise<Next> {
+  async function reconcile(deployment: ClusterObjectDeployment, signal: AbortSignal): Promise<Result> {
     const { metadata, spec } = deployment;
     if (metadata.deletionTimestamp) return finalize(deployment);
     await adoptOwnerless(deployment);
     for (const set of ownedBy(deployment).filter(isArchived).reverse().slice(spec.revisionHistoryLimit))
       await registry.remove(clusterObjectSets, set);
 
-    const newest = revisionsOf(registry, metadata.name).findLast(isActive);
-    const owner = newest && controllerOf(newest);
+    const newest = listRevisions(registry, metadata.name).findLast(isActive);
+    const owner = newest && getControllerOf(newest);
     if (newest && owner?.uid !== metadata.uid) {
       const [reason, problem] = owner
         ? ["OwnerConflict", `belongs to ${owner.kind} ${owner.name}`]
@@ -82,7 +82,7 @@ export function startDeploymentController(context: Context): Stoppable {
   }
 
   async function adoptOwnerless(deployment: ClusterObjectDeployment): Promise<void> {
-    for (const set of revisionsOf(registry, deployment.metadata.name)) {
+    for (const set of listRevisions(registry, deployment.metadata.name)) {
       if (!isAdoptable(set) || set.metadata.deletionTimestamp) continue;
       await registry.modify(clusterObjectSets, set, ({ metadata }) => {
         metadata.ownerReferences = [
@@ -93,7 +93,7 @@ export function startDeploymentController(context: Context): Stoppable {
     }
   }
 
-  async function createRevision(deployment: ClusterObjectDeployment, signal: AbortSignal): Promise<Next> {
+  async function createRevision(deployment: ClusterObjectDeployment, signal: AbortSignal): Promise<Result> {
     const {
       metadata: { name: group },
       spec: { template },
@@ -101,7 +101,7 @@ export function startDeploymentController(context: Context): Stoppable {
     try {
       const inCluster = cluster ? await revisionInCluster(cluster, deployment) : 0;
       signal.throwIfAborted();
-      const revision = Math.max(inCluster, (revisionsOf(registry, group).at(-1)?.spec.revision ?? 0) + 1);
+      const revision = Math.max(inCluster, (listRevisions(registry, group).at(-1)?.spec.revision ?? 0) + 1);
       const labels = {
         ...template.metadata?.labels,
         [managedByLabel]: managedBy,
@@ -133,7 +133,7 @@ export function startDeploymentController(context: Context): Stoppable {
     }
   }
 
-  async function finalize(deployment: ClusterObjectDeployment): Promise<Next> {
+  async function finalize(deployment: ClusterObjectDeployment): Promise<Result> {
     if (!isOrphaning(deployment) && !isTearingDown(deployment)) return undefined;
     if (!(await (isOrphaning(deployment) ? orphanSets(deployment) : deleteSets(deployment)))) return 0;
     const [left] = ownedBy(deployment);
@@ -142,7 +142,7 @@ export function startDeploymentController(context: Context): Stoppable {
         deployment,
         underWay(
           "Deleting",
-          `tearing down ${left.metadata.name}: ${conditionOf(left.status, "Ready")?.message ?? "starting"}`,
+          `tearing down ${left.metadata.name}: ${findCondition(left.status, "Ready")?.message ?? "starting"}`,
         ),
       );
     else await registry.modify(clusterObjectDeployments, deployment, removeOwnFinalizers);
@@ -160,8 +160,8 @@ export function startDeploymentController(context: Context): Stoppable {
   async function orphanSets(deployment: ClusterObjectDeployment): Promise<boolean> {
     const { name, uid } = deployment.metadata;
     // The garbage collector may have taken the ownerReferences off already.
-    for (const set of revisionsOf(registry, name).filter(isTearingDown)) {
-      const wasOwned = controllerOf(set)?.uid === uid || isAdoptable(set);
+    for (const set of listRevisions(registry, name).filter(isTearingDown)) {
+      const wasOwned = getControllerOf(set)?.uid === uid || isAdoptable(set);
       if (wasOwned && !(await registry.remove(clusterObjectSets, set, "Orphan"))) return false;
     }
     for (const set of ownedBy(deployment)) {
@@ -173,17 +173,17 @@ export function startDeploymentController(context: Context): Stoppable {
   }
 
   const controller = new Controller(context, { kind: clusterObjectDeployments, concurrency: 8, reconcile });
-  controller.watch(clusterObjectSets, (current, previous) =>
+  controller.onChange(clusterObjectSets, (current, previous) =>
     controller.enqueue("", (current ?? previous)?.spec.group ?? ""),
   );
-  controller.watch(clusterObjectDeployments, (current) => {
+  controller.onChange(clusterObjectDeployments, (current) => {
     if (current && isOrphaning(current)) controller.enqueue("", current.metadata.name);
   });
   return controller;
 }
 
 function isAdoptable(set: ClusterObjectSet): boolean {
-  return !controllerOf(set) && set.metadata.labels?.[managedByLabel] === managedBy;
+  return !getControllerOf(set) && set.metadata.labels?.[managedByLabel] === managedBy;
 }
 
 function templateHash({ spec }: ClusterObjectDeployment): string {

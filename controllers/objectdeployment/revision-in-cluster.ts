@@ -1,7 +1,7 @@
-import { ClusterError, type ClusterObject, type Host, metadataOnly } from "../../cluster/client.ts";
+import { ClusterError, type ClusterObject, type HostCluster, metadataOnly } from "../../cluster/client.ts";
 import { ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { ClusterObjectDeployment } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { readContent } from "../../registry/objectdeployment/content.ts";
 import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
@@ -12,11 +12,11 @@ import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
  * goes on from there. What cannot be read is left for the revision to report: it may be what mends it.
  */
 export async function revisionInCluster(
-  host: Host,
+  host: HostCluster,
   { metadata, spec }: ClusterObjectDeployment,
 ): Promise<number> {
   const content = await readContent(host, spec.template.spec).catch((error: unknown) => {
-    if (error instanceof Failure) return undefined;
+    if (error instanceof ReasonError) return undefined;
     throw error;
   });
   const mapper = new ResourceMapper(host.client);

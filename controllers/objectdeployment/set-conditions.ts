@@ -1,4 +1,4 @@
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { retrying, stalled } from "../runtime/status.ts";
 
@@ -31,5 +31,5 @@ export function readinessOf(reason: string, message: string): ConditionState[] {
 
 /** Whether its teardown has finished. */
 export function isArchived({ spec, status }: ClusterObjectSet): boolean {
-  return spec.lifecycleState === "Archived" && conditionOf(status, "Ready")?.reason === "Archived";
+  return spec.lifecycleState === "Archived" && findCondition(status, "Ready")?.reason === "Archived";
 }

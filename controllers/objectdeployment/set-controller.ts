@@ -1,6 +1,6 @@
-import { ClusterError, type Host } from "../../cluster/client.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
-import { conditionOf } from "../../registry/generic/conditions.ts";
+import { ClusterError, type HostCluster } from "../../cluster/client.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import {
   type ClusterObjectSet,
@@ -8,18 +8,22 @@ import {
   isActive,
   type ObservedPhase,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { revisionsOf, teardownObstacle, upheldBy } from "../../registry/objectdeployment/revisions.ts";
+import {
+  appliedObjects,
+  listRevisions,
+  teardownObstacle,
+} from "../../registry/objectdeployment/revisions.ts";
 import {
   isOrphaning,
   isTearingDown,
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
-import { type ClusterAccess, watchingAccess } from "../rollout/cluster-access.ts";
-import { type Spare, tearDown } from "../rollout/teardown.ts";
+import { type ClusterAccess, startClusterAccess } from "../rollout/cluster-access.ts";
+import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller, refreshAnnotation } from "../runtime/controller.ts";
 import { StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { ActiveSet, retry } from "./active-set.ts";
 import { isArchived, readinessOf } from "./set-conditions.ts";
 
@@ -27,8 +31,8 @@ const teardownRecheck = { retryWithinMs: 5000 };
 
 type Status = StatusWriter<ClusterObjectSet>;
 
-export function startSetController(context: Context, spare: Spare): Stoppable {
-  if (context.cluster) return new SetController(context, context.cluster, spare);
+export function startSetController(context: Context, retention: RetentionPolicy): Stoppable {
+  if (context.cluster) return new SetController(context, context.cluster, retention);
   return new Controller(context, {
     kind: clusterObjectSets,
     concurrency: 8,
@@ -46,14 +50,14 @@ export function startSetController(context: Context, spare: Spare): Stoppable {
 
 class SetController implements Stoppable {
   readonly #context: Context;
-  readonly #host: Host;
+  readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
-  readonly #spare: Spare;
+  readonly #retention: RetentionPolicy;
   readonly #controller: Controller<ClusterObjectSet>;
   /** By name. */
   readonly #active = new Map<string, ActiveSet>();
 
-  constructor(context: Context, host: Host, spare: Spare) {
+  constructor(context: Context, host: HostCluster, retention: RetentionPolicy) {
     const controller = new Controller(context, {
       kind: clusterObjectSets,
       concurrency: 8,
@@ -62,26 +66,27 @@ class SetController implements Stoppable {
     this.#context = context;
     this.#host = host;
     this.#controller = controller;
-    this.#cluster = watchingAccess(context, host, (name) => controller.enqueue("", name));
-    this.#spare = spare;
+    this.#cluster = startClusterAccess(context, host, (name) => controller.enqueue("", name));
+    this.#retention = retention;
 
     // What a set may do depends on its siblings and its deployment, so a pass that began before they changed is void.
     const restartGroup = (group: string): void => {
-      for (const { metadata } of revisionsOf(context.registry, group)) controller.restart("", metadata.name);
+      for (const { metadata } of listRevisions(context.registry, group))
+        controller.restart("", metadata.name);
     };
     const standing = (set: ClusterObjectSet | undefined): string =>
       String(set && [isActive(set), isOrphaning(set), !!set.status?.observedPhases]);
-    controller.watch(clusterObjectSets, (current, previous) => {
+    controller.onChange(clusterObjectSets, (current, previous) => {
       if (!current && previous) this.#forget(previous);
       if (standing(current) !== standing(previous)) restartGroup((current ?? previous)?.spec.group ?? "");
       // What it no longer upholds falls back to the earlier revisions.
-      else if (current && previous && upheldBy(current).length < upheldBy(previous).length)
+      else if (current && previous && appliedObjects(current).length < appliedObjects(previous).length)
         controller.enqueueWhere(
           "",
           ({ spec }) => spec.group === current.spec.group && spec.revision < current.spec.revision,
         );
     });
-    controller.watch(clusterObjectDeployments, (current, previous) => {
+    controller.onChange(clusterObjectDeployments, (current, previous) => {
       const wishOf = (deployment: typeof current): string =>
         String([
           deployment?.spec.suspend,
@@ -97,7 +102,7 @@ class SetController implements Stoppable {
     this.#cluster.watches.stop();
   }
 
-  async #reconcile(set: ClusterObjectSet, signal: AbortSignal): Promise<Next> {
+  async #reconcile(set: ClusterObjectSet, signal: AbortSignal): Promise<Result> {
     const status = new StatusWriter(this.#context, clusterObjectSets, set);
     try {
       return await (isActive(set)
@@ -105,7 +110,7 @@ class SetController implements Stoppable {
         : this.#tearDown(set, status, signal));
     } catch (error) {
       signal.throwIfAborted();
-      if (error instanceof Failure) {
+      if (error instanceof ReasonError) {
         await status.write(readinessOf(error.reason, error.message));
         // Only a Secret can come to hold something else.
         const hasSecrets = set.spec.phases.some(({ objects }) => objects?.some(({ secretRef }) => secretRef));
@@ -115,7 +120,7 @@ class SetController implements Stoppable {
       // A lost race is simply run again, and a ready set is not declared broken because the cluster cannot be asked.
       const isNews =
         error.code !== 409 &&
-        !(error.isTransient && isActive(set) && conditionOf(set.status, "Ready")?.status === "True");
+        !(error.isTransient && isActive(set) && findCondition(set.status, "Ready")?.status === "True");
       if (isNews)
         await status.write(readinessOf(isActive(set) ? "PreconditionsNotMet" : "Archiving", error.message));
       return retry;
@@ -129,7 +134,7 @@ class SetController implements Stoppable {
     }
   }
 
-  async #tearDown(set: ClusterObjectSet, status: Status, signal: AbortSignal): Promise<Next> {
+  async #tearDown(set: ClusterObjectSet, status: Status, signal: AbortSignal): Promise<Result> {
     const { registry } = this.#context;
     const isDeleted = !!set.metadata.deletionTimestamp;
     // Whoever took the finalizer off wants the objects left as they are.
@@ -158,8 +163,8 @@ class SetController implements Stoppable {
     const { registry } = this.#context;
     const obstacle = isOrphaning(set) ? undefined : teardownObstacle(registry, set);
     if (obstacle) return { left: obstacle };
-    const heirs = revisionsOf(registry, set.spec.group).filter(isActive);
-    return tearDown({ cluster: this.#cluster, set, heirs, spare: this.#spare, signal });
+    const successors = listRevisions(registry, set.spec.group).filter(isActive);
+    return tearDown({ cluster: this.#cluster, set, successors, retention: this.#retention, signal });
   }
 
   #activeSet({ metadata: { name } }: ClusterObjectSet): ActiveSet {

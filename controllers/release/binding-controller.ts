@@ -4,7 +4,7 @@ import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { StatusWriter } from "../runtime/status.ts";
 import { waitingFor } from "./conditions.ts";
@@ -40,17 +40,17 @@ export class BindingController implements Stoppable {
         return undefined;
       },
     });
-    this.#controller.watch(releaseBindings, (current, previous) => {
+    this.#controller.onChange(releaseBindings, (current, previous) => {
       if (!current) this.#outcomes.delete(previous?.metadata.uid ?? "");
     });
     // A Profile's grant covers a binding only while the Profile owns it.
-    this.#controller.wakeOn(
+    this.#controller.watches(
       releaseBindings,
       (binding) => binding?.metadata.ownerReferences,
       (binding) => [binding],
     );
-    this.#controller.wakeOn(targets, Boolean, (target) => links.bindingsByTarget.get(keyOf(target)));
-    this.#controller.wakeOn(referenceGrants, intentOf, (grant) =>
+    this.#controller.watches(targets, Boolean, (target) => links.bindingsByTarget.get(keyOf(target)));
+    this.#controller.watches(referenceGrants, generationKey, (grant) =>
       links.bindingsByTarget.get(intoNamespaceOf(grant)),
     );
   }

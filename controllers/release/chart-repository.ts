@@ -9,15 +9,15 @@ import { pullValues } from "../../artifacts/sources/chart/pull-values.ts";
 import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
 import { RetryLaterError } from "../../artifacts/sources/oci/refusal.ts";
 import type { Destination } from "../../registry/release/task-specs.ts";
-import { dockerCredentialsOf, type Sources } from "../runtime/sources.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import { parseDockerSecret, type Sources } from "../runtime/sources.ts";
+import type { Result } from "../runtime/work-queue.ts";
 
 const deadlineMs = 120_000;
 const maxBackoffMs = 30_000;
 const maxRetryAfterMs = 600_000;
 
 /** When to try again after a failure to reach a registry. */
-export function retryAfter(error: unknown): Next {
+export function retryAfter(error: unknown): Result {
   return error instanceof RetryLaterError
     ? Math.min(error.waitMs, maxRetryAfterMs)
     : { retryWithinMs: maxBackoffMs };
@@ -31,7 +31,7 @@ async function credentialsOf(
   if (!pushSecretRef) return [];
   const { name, dockerConfigOnly } = pushSecretRef;
   const data = await sources.read("Secret", name, namespace);
-  const logins = dockerCredentialsOf(name, data);
+  const logins = parseDockerSecret(name, data);
   if (logins) return logins;
   if (dockerConfigOnly)
     throw new Error(

@@ -1,5 +1,5 @@
 import type { Problem } from "../../lib/errors/reason-error.ts";
-import { type ConditionState, conditionOf } from "../../registry/generic/conditions.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import { type Reconciled, retrying, stalled } from "../runtime/status.ts";
 
 export function holds(type: string, reason: string, message: string): ConditionState {
@@ -22,7 +22,7 @@ export function stuckOn({ reason, message }: Problem): ConditionState[] {
 
 /** The Ready condition, if it speaks of the object's present spec. */
 export function readinessOf(object: Reconciled | undefined): ConditionState | undefined {
-  const condition = conditionOf(object?.status, "Ready");
+  const condition = findCondition(object?.status, "Ready");
   return condition?.observedGeneration === object?.metadata.generation ? condition : undefined;
 }
 

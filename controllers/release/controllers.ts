@@ -1,4 +1,4 @@
-import type { Answerer } from "../../registry/discovery/evaluator.ts";
+import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { BindingController } from "./binding-controller.ts";
 import { startFeedController } from "./feed-controller.ts";
@@ -9,7 +9,7 @@ import { startReleaseAndVersionControllers } from "./release-controller.ts";
 import { startTargetController } from "./target-controller.ts";
 import { startTaskController } from "./task-controller.ts";
 
-export function startReleaseControllers(context: Context, answerer: Answerer): Stoppable[] {
+export function startReleaseControllers(context: Context, answerer: DiscoveryEvaluator): Stoppable[] {
   const links = new Links(context.registry);
   const bindings = new BindingController(context, links);
   const controllers = [

@@ -1,24 +1,24 @@
 import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { obstacleOf } from "../../registry/discovery/answer.ts";
+import { notReadyError } from "../../registry/discovery/answer.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
-import type { Answerer } from "../../registry/discovery/evaluator.ts";
+import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import { type ComponentFeed, componentFeeds, maxSkipped } from "../../registry/release/component-feed.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
 import { hasValuesResource } from "../../registry/release/feed-versions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { ready, retrying, StatusWriter, stalled } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { summaryOf, waitingFor } from "./conditions.ts";
 import { FeedPass } from "./feed-pass.ts";
 import { selectionOf } from "./feed-selection.ts";
 import { type Links, namespaceOf } from "./links.ts";
 
-const retry: Next = { retryWithinMs: 60_000 };
+const retry: Result = { retryWithinMs: 60_000 };
 
 function summaryOfPass({ fed, skipped }: FeedPass): string {
   const templated = fed.filter(hasValuesResource).length;
@@ -31,7 +31,7 @@ function summaryOfPass({ fed, skipped }: FeedPass): string {
   ].join(". ");
 }
 
-export function startFeedController(context: Context, links: Links, answerer: Answerer): Stoppable {
+export function startFeedController(context: Context, links: Links, answerer: DiscoveryEvaluator): Stoppable {
   const { registry, sources } = context;
   const hasDiscovery = registry.storedKinds.some((kind) => kind.group === discoveries.group);
 
@@ -46,7 +46,7 @@ export function startFeedController(context: Context, links: Links, answerer: An
     feed: ComponentFeed,
     status: StatusWriter<ComponentFeed>,
     signal: AbortSignal,
-  ): Promise<Next> {
+  ): Promise<Result> {
     const discovery = links.find(discoveries, feed, feed.spec.discoveryRef);
     if (discovery.problem) {
       await status.write(waitingFor(discovery.problem));
@@ -95,14 +95,14 @@ export function startFeedController(context: Context, links: Links, answerer: An
 
   const feeds = controller.index(componentFeeds, ({ spec }) => spec.discoveryRef.name);
   const askers = controller.index(discoveries, ({ spec }) => spec.componentRef.name);
-  controller.wakeOn(discoveries, intentOf, (discovery) => feeds.get(keyOf(discovery)));
-  controller.wakeOn(
+  controller.watches(discoveries, generationKey, (discovery) => feeds.get(keyOf(discovery)));
+  controller.watches(
     components,
-    (component) => obstacleOf("", component) ?? component?.status?.graph,
+    (component) => notReadyError("", component) ?? component?.status?.graph,
     (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
   );
   // Its finalizer goes when a version is no longer used, and a version that goes may free a name.
-  controller.wakeOn(
+  controller.watches(
     componentVersions,
     (version) => version?.metadata.resourceVersion,
     (version) => registry.list(componentFeeds, namespaceOf(version)),

@@ -12,7 +12,7 @@ import { componentKey } from "../../registry/release/charts.ts";
 import type { ComponentFeed, Skipped } from "../../registry/release/component-feed.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import { type SelectedVersion, specOf } from "../../registry/release/feed-versions.ts";
-import { fitted, versionNamesOf } from "../../registry/release/names.ts";
+import { truncateWithHash, versionNamesOf } from "../../registry/release/names.ts";
 import { identityOf, type Selection } from "./feed-selection.ts";
 import { type Links, namespaceOf, ownedBy } from "./links.ts";
 
@@ -119,7 +119,7 @@ export class FeedPass {
     const metadata = {
       namespace: this.#namespace,
       name,
-      labels: { [componentKey]: fitted(spec.componentRef.name, 63) },
+      labels: { [componentKey]: truncateWithHash(spec.componentRef.name, 63) },
       annotations: { [componentKey]: component },
       ownerReferences: [ownerReferenceTo(this.#feed)],
     };

@@ -3,7 +3,7 @@ import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import type { Component } from "../../registry/discovery/component.ts";
 import type { Discovery } from "../../registry/discovery/discovery.ts";
-import type { Answerer } from "../../registry/discovery/evaluator.ts";
+import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import type { SelectedVersion } from "../../registry/release/feed-versions.ts";
 
 export interface Selection {
@@ -19,7 +19,7 @@ export function identityOf({ component, version }: { component?: string; version
 }
 
 export async function selectionOf(
-  answerer: Answerer,
+  answerer: DiscoveryEvaluator,
   { spec: { componentRef, referenceSelector, componentSelector } }: Discovery,
   component: Component | undefined,
 ): Promise<Found<Selection>> {

@@ -2,7 +2,7 @@
 
 import type { Found } from "../../lib/errors/reason-error.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
-import { controllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
+import { getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
@@ -173,7 +173,7 @@ export class Links implements Stoppable {
   /** A binding that a Profile made may also use the grant to that Profile. */
   targetOf(binding: ReleaseBinding): Found<Target> {
     const own = this.find(targets, binding, binding.spec.targetRef);
-    const owner = controllerOf(binding);
+    const owner = getControllerOf(binding);
     const profile = owner && this.#registry.get(profiles, namespaceOf(binding), owner.name);
     if (own.problem?.reason !== "NotGranted" || !profile || profile.metadata.uid !== owner.uid) return own;
     return this.find(targets, profile, binding.spec.targetRef);

@@ -1,6 +1,6 @@
 import { inBatches } from "../../lib/async/in-batches.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
-import { controllerOf, controllerReference, type KubeObject } from "../../registry/generic/object-meta.ts";
+import { controllerReference, getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { selects } from "../../registry/generic/selectors/label-selector.ts";
 import { withHash } from "../../registry/release/names.ts";
 import { type Profile, profiles } from "../../registry/release/profile.ts";
@@ -9,10 +9,10 @@ import { releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { ready, StatusWriter } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { isReady, summaryOf, waitingFor } from "./conditions.ts";
 import { type Links, namespaceOf, ownedBy } from "./links.ts";
 
@@ -62,11 +62,11 @@ export function startProfileController(context: Context, links: Links): Stoppabl
     });
   }
 
-  async function reconcile(profile: Profile, signal: AbortSignal): Promise<Next> {
+  async function reconcile(profile: Profile, signal: AbortSignal): Promise<Result> {
     if (profile.metadata.deletionTimestamp) return undefined;
     const selected = selectedBy(profile);
     const owned = ownedBy(links.bindingsByOwnerUid, profile.metadata).filter(
-      (binding) => controllerOf(binding)?.uid === profile.metadata.uid,
+      (binding) => getControllerOf(binding)?.uid === profile.metadata.uid,
     );
     const surplus = new Map(owned.map((binding) => [binding.metadata.name, binding]));
     const writes: (() => Promise<unknown>)[] = [];
@@ -98,10 +98,10 @@ export function startProfileController(context: Context, links: Links): Stoppabl
   const profilesIn = (namespaces: string[]): Profile[] =>
     [...new Set(namespaces)].flatMap((namespace) => registry.list(profiles, namespace));
   const ownerOf = (binding: KubeObject): Profile[] => {
-    const owner = controllerOf(binding);
+    const owner = getControllerOf(binding);
     return owner?.kind === "Profile" ? links.named(profiles, binding, owner) : [];
   };
-  controller.wakeOn(
+  controller.watches(
     targets,
     (target) => target && (target.metadata.labels ?? {}),
     (target) =>
@@ -110,11 +110,11 @@ export function startProfileController(context: Context, links: Links): Stoppabl
         ...registry.list(referenceGrants, namespaceOf(target)).flatMap(grantees),
       ]).filter(({ spec }) => selects(spec.targetSelector, target.metadata.labels)),
   );
-  controller.wakeOn(referenceGrants, intentOf, (grant) => profilesIn(grantees(grant)));
-  controller.wakeOn(releases, Boolean, (release) => links.profilesByRelease.get(keyOf(release)));
-  controller.wakeOn(
+  controller.watches(referenceGrants, generationKey, (grant) => profilesIn(grantees(grant)));
+  controller.watches(releases, Boolean, (release) => links.profilesByRelease.get(keyOf(release)));
+  controller.watches(
     releaseBindings,
-    (binding) => [intentOf(binding), isReady(binding), binding?.metadata.ownerReferences],
+    (binding) => [generationKey(binding), isReady(binding), binding?.metadata.ownerReferences],
     ownerOf,
   );
   return controller;

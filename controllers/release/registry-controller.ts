@@ -7,7 +7,7 @@ import { type ChartRegistry, registries } from "../../registry/release/registry.
 import { type RegistryBinding, registryBindings } from "../../registry/release/registry-binding.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { UseFinalizer } from "../runtime/protection.ts";
 import { ready, StatusWriter } from "../runtime/status.ts";
@@ -38,11 +38,11 @@ export function startRegistryController(context: Context, links: Links): Stoppab
   const finalizer = new UseFinalizer(context, controller, registries, "chandler.dev/registry-ref");
   const namedBy = (target: Target): ChartRegistry[] =>
     links.named(registries, target, target.spec.renderRegistryRef);
-  controller.wakeOn(targets, intentOf, namedBy);
-  controller.wakeOn(registryBindings, intentOf, (user) =>
+  controller.watches(targets, generationKey, namedBy);
+  controller.watches(registryBindings, generationKey, (user) =>
     links.named(registries, user, user.spec.registryRef),
   );
-  controller.wakeOn(referenceGrants, intentOf, (grant) =>
+  controller.watches(referenceGrants, generationKey, (grant) =>
     links.targetsByRegistry.get(intoNamespaceOf(grant)).flatMap(namedBy),
   );
   return controller;
@@ -73,9 +73,9 @@ export function startRegistryBindingController(context: Context, links: Links): 
       return undefined;
     },
   });
-  controller.wakeOn(registryBindings, intentOf, siblingsOf);
-  controller.wakeOn(targets, Boolean, (target) => links.registryBindingsByTarget.get(keyOf(target)));
-  controller.wakeOn(registries, intentOf, (registry) =>
+  controller.watches(registryBindings, generationKey, siblingsOf);
+  controller.watches(targets, Boolean, (target) => links.registryBindingsByTarget.get(keyOf(target)));
+  controller.watches(registries, generationKey, (registry) =>
     links.registryBindingsByRegistry.get(keyOf(registry)).flatMap(siblingsOf),
   );
   return controller;

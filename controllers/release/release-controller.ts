@@ -6,7 +6,7 @@ import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { type Release, releases } from "../../registry/release/release.ts";
 import { releaseBindings } from "../../registry/release/release-binding.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { UseFinalizer } from "../runtime/protection.ts";
 import { ready, StatusWriter } from "../runtime/status.ts";
@@ -37,12 +37,12 @@ export function startReleaseAndVersionControllers(context: Context, links: Links
     componentVersions,
     "chandler.dev/componentversion-ref",
   );
-  versions.wakeOn(
+  versions.watches(
     releases,
     (release) => [release?.spec.componentVersionRef, release?.status?.componentVersion],
     (release) => links.versionsNamedBy(release),
   );
-  versions.wakeOn(referenceGrants, intentOf, (grant) =>
+  versions.watches(referenceGrants, generationKey, (grant) =>
     links.releasesByVersion.get(intoNamespaceOf(grant)).flatMap((release) => links.versionsNamedBy(release)),
   );
 
@@ -78,14 +78,16 @@ export function startReleaseAndVersionControllers(context: Context, links: Links
     reconcile,
   });
   const finalizer = new UseFinalizer(context, controller, releases, "chandler.dev/release-ref");
-  controller.wakeOn(componentVersions, intentOf, (version) => [
+  controller.watches(componentVersions, generationKey, (version) => [
     ...links.releasesByVersion.get(keyOf(version)),
     ...links.releasesByFollowed.get(objectKey(namespaceOf(version), version.spec.componentRef.name)),
   ]);
-  controller.wakeOn(referenceGrants, intentOf, (grant) =>
+  controller.watches(referenceGrants, generationKey, (grant) =>
     links.releasesByVersion.get(intoNamespaceOf(grant)),
   );
-  controller.wakeOn(releaseBindings, intentOf, (user) => links.named(releases, user, user.spec.releaseRef));
-  controller.wakeOn(profiles, intentOf, (user) => links.named(releases, user, user.spec.releaseRef));
+  controller.watches(releaseBindings, generationKey, (user) =>
+    links.named(releases, user, user.spec.releaseRef),
+  );
+  controller.watches(profiles, generationKey, (user) => links.named(releases, user, user.spec.releaseRef));
   return [versions, controller];
 }

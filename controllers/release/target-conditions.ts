@@ -9,7 +9,7 @@ import { entriesIn } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { ready } from "../runtime/status.ts";
 import { fails, holds, isReady, readinessOf, stuckOn, summaryOf, waitingFor } from "./conditions.ts";
-import type { Slot } from "./target-plan.ts";
+import type { BindingState } from "./target-plan.ts";
 import { pushing } from "./task-controller.ts";
 
 export const noBindings: Problem = {
@@ -26,11 +26,11 @@ export function problemOfTask(task: RenderTask, failureReason: string): Problem 
     : { reason: "Pending", message: `${chartUrlOf(task.spec)} is being pushed` };
 }
 
-function problemOfSlot({ problem, task }: Slot): Problem | undefined {
+function problemOfSlot({ problem, task }: BindingState): Problem | undefined {
   return problem ?? (task && problemOfTask(task, "ReleaseFailed"));
 }
 
-function resolvedState(slots: Slot[]): ConditionState {
+function resolvedState(slots: BindingState[]): ConditionState {
   if (slots.length === 0) return fails("ReleasesResolved", noBindings);
   const losses = slots.flatMap(({ binding, loss }) =>
     loss ? [`${keyOf(binding)} is left out: ${loss.message}`] : [],
@@ -43,7 +43,7 @@ function resolvedState(slots: Slot[]): ConditionState {
 /** The gravest first. */
 const renderReasons = [registryBindingConflict, "ReleaseFailed", "MissingDependencies", "Pending"];
 
-function renderProblem(slots: Slot[]): Problem | undefined {
+function renderProblem(slots: BindingState[]): Problem | undefined {
   const problems = slots.flatMap((slot) => {
     const problem = slot.loss ? undefined : problemOfSlot(slot);
     if (!problem) return [];
@@ -57,7 +57,7 @@ function renderProblem(slots: Slot[]): Problem | undefined {
 /** `bootstrap` is the task of the chart that the Target should have, once that is pushed. */
 export function targetStates(
   hostname: string,
-  slots: Slot[],
+  slots: BindingState[],
   bootstrap: Found<RenderTask>,
   pullConflict: Problem | undefined,
 ): ConditionState[] {
@@ -82,7 +82,11 @@ export function targetStates(
 }
 
 /** `chartURL` is the binding's chart in the last pushed bootstrap chart, which may be older than `bootstrap`. */
-export function bindingStates(slot: Slot, bootstrap: Found<RenderTask>, chartURL?: string): ConditionState[] {
+export function bindingStates(
+  slot: BindingState,
+  bootstrap: Found<RenderTask>,
+  chartURL?: string,
+): ConditionState[] {
   const { task, loss } = slot;
   if (loss) return stuckOn(loss);
   if (task && isReady(task) && chartURL === chartUrlOf(task.spec))

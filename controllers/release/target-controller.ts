@@ -1,4 +1,4 @@
-import { controllerOf } from "../../registry/generic/object-meta.ts";
+import { getControllerOf } from "../../registry/generic/object-meta.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
 import { conflictAmong } from "../../registry/release/pull-secrets.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
@@ -10,18 +10,18 @@ import { type RenderTask, renderTasks } from "../../registry/release/render-task
 import { type Target, targets } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, publishedBy } from "../../registry/release/task-specs.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, intentOf } from "../runtime/controller.ts";
+import { Controller, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { StatusWriter, working } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import type { BindingController } from "./binding-controller.ts";
 import { fails, readinessOf, waitingFor } from "./conditions.ts";
 import { intoNamespaceOf, type Links, namespaceOf } from "./links.ts";
 import { bindingStates, targetStates } from "./target-conditions.ts";
-import { type PassResult, passOver } from "./target-reconciler.ts";
+import { reconcileTarget, type TargetState } from "./target-reconciler.ts";
 import { numberOf, TargetTasks } from "./target-tasks.ts";
 
-const again: Next = { retryWithinMs: 1000 };
+const again: Result = { retryWithinMs: 1000 };
 
 /** While no task tells what is pushed. It is how a binding whose releaseRef changed finds its chart again. */
 function lastKnownChart(target: Target, binding: ReleaseBinding): string | undefined {
@@ -33,7 +33,7 @@ export function startTargetController(
   links: Links,
   bindings: BindingController,
 ): Stoppable {
-  async function reconcile(target: Target, signal: AbortSignal): Promise<Next> {
+  async function reconcile(target: Target, signal: AbortSignal): Promise<Result> {
     if (target.metadata.deletionTimestamp) return undefined;
     const status = new StatusWriter(context, targets, target);
     const tasks = new TargetTasks(context.registry, links, target);
@@ -50,7 +50,8 @@ export function startTargetController(
       return isClean ? undefined : again;
     }
 
-    const pass = (): Promise<PassResult> => passOver(context, links, { target, registry, tasks }, signal);
+    const pass = (): Promise<TargetState> =>
+      reconcileTarget(context, links, { target, registry, tasks }, signal);
     const { hostname } = registry.spec;
     const { slots, bootstrap, next } = await (readinessOf(target)
       ? pass()
@@ -80,28 +81,28 @@ export function startTargetController(
     links.named(targets, binding, binding.spec.targetRef);
   const boundTo = (release: Release): Target[] =>
     links.bindingsByRelease.get(keyOf(release)).flatMap((binding) => links.targetOf(binding).object ?? []);
-  const ownerOf = (task: RenderTask): Target[] => links.named(targets, task, controllerOf(task));
+  const ownerOf = (task: RenderTask): Target[] => links.named(targets, task, getControllerOf(task));
 
-  controller.wakeOn(
+  controller.watches(
     releaseBindings,
-    (binding) => [intentOf(binding), binding?.metadata.ownerReferences],
+    (binding) => [generationKey(binding), binding?.metadata.ownerReferences],
     (binding) => links.named(targets, binding, binding.spec.targetRef),
   );
-  controller.wakeOn(
+  controller.watches(
     releases,
-    (release) => [intentOf(release), release?.metadata.labels, release?.status],
+    (release) => [generationKey(release), release?.metadata.labels, release?.status],
     boundTo,
   );
-  controller.wakeOn(componentVersions, intentOf, (version) =>
+  controller.watches(componentVersions, generationKey, (version) =>
     links.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
   );
-  controller.wakeOn(registryBindings, intentOf, pullingBy);
-  controller.wakeOn(registries, intentOf, (registry) => [
+  controller.watches(registryBindings, generationKey, pullingBy);
+  controller.watches(registries, generationKey, (registry) => [
     ...links.targetsByRegistry.get(keyOf(registry)),
     ...links.registryBindingsByRegistry.get(keyOf(registry)).flatMap(pullingBy),
   ]);
-  controller.wakeOn(renderTasks, (task) => [intentOf(task), readinessOf(task)], ownerOf);
-  controller.wakeOn(referenceGrants, intentOf, (grant) => [
+  controller.watches(renderTasks, (task) => [generationKey(task), readinessOf(task)], ownerOf);
+  controller.watches(referenceGrants, generationKey, (grant) => [
     ...context.registry.list(targets, namespaceOf(grant)),
     ...links.targetsByRegistry.get(intoNamespaceOf(grant)),
     ...links.releasesByVersion.get(intoNamespaceOf(grant)).flatMap(boundTo),

@@ -27,7 +27,7 @@ import { type Links, namespaceOf, sourceAnnotation } from "./links.ts";
 import { uniqueNameOf } from "./release-controller.ts";
 
 /** One binding, as far as a pass has come with it. */
-export interface Slot {
+export interface BindingState {
   binding: ReleaseBinding;
   release?: Release;
   /** Absent when it has neither a version nor a published chart, and so takes no part. */
@@ -44,7 +44,7 @@ export interface Slot {
 }
 
 export class TargetPlan {
-  readonly slots: Slot[];
+  readonly slots: BindingState[];
   readonly #links: Links;
   readonly #target: Target;
   readonly #registry: ChartRegistry;
@@ -94,7 +94,7 @@ export class TargetPlan {
     return entries;
   }
 
-  #resolve(binding: ReleaseBinding): Slot {
+  #resolve(binding: ReleaseBinding): BindingState {
     const { object: release, problem: missing } = this.#links.find(
       releases,
       binding,

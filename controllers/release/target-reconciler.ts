@@ -3,20 +3,20 @@
 import { messageOf } from "../../lib/errors/message.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
-import { conditionOf } from "../../registry/generic/conditions.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import { bootstrapNumberIn } from "../../registry/release/names.ts";
 import type { ChartRegistry } from "../../registry/release/registry.ts";
 import type { RenderTask } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { bootstrapDestination, bootstrapSpec, entriesIn } from "../../registry/release/task-specs.ts";
 import type { Context } from "../runtime/context.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { numbered, publishedEntries } from "./bootstrap-history.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
 import { readinessOf } from "./conditions.ts";
 import { type Links, namespaceOf } from "./links.ts";
 import { noBindings, problemOfTask } from "./target-conditions.ts";
-import { type Slot, TargetPlan } from "./target-plan.ts";
+import { type BindingState, TargetPlan } from "./target-plan.ts";
 import { numberOf, type TargetTasks } from "./target-tasks.ts";
 import { tagConflict } from "./task-controller.ts";
 
@@ -24,8 +24,8 @@ import { tagConflict } from "./task-controller.ts";
 const settleMs = 10_000;
 
 /** How long a Target still waits before it changes a chart that it knows only from the registry. */
-function msUntilSettled(target: Target, slots: Slot[]): number {
-  const bootstrapReady = conditionOf(target.status, "BootstrapReady");
+function msUntilSettled(target: Target, slots: BindingState[]): number {
+  const bootstrapReady = findCondition(target.status, "BootstrapReady");
   const latest = [
     target.metadata.creationTimestamp,
     bootstrapReady?.lastTransitionTime,
@@ -34,10 +34,10 @@ function msUntilSettled(target: Target, slots: Slot[]): number {
   return Math.min(latest + settleMs - Date.now(), settleMs);
 }
 
-export interface PassResult {
-  slots: Slot[];
+export interface TargetState {
+  slots: BindingState[];
   bootstrap: Found<RenderTask>;
-  next: Next;
+  next: Result;
 }
 
 const pending = (message: string): Found<RenderTask> => ({ problem: { reason: "Pending", message } });
@@ -47,12 +47,12 @@ function outcomeOf(task: RenderTask): Found<RenderTask> {
   return problem ? { problem } : { object: task };
 }
 
-export async function passOver(
+export async function reconcileTarget(
   context: Context,
   links: Links,
   { target, registry, tasks }: { target: Target; registry: ChartRegistry; tasks: TargetTasks },
   signal: AbortSignal,
-): Promise<PassResult> {
+): Promise<TargetState> {
   const use = <R>(work: (repository: ChartRepository) => Promise<R>): Promise<R> =>
     ChartRepository.use(
       context.sources,
@@ -73,7 +73,7 @@ export async function passOver(
   signal.throwIfAborted();
   const plan = new TargetPlan(context.registry, links, target, registry, published ?? new Map());
   const { slots } = plan;
-  let next: Next;
+  let next: Result;
   await Promise.all(
     slots.map(async (slot) => {
       if (!slot.wanted || slot.loss) return;

@@ -1,9 +1,9 @@
 // The RenderTasks of one Target.
 import { jsonEqual } from "../../lib/json/deep.ts";
-import { controllerOf, controllerReference } from "../../registry/generic/object-meta.ts";
+import { controllerReference, getControllerOf } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
-import { bootstrapNumberIn, fitted, withHash } from "../../registry/release/names.ts";
+import { bootstrapNumberIn, truncateWithHash, withHash } from "../../registry/release/names.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, type TaskSpec } from "../../registry/release/task-specs.ts";
@@ -39,14 +39,14 @@ export class TargetTasks {
       const name = withHash(`render-rel-${release}`, 253, [{ ...spec, release: undefined }, source, attempt]);
       // Among thousands of Targets, two may come to the same short hash.
       const holder = this.#registry.get(renderTasks, namespaceOf(this.#target), name);
-      if (!holder || controllerOf(holder)?.name === this.#target.metadata.name)
+      if (!holder || getControllerOf(holder)?.name === this.#target.metadata.name)
         return this.#ensure(name, spec, { [sourceAnnotation]: source });
     }
   }
 
   ensureBootstrap(spec: TaskSpec): Promise<RenderTask> {
     return this.#ensure(
-      `${fitted(`render-tgt-${this.#target.metadata.name}`, 236)}-${bootstrapNumberIn(spec.tag)}`,
+      `${truncateWithHash(`render-tgt-${this.#target.metadata.name}`, 236)}-${bootstrapNumberIn(spec.tag)}`,
       spec,
     );
   }
@@ -90,7 +90,7 @@ export class TargetTasks {
     for (let existing = find(); existing; existing = find()) {
       if (existing.metadata.deletionTimestamp)
         throw new Error(`the RenderTask ${name} is being deleted; remove its finalizers`);
-      if (controllerOf(existing)?.uid === this.#target.metadata.uid && jsonEqual(existing.spec, spec))
+      if (getControllerOf(existing)?.uid === this.#target.metadata.uid && jsonEqual(existing.spec, spec))
         return existing;
       await this.#registry.remove(renderTasks, existing);
     }

@@ -1,15 +1,15 @@
 import { messageOf } from "../../lib/errors/message.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
-import { timedContact } from "../../registry/observability/source-metrics.ts";
+import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import { chartUrlOf, renderChart } from "../../registry/release/charts.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller, refreshAnnotation } from "../runtime/controller.ts";
 import { ready, StatusWriter, working } from "../runtime/status.ts";
-import type { Next } from "../runtime/work-queue.ts";
+import type { Result } from "../runtime/work-queue.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
 import { holds, isReady, readinessOf, stuckOn, waitingFor } from "./conditions.ts";
 import { type Links, namespaceOf } from "./links.ts";
@@ -64,7 +64,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     const { spec } = task;
     const tag = tagOf(task);
     const chart = await renderChart(spec).catch((error: unknown) => {
-      throw new Failure("RenderFailed", messageOf(error));
+      throw new ReasonError("RenderFailed", messageOf(error));
     });
     const present = await pushOnce(task, signal, async () => {
       const found = await repository.digestOf(tag);
@@ -72,13 +72,13 @@ export function startTaskController(context: Context, links: Links): Stoppable {
       return found ?? chart.digest;
     });
     if (present === chart.digest) return present;
-    throw new Failure(
+    throw new ReasonError(
       tagConflict,
       `${chartUrlOf(spec)} holds something else, and is not overwritten; remove that tag, or change the input`,
     );
   }
 
-  async function reconcile(task: RenderTask, signal: AbortSignal): Promise<Next> {
+  async function reconcile(task: RenderTask, signal: AbortSignal): Promise<Result> {
     const { metadata, spec } = task;
     if (metadata.deletionTimestamp) return undefined;
     const use = <R>(work: (repository: ChartRepository) => Promise<R>): Promise<R> =>
@@ -86,7 +86,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     const chartURL = chartUrlOf(spec);
     if (isReady(task)) {
       try {
-        const digest = await timedContact(
+        const digest = await observeFetch(
           renderTasks,
           "poll",
           signal,
@@ -102,7 +102,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     }
     const status = new StatusWriter(context, renderTasks, task);
     const attempt = (): Promise<string> =>
-      timedContact(
+      observeFetch(
         renderTasks,
         "push",
         signal,
@@ -121,7 +121,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
       return checkIntervalMs;
     } catch (error) {
       signal.throwIfAborted();
-      const isFinal = error instanceof Failure;
+      const isFinal = error instanceof ReasonError;
       const problem: Problem = { reason: isFinal ? error.reason : "PushFailed", message: messageOf(error) };
       const states: ConditionState[] = isFinal ? stuckOn(problem) : waitingFor(problem);
       await status.write([scheduled, holds("JobFailed", "JobFailed", problem.message), ...states], {
@@ -138,7 +138,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     perNamespace: 16,
     reconcile,
   });
-  controller.wakeOn(
+  controller.watches(
     targets,
     (target) => target?.metadata.annotations?.[refreshAnnotation],
     (target) => links.tasksOf(target),

@@ -1,4 +1,4 @@
-import type { ClusterClient, Host } from "../../cluster/client.ts";
+import type { ClusterClient, HostCluster } from "../../cluster/client.ts";
 import { ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { SharedWatches } from "../../cluster/shared-watches.ts";
 import { managedSelector } from "../../registry/objectdeployment/ownership.ts";
@@ -11,9 +11,9 @@ export interface ClusterAccess {
 }
 
 /** `onChange` hears who follows a deployed object that changed. The caller stops the watches. */
-export function watchingAccess(
+export function startClusterAccess(
   { logger }: Context,
-  { client }: Host,
+  { client }: HostCluster,
   onChange: (subscriber: string) => void,
 ): ClusterAccess {
   const watches = new SharedWatches(client, {

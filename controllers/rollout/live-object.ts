@@ -9,13 +9,18 @@ import {
   type Manifest,
   referenceOf,
 } from "../../registry/objectdeployment/manifest.ts";
-import { claimOn, isHeldBy, markedFor, unmarked } from "../../registry/objectdeployment/ownership.ts";
+import {
+  isHeldBy,
+  judgeOwnership,
+  withOwnership,
+  withoutOwnership,
+} from "../../registry/objectdeployment/ownership.ts";
 import { probeFailures } from "../../registry/objectdeployment/probes.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import type { Finding } from "./findings.ts";
 
 /** What was last seen of an object that was as it should be. While its resourceVersion stays, no request is needed. */
-export type Memory = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;
+export type ObservedCache = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;
 
 export type State =
   /** As this revision has it. `messages` are the probes that it fails. */
@@ -44,16 +49,16 @@ export class LiveObject implements Finding {
   readonly #cluster: ClusterAccess;
   readonly #set: ClusterObjectSet;
   readonly #wanted: Wanted;
-  readonly #memory: Memory;
+  readonly #cache: ObservedCache;
   #location: Location | undefined;
   #live: Manifest | undefined;
 
-  constructor(cluster: ClusterAccess, set: ClusterObjectSet, wanted: Wanted, memory: Memory) {
+  constructor(cluster: ClusterAccess, set: ClusterObjectSet, wanted: Wanted, cache: ObservedCache) {
     this.reference = referenceOf(wanted.manifest);
     this.#cluster = cluster;
     this.#set = set;
     this.#wanted = wanted;
-    this.#memory = memory;
+    this.#cache = cache;
   }
 
   get resource(): string | undefined {
@@ -97,7 +102,7 @@ export class LiveObject implements Finding {
     if (!location) return;
     if (location.isNamespaced && !this.reference.namespace)
       return this.invalidate("it needs metadata.namespace");
-    const known = this.#memory.get(identityOf(this.reference));
+    const known = this.#cache.get(identityOf(this.reference));
     const seenVersion = await watches.follow(this.#set.metadata.name, location);
     if (known && seenVersion && known.resourceVersion === seenVersion) {
       this.isPresent = true;
@@ -111,7 +116,7 @@ export class LiveObject implements Finding {
     const { uid, creationTimestamp = "", deletionTimestamp } = live.metadata;
     // An edit may strip the annotations, and is drift like any other.
     const wasOurs = known ? known.uid === uid : heldSince !== undefined && creationTimestamp <= heldSince;
-    const claim = claimOn(live, this.#set, this.#wanted.protection, wasOurs);
+    const claim = judgeOwnership(live, this.#set, this.#wanted.protection, wasOurs);
     if (claim.is === "later") {
       this.laterRevision = claim.revision;
       this.#settle("superseded", probeFailures(this.#set.spec.progressionProbes ?? [], live, true));
@@ -121,11 +126,11 @@ export class LiveObject implements Finding {
   }
 
   /** Asks the cluster what applying would do, which alone knows its defaults and canonical forms. */
-  async rehearse(): Promise<void> {
+  async dryRunApply(): Promise<void> {
     const result = await this.#apply(true);
     const live = this.#live;
     if (!result) return;
-    if (live && isHeldBy(this.#set, live) && jsonEqual(unmarked(result), unmarked(live)))
+    if (live && isHeldBy(this.#set, live) && jsonEqual(withoutOwnership(result), withoutOwnership(live)))
       this.#remember(live);
     else this.#settle("accepted", []);
   }
@@ -134,7 +139,7 @@ export class LiveObject implements Finding {
   async reclaimIfEqual(): Promise<void> {
     const { messages } = this;
     const result = await this.#apply(true);
-    if (result && this.#live && jsonEqual(unmarked(result), unmarked(this.#live)))
+    if (result && this.#live && jsonEqual(withoutOwnership(result), withoutOwnership(this.#live)))
       this.#settle("accepted", []);
     else this.#settle("superseded", messages);
   }
@@ -158,7 +163,7 @@ export class LiveObject implements Finding {
         return undefined;
       }
       await watches.follow(this.#set.metadata.name, location);
-      const manifest = markedFor(this.#set, this.#wanted.manifest);
+      const manifest = withOwnership(this.#set, this.#wanted.manifest);
       // No object has version 1, and a create ignores it: so this never lands on one that appeared meanwhile.
       const { uid, resourceVersion = "1" } = this.#live?.metadata ?? {};
       const namespace = location.isNamespaced ? this.reference.namespace : undefined;
@@ -184,7 +189,7 @@ export class LiveObject implements Finding {
     const { uid, resourceVersion } = live.metadata;
     this.isPresent = true;
     this.#settle("synced", probeFailures(this.#set.spec.progressionProbes ?? [], live));
-    this.#memory.set(identityOf(this.reference), { uid, resourceVersion, messages: this.messages });
+    this.#cache.set(identityOf(this.reference), { uid, resourceVersion, messages: this.messages });
   }
 
   #settle(state: State, messages: string[]): void {

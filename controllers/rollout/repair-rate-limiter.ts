@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 const fight = { repairs: 5, windowMs: 10_000, pauseMs: 2000 };
 
 /** Slows repairs down while something undoes them as fast as they are made. */
-export class RepairPace {
+export class RepairRateLimiter {
   #times: number[] = [];
 
   count(): void {

@@ -7,10 +7,10 @@ import {
 } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { isDefinition, isNamespace } from "../../registry/objectdeployment/manifest.ts";
-import { upheldBy } from "../../registry/objectdeployment/revisions.ts";
+import { appliedObjects } from "../../registry/objectdeployment/revisions.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { type Finding, summarize, withStatus } from "./findings.ts";
-import { LiveObject, type Memory, type State } from "./live-object.ts";
+import { LiveObject, type ObservedCache, type State } from "./live-object.ts";
 
 export interface Pass {
   cluster: ClusterAccess;
@@ -18,7 +18,7 @@ export interface Pass {
   phases: Phase[];
   /** One for each of `phases`. */
   observed: ObservedPhase[];
-  memory: Memory;
+  cache: ObservedCache;
   /** The later revisions in the store, oldest first. */
   later: ClusterObjectSet[];
   isSuspended: boolean;
@@ -52,9 +52,9 @@ const having = (objects: LiveObject[], ...states: State[]): LiveObject[] =>
   objects.filter(({ state }) => states.includes(state));
 
 export async function rollOut(pass: Pass): Promise<Progress> {
-  const { cluster, set, phases, observed, memory, later } = pass;
+  const { cluster, set, phases, observed, cache, later } = pass;
   const objectsByPhase = phases.map((phase) =>
-    phase.objects.map((wanted) => new LiveObject(cluster, set, wanted, memory)),
+    phase.objects.map((wanted) => new LiveObject(cluster, set, wanted, cache)),
   );
   for (const [index, objects] of objectsByPhase.entries()) {
     pass.signal.throwIfAborted();
@@ -63,7 +63,7 @@ export async function rollOut(pass: Pass): Promise<Progress> {
   const all = objectsByPhase.flat();
   invalidateRepeats(all);
   for (const other of later.toReversed()) {
-    const upheld = upheldBy(other);
+    const upheld = appliedObjects(other);
     for (const object of all) object.leaveTo(other.spec.revision, upheld);
   }
   const lostRevision = await findLostRevision(pass, all);
@@ -77,7 +77,7 @@ export async function rollOut(pass: Pass): Promise<Progress> {
     const wasComplete = observed[index]?.completedAt !== undefined;
     const isNext = mayAdvance && verdicts.every((verdict) => verdict?.reason === "AllObjectsReady");
     const mayWrite = (wasComplete || isNext) && !pass.isSuspended && !lostRevision;
-    if (wasComplete || isNext) await inParallel(having(objects, "due"), (object) => object.rehearse());
+    if (wasComplete || isNext) await inParallel(having(objects, "due"), (object) => object.dryRunApply());
     if (mayWrite && (await writePhase(objects, wasComplete, pass.signal))) hasRepaired ||= wasComplete;
     verdicts.push(
       wasComplete || isNext || having(objects, "superseded", "invalid").length > 0

@@ -11,21 +11,21 @@ import {
   type Manifest,
   referenceOf,
 } from "../../registry/objectdeployment/manifest.ts";
-import { handOverMarks, isHeldBy } from "../../registry/objectdeployment/ownership.ts";
-import { listedBy } from "../../registry/objectdeployment/revisions.ts";
+import { handOverAnnotations, isHeldBy } from "../../registry/objectdeployment/ownership.ts";
+import { listedObjects } from "../../registry/objectdeployment/revisions.ts";
 import { isOrphaning } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { type Finding, summarize, withStatus } from "./findings.ts";
 
 /** Asked before an object is deleted. A result releases it instead, and is a merge patch for it. */
-export type Spare = (set: ClusterObjectSet, live: Manifest) => Promise<object | undefined>;
+export type RetentionPolicy = (set: ClusterObjectSet, live: Manifest) => Promise<object | undefined>;
 
 export interface Teardown {
   cluster: ClusterAccess;
   set: ClusterObjectSet;
   /** The group's active revisions, oldest first. */
-  heirs: ClusterObjectSet[];
-  spare: Spare;
+  successors: ClusterObjectSet[];
+  retention: RetentionPolicy;
   signal: AbortSignal;
 }
 
@@ -60,23 +60,26 @@ async function remove(teardown: Teardown, reference: ObjectReference): Promise<F
 
 /** Says why the set still has the object, if it does. */
 async function removeAt(
-  { cluster: { client, watches }, set, heirs, spare, signal }: Teardown,
+  { cluster: { client, watches }, set, successors, retention, signal }: Teardown,
   reference: ObjectReference,
   location: Location,
 ): Promise<string | undefined> {
   const live = await client.find<Manifest>(location.path);
   if (!live || !isHeldBy(set, live)) return undefined;
-  const heir = heirs.find((other) =>
-    listedBy(other).some((listed) => isSameObject(reference, listed, location.isNamespaced)),
+  const successor = successors.find((other) =>
+    listedObjects(other).some((listed) => isSameObject(reference, listed, location.isNamespaced)),
   );
-  const isKept = heir || isOrphaning(set) || heirs.flatMap(listedBy).some((listed) => contains(live, listed));
-  const parting = isKept || live.metadata.deletionTimestamp ? undefined : await spare(set, live);
+  const isKept =
+    successor ||
+    isOrphaning(set) ||
+    successors.flatMap(listedObjects).some((listed) => contains(live, listed));
+  const parting = isKept || live.metadata.deletionTimestamp ? undefined : await retention(set, live);
 
   signal.throwIfAborted();
   // Both writes hold only for the version that was just judged.
   const { uid, resourceVersion, deletionTimestamp } = live.metadata;
   if (isKept || parting) {
-    const annotations = handOverMarks(isOrphaning(set) ? undefined : heir);
+    const annotations = handOverAnnotations(isOrphaning(set) ? undefined : successor);
     await client.request("PATCH", location.path, {
       body: { ...parting, metadata: { resourceVersion, annotations } },
       contentType: "application/merge-patch+json",

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { Host } from "../../cluster/client.ts";
+import type { HostCluster } from "../../cluster/client.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
@@ -11,7 +11,7 @@ export interface Context {
   content: ContentStore;
   sources: Sources;
   /** Absent when standalone. */
-  cluster?: Host;
+  cluster?: HostCluster;
   logger: Logger;
   /** For what no condition says: changes of conditions become Events by themselves. */
   events?: { warn(object: KubeObject, reason: string, message: string): void };

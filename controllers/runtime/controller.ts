@@ -4,7 +4,7 @@ import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import type { Context, Stoppable } from "./context.ts";
 import { keyOf, ObjectIndex } from "./object-index.ts";
-import { type Next, type QueueOptions, WorkQueue } from "./work-queue.ts";
+import { type QueueOptions, type Result, WorkQueue } from "./work-queue.ts";
 
 export const refreshAnnotation = "chandler.dev/refresh";
 
@@ -12,7 +12,7 @@ export interface ControllerOptions<T extends KubeObject>
   extends Pick<QueueOptions, "concurrency" | "perNamespace"> {
   kind: StoredKind<T>;
   /** `signal` is aborted when the object changes or goes, and at shutdown. */
-  reconcile(object: T, signal: AbortSignal): Promise<Next>;
+  reconcile(object: T, signal: AbortSignal): Promise<Result>;
 }
 
 /**
@@ -46,8 +46,9 @@ export class Controller<T extends KubeObject> implements Stoppable {
         });
       },
     });
-    this.watch(kind, (current, previous) => {
-      if (intentOf(current) !== intentOf(previous)) this.restart(...placeOf((current ?? previous) as T));
+    this.onChange(kind, (current, previous) => {
+      if (generationKey(current) !== generationKey(previous))
+        this.restart(...placeOf((current ?? previous) as T));
     });
     if (kind.content)
       this.#subscriptions.push(
@@ -77,7 +78,7 @@ export class Controller<T extends KubeObject> implements Stoppable {
   }
 
   /** Hears of another kind's changes for as long as the controller runs. */
-  watch<Other extends KubeObject>(
+  onChange<Other extends KubeObject>(
     kind: StoredKind<Other>,
     listener: (current: Other | undefined, previous: Other | undefined) => void,
   ): void {
@@ -94,22 +95,22 @@ export class Controller<T extends KubeObject> implements Stoppable {
   }
 
   /** Reconciles the objects that depend on one of another kind, whenever what they read of it changes. */
-  follow<Other extends KubeObject>(
+  watchesReferenced<Other extends KubeObject>(
     kind: StoredKind<Other>,
     nameIn: (object: T) => string,
     read: (other: Other | undefined) => unknown,
   ): void {
     const dependents = this.index(this.#kind, nameIn);
-    this.wakeOn(kind, read, (other) => dependents.get(keyOf(other)));
+    this.watches(kind, read, (other) => dependents.get(keyOf(other)));
   }
 
   /** When what `read` gives of an object changes, reconciles those that depend on it, before or after. */
-  wakeOn<Other extends KubeObject>(
+  watches<Other extends KubeObject>(
     kind: StoredKind<Other>,
     read: (other: Other | undefined) => unknown,
     dependentsOf: (other: Other) => T[],
   ): void {
-    this.watch(kind, (current, previous) => {
+    this.onChange(kind, (current, previous) => {
       if (JSON.stringify(read(current)) === JSON.stringify(read(previous))) return;
       for (const other of [current, previous]) if (other) this.enqueueAll(dependentsOf(other));
     });
@@ -126,7 +127,7 @@ function placeOf({ metadata }: KubeObject): [namespace: string | undefined, name
 }
 
 /** Changes whenever the user asks for something new. */
-export function intentOf(object: KubeObject | undefined): string {
+export function generationKey(object: KubeObject | undefined): string {
   const { uid, generation, annotations } = object?.metadata ?? {};
   return `${uid} ${generation} ${annotations?.[refreshAnnotation]}`;
 }

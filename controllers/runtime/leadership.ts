@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { Gauge } from "prom-client";
-import { isSliceOver, shareThread } from "../../lib/async/time-slice.ts";
+import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { Snapshot } from "../../registry/generic/reads/snapshot.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import type { Replicas, Term } from "../../storage/storage.ts";
@@ -61,7 +61,7 @@ export function whileLeading(
 async function parseAhead(registry: Registry, signal: AbortSignal): Promise<void> {
   for (const kind of registry.storedKinds) {
     for (const { namespace, name } of Array.from(new Snapshot(registry.log).items(kind, ""))) {
-      if (isSliceOver()) await shareThread();
+      if (isSliceOver()) await yieldToEventLoop();
       if (signal.aborted) return;
       registry.get(kind, namespace, name);
     }

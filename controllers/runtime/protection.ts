@@ -27,7 +27,7 @@ export class UseFinalizer<T extends KubeObject> {
     this.#kind = kind;
     this.#name = name;
     // A replace of the whole object drops the finalizer without changing the generation.
-    controller.watch(kind, (current, previous) => {
+    controller.onChange(kind, (current, previous) => {
       if (current && previous && this.#isOn(previous) && !this.#isOn(current))
         controller.enqueueAll([current]);
     });
@@ -76,7 +76,7 @@ export function protectWhileUsed<T extends Reconciled, User extends KubeObject>(
   });
   const finalizer = new UseFinalizer(context, controller, kind, name);
   const users = controller.index(usedBy, nameIn);
-  controller.watch(usedBy, (current, previous) => {
+  controller.onChange(usedBy, (current, previous) => {
     if (current && previous && nameIn(current) === nameIn(previous)) return;
     for (const user of [current, previous])
       if (user) controller.enqueue(user.metadata.namespace, nameIn(user));

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
 import { parseDockerConfig } from "../../artifacts/formats/oci/docker-config.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
-import type { Host } from "../../cluster/client.ts";
+import type { HostCluster } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
@@ -14,7 +14,7 @@ export interface SourceOptions extends Omit<SourceAccess, "credentials" | "restr
   allowedHosts: string[];
   /** Where local paths are looked for, in order. */
   roots: string[];
-  cluster?: Host;
+  cluster?: HostCluster;
 }
 
 /** Decides what an object may use to reach its source: which credentials, hosts, folders and Secrets. */
@@ -39,7 +39,7 @@ export class Sources {
   /** For a catalog's image, and for those of its bundles. */
   async catalogAccess(catalog: ClusterCatalog | undefined): Promise<SourceAccess> {
     const name = catalog?.spec.source.image?.pullSecretRef?.name;
-    const credentials = name ? dockerCredentialsOf(name, await this.read("Secret", name)) : [];
+    const credentials = name ? parseDockerSecret(name, await this.read("Secret", name)) : [];
     if (!credentials)
       throw new Error(
         `the Secret ${name} has no key .dockerconfigjson; make it with kubectl create secret docker-registry`,
@@ -87,7 +87,7 @@ export class Sources {
 }
 
 /** The logins in a Docker config Secret; undefined when it is none. */
-export function dockerCredentialsOf(name: string, data: Map<string, string>): Credential[] | undefined {
+export function parseDockerSecret(name: string, data: Map<string, string>): Credential[] | undefined {
   const config = data.get(".dockerconfigjson") ?? data.get(".dockercfg");
   try {
     return config === undefined ? undefined : parseDockerConfig(config);

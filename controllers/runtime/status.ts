@@ -1,7 +1,7 @@
 // The conditions that every reconciled kind has, as Flux, Helm and `kubectl wait` read them.
 import {
   type ConditionState,
-  conditionOf,
+  findCondition,
   type ReconciledStatus,
   toConditions,
 } from "../../registry/generic/conditions.ts";
@@ -12,7 +12,11 @@ import type { Context } from "./context.ts";
 export type Reconciled = KubeObject & { status?: ReconciledStatus };
 
 /** OLM's condition, which the kinds that come from it have beside these. */
-export function progressing(status: "True" | "False", reason: string, message: string): ConditionState {
+export function progressingCondition(
+  status: "True" | "False",
+  reason: string,
+  message: string,
+): ConditionState {
   return { type: "Progressing", status, reason, message };
 }
 
@@ -38,7 +42,7 @@ export function stalled(reason: string, message: string): ConditionState[] {
 
 /** Work is under way. What Ready last said of this generation stands until the work ends. */
 export function working(object: Reconciled, reason: string, message: string): ConditionState[] {
-  const last = conditionOf(object.status, "Ready");
+  const last = findCondition(object.status, "Ready");
   return [
     last && last.observedGeneration === object.metadata.generation
       ? last
@@ -49,7 +53,7 @@ export function working(object: Reconciled, reason: string, message: string): Co
 
 export function suspended({ status }: Reconciled): ConditionState[] {
   return [
-    conditionOf(status, "Ready") ?? {
+    findCondition(status, "Ready") ?? {
       type: "Ready",
       status: "False",
       reason: "Suspended",

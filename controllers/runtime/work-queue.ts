@@ -1,8 +1,8 @@
-import { isCrowded } from "../../lib/async/request-load.ts";
+import { isUnderLoad } from "../../lib/async/request-load.ts";
 import { liveQueues, type QueueState, queueMetrics } from "./queue-metrics.ts";
 
 /** When to work on a key again: after so many milliseconds, after a growing pause with a cap, or not until it is added. */
-export type Next = number | { retryWithinMs: number } | undefined;
+export type Result = number | { retryWithinMs: number } | undefined;
 
 export interface QueueOptions {
   /** Its label in the metrics. */
@@ -10,7 +10,7 @@ export interface QueueOptions {
   concurrency: number;
   /** For keys of the form namespace/name: how much of `concurrency` one namespace may take. */
   perNamespace?: number;
-  work(key: string, signal: AbortSignal): Promise<Next>;
+  work(key: string, signal: AbortSignal): Promise<Result>;
   /** A throw is retried too. */
   onError(error: unknown, key: string): void;
 }
@@ -77,7 +77,7 @@ export class WorkQueue {
   #pumpSoon(): void {
     if (this.#isPumpDue) return;
     this.#isPumpDue = true;
-    if (this.#hasJustWorked && isCrowded()) setTimeout(() => this.#pump(), crowdPauseMs);
+    if (this.#hasJustWorked && isUnderLoad()) setTimeout(() => this.#pump(), crowdPauseMs);
     else setImmediate(() => this.#pump());
   }
 
@@ -106,7 +106,7 @@ export class WorkQueue {
   }
 
   async #run(key: string, signal: AbortSignal, startedAt: number): Promise<void> {
-    const next = await this.#options.work(key, signal).catch((error: unknown): Next => {
+    const next = await this.#options.work(key, signal).catch((error: unknown): Result => {
       if (!signal.aborted) this.#options.onError(error, key);
       return { retryWithinMs: maxBackoffMs };
     });

@@ -23,7 +23,7 @@ export interface AuthoritySource {
 }
 
 /** The pair in `file` while it is fit; else a new one, which replaces it. This keeps key generation out of restarts. */
-export async function keptInFile(
+export async function loadOrCreateKeyPair(
   file: string,
   isFit: (pair: KeyPair) => boolean,
   issue: () => Promise<KeyPair>,

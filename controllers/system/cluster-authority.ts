@@ -1,14 +1,14 @@
 // Chandler's CA in a cluster. Its Secret is all that the replicas share, and it outlives the data folder.
 
-import { ClusterError, type ClusterObject, type Host } from "../../cluster/client.ts";
+import { ClusterError, type ClusterObject, type HostCluster } from "../../cluster/client.ts";
 import { Informer } from "../../cluster/informer.ts";
 import { retryTransient } from "../../cluster/retry.ts";
 import {
   authorityProblem,
-  certificatesIn,
   createAuthority,
-  isFit,
+  isValidAndFresh,
   type KeyPair,
+  parseReadableCertificates,
 } from "../../lib/pki/certificates.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import { now } from "../../registry/generic/object-meta.ts";
@@ -20,7 +20,7 @@ interface Secret extends ClusterObject {
 }
 
 /** Whoever must trust a CA before anything is served under it. */
-export interface Audience {
+export interface CaBundleConsumer {
   trust(bundle: string): void;
   trusts(certificate: string): boolean;
 }
@@ -39,8 +39,8 @@ const attempts = 8;
  * serves under it, and later the old one leaves the bundle.
  */
 export class ClusterAuthority implements AuthoritySource {
-  audience: Audience | undefined;
-  readonly #host: Host;
+  consumer: CaBundleConsumer | undefined;
+  readonly #host: HostCluster;
   readonly #secrets: string;
   readonly #informer: Informer<Secret>;
   #onChange = (): void => {};
@@ -48,7 +48,7 @@ export class ClusterAuthority implements AuthoritySource {
   #supplied: { text: string; problem: Promise<string | undefined> } | undefined;
   #next: { certificate: string; dueAt: number } | undefined;
 
-  constructor(host: Host, onError: (error: Error) => void) {
+  constructor(host: HostCluster, onError: (error: Error) => void) {
     this.#host = host;
     this.#secrets = `/api/v1/namespaces/${host.namespace}/secrets`;
     this.#informer = new Informer(host.client, {
@@ -70,7 +70,7 @@ export class ClusterAuthority implements AuthoritySource {
     const { signer, bundle, refresh, retireInMs } = await retryTransient(this.#inUse ? 1 : attempts, () =>
       this.#read(),
     );
-    this.audience?.trust(bundle);
+    this.consumer?.trust(bundle);
     if (this.#inUse && this.#inUse.certificate !== signer.certificate && !this.#isDue(signer))
       return { authority: this.#inUse, refresh, recheckMs: 1000 };
     this.#inUse = signer;
@@ -84,7 +84,7 @@ export class ClusterAuthority implements AuthoritySource {
   }
 
   #isDue({ certificate }: KeyPair): boolean {
-    if (this.audience?.trusts(certificate) === false) this.#next = undefined;
+    if (this.consumer?.trusts(certificate) === false) this.#next = undefined;
     else if (this.#next?.certificate !== certificate)
       this.#next = { certificate, dueAt: performance.now() + settleMs };
     return !!this.#next && this.#next.dueAt <= performance.now();
@@ -99,9 +99,9 @@ export class ClusterAuthority implements AuthoritySource {
       const signer = secret && (await this.#isToBeKept(kept)) ? kept : await createAuthority(authorityName);
 
       const annotations = secret?.metadata.annotations ?? {};
-      const trusted = pemsIn(textOf(bundleKey));
+      const trusted = splitCertificates(textOf(bundleKey));
       const needed = [signer, this.#inUse ?? signer].flatMap(({ certificate }) =>
-        pemsIn(certificate).slice(0, 1),
+        splitCertificates(certificate).slice(0, 1),
       );
       const isGrowing = needed.some((pem) => !trusted.includes(pem));
       const leftMs = Date.parse(annotations[rotatedAnnotation] ?? "") + overlapMs - Date.now();
@@ -120,9 +120,9 @@ export class ClusterAuthority implements AuthoritySource {
 
   /** A CA of our own making is replaced when it is old or damaged. One that was supplied is its supplier's to renew. */
   async #isToBeKept(pair: KeyPair): Promise<boolean> {
-    const [certificate] = certificatesIn(pair.certificate);
+    const [certificate] = parseReadableCertificates(pair.certificate);
     if (certificate?.subject === `CN=${authorityName}` && certificate.issuer === certificate.subject)
-      return isFit(pair, pair);
+      return isValidAndFresh(pair, pair);
     const text = pair.certificate + pair.key;
     if (this.#supplied?.text !== text) this.#supplied = { text, problem: authorityProblem(pair) };
     const problem = await this.#supplied.problem;
@@ -159,6 +159,6 @@ export class ClusterAuthority implements AuthoritySource {
 }
 
 /** Each certificate once and in one spelling, whatever the line endings of the text. */
-export function pemsIn(text: string): string[] {
-  return [...new Set(certificatesIn(text).map(String))];
+export function splitCertificates(text: string): string[] {
+  return [...new Set(parseReadableCertificates(text).map(String))];
 }

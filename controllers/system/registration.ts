@@ -5,7 +5,7 @@ import { apiVersionName } from "../../registry/generic/kind.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import type { Stoppable } from "../runtime/context.ts";
 import { WorkQueue } from "../runtime/work-queue.ts";
-import { type Audience, pemsIn } from "./cluster-authority.ts";
+import { type CaBundleConsumer, splitCertificates } from "./cluster-authority.ts";
 
 export const serviceName = "chandler";
 
@@ -40,7 +40,7 @@ export async function createNamespace(client: ClusterClient, name: string): Prom
 }
 
 /** Tells the aggregator where Chandler is and which CA to trust, and keeps the `caBundle` right. */
-export class Registration implements Audience, Stoppable {
+export class Registration implements CaBundleConsumer, Stoppable {
   readonly #options: RegistrationOptions;
   readonly #informer: Informer<ApiService>;
   readonly #queue: WorkQueue;
@@ -77,9 +77,9 @@ export class Registration implements Audience, Stoppable {
   }
 
   trusts(certificate: string): boolean {
-    const [pem = ""] = pemsIn(certificate);
+    const [pem = ""] = splitCertificates(certificate);
     return this.#served.every(({ spec }) =>
-      pemsIn(Buffer.from(spec.caBundle ?? "", "base64").toString()).includes(pem),
+      splitCertificates(Buffer.from(spec.caBundle ?? "", "base64").toString()).includes(pem),
     );
   }
 

@@ -3,10 +3,10 @@ import { type FSWatcher, watch } from "node:fs";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import { Gauge } from "prom-client";
-import { isFit, issueServing, type KeyPair } from "../../lib/pki/certificates.ts";
+import { issueServing, isValidAndFresh, type KeyPair } from "../../lib/pki/certificates.ts";
 import type { Stoppable } from "../runtime/context.ts";
 import { WorkQueue } from "../runtime/work-queue.ts";
-import { type AuthoritySource, keptInFile, type Signing } from "./certificates.ts";
+import { type AuthoritySource, loadOrCreateKeyPair, type Signing } from "./certificates.ts";
 
 export interface ServingOptions {
   /** Holds the certificate, and without a cluster its CA too. */
@@ -42,9 +42,9 @@ export class ServingCertificate {
     const signing = await source.current();
     const { authority, refresh } = signing;
     const isAskedFor = !!this.#last && !!refresh && refresh !== this.#last.signing.refresh;
-    const pair = await keptInFile(
+    const pair = await loadOrCreateKeyPair(
       join(folder, "serving.pem"),
-      (kept) => !isAskedFor && isFit(kept, authority, hosts),
+      (kept) => !isAskedFor && isValidAndFresh(kept, authority, hosts),
       () => issueServing(authority, hosts),
       // A full disk must not leave the server under a CA that is about to be retired.
       (err) => logger.warn({ err }, "cannot keep the serving certificate on disk"),

@@ -13,6 +13,6 @@ export function countRequest(): void {
   if (++requests >= crowdSize) crowdedUntil = windowEnd + windowMs;
 }
 
-export function isCrowded(): boolean {
+export function isUnderLoad(): boolean {
   return performance.now() < crowdedUntil;
 }

@@ -9,7 +9,7 @@ export function isSliceOver(): boolean {
 }
 
 /** Await this at each step of a long loop on the serving thread. Now and then it lets other requests run. */
-export async function shareThread(): Promise<void> {
+export async function yieldToEventLoop(): Promise<void> {
   if (!isSliceOver()) return;
   await nextTurn();
   sliceEnd = performance.now() + sliceMs;

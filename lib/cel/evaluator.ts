@@ -1,4 +1,4 @@
-import { Failure } from "../errors/reason-error.ts";
+import { ReasonError } from "../errors/reason-error.ts";
 import { ThreadPool } from "../threads/thread-pool.ts";
 import type { BudgetLimits } from "./budget.ts";
 import type { BudgetError } from "./errors.ts";
@@ -50,7 +50,7 @@ export class Evaluator<Input, Result> {
       } catch (error) {
         const isOutOfMemory = (error as NodeJS.ErrnoException).code === "ERR_WORKER_OUT_OF_MEMORY";
         if (!signal.aborted && !isOutOfMemory) throw error;
-        throw new Failure(
+        throw new ReasonError(
           "Aborted",
           `the evaluation took more than ${isOutOfMemory ? "its memory" : `${timeoutMs / 1000} s`}; simplify it or select less`,
         );
@@ -64,7 +64,7 @@ function onSpent<Result>(
   retry: () => Promise<Result>,
 ): (error: unknown) => Promise<Result> {
   return (error) => {
-    if (error instanceof Failure && error.reason === reason) return retry();
+    if (error instanceof ReasonError && error.reason === reason) return retry();
     throw error;
   };
 }

@@ -1,4 +1,4 @@
-import { Failure } from "../errors/reason-error.ts";
+import { ReasonError } from "../errors/reason-error.ts";
 import type { Budget } from "./budget.ts";
 import type { Expression } from "./compile.ts";
 import { BudgetError, ExpressionError, MissingDataError } from "./errors.ts";
@@ -40,12 +40,13 @@ export class FieldExpression {
     return value;
   }
 
-  failure(why: string): Failure {
-    return new Failure(this.#reason, `${this.#field}: ${why}`);
+  failure(why: string): ReasonError {
+    return new ReasonError(this.#reason, `${this.#field}: ${why}`);
   }
 
   #explain(error: unknown): unknown {
-    if (error instanceof BudgetError) return new Failure(error.reason, `${this.#field}: ${error.message}`);
+    if (error instanceof BudgetError)
+      return new ReasonError(error.reason, `${this.#field}: ${error.message}`);
     return error instanceof ExpressionError ? this.failure(error.message) : error;
   }
 }

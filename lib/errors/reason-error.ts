@@ -1,5 +1,5 @@
 /** A failure whose reason, fit for a condition, survives the way between threads. */
-export class Failure extends Error {
+export class ReasonError extends Error {
   constructor(
     readonly reason: string,
     message: string,

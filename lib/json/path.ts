@@ -2,11 +2,11 @@ import { isJsonObject, member } from "./object.ts";
 
 /** Follows a dotted path through objects. */
 export function valueAt(root: unknown, path: string): unknown {
-  return readerOf(path)(root);
+  return compilePath(path)(root);
 }
 
 /** `valueAt`, for a path that is followed many times. */
-export function readerOf(path: string): (root: unknown) => unknown {
+export function compilePath(path: string): (root: unknown) => unknown {
   const keys = path.split(".");
   return (root) => {
     let value = root;

@@ -34,7 +34,7 @@ function writeSorted(value: unknown): string {
 }
 
 /** JSON text as Go writes it, for where its very bytes count. */
-export function escapedAsGo(json: string): string {
+export function escapeAsGo(json: string): string {
   return json.replace(
     /[<>&\u2028\u2029]/g,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,

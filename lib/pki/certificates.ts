@@ -41,7 +41,7 @@ export function issueClient(authority: KeyPair, subject: Subject, days = 365): P
 }
 
 /** Whether `pair` was issued by `authority` for all of `hosts`, and has over a third of its life left. */
-export function isFit(pair: KeyPair, authority: KeyPair, hosts: readonly string[] = []): boolean {
+export function isValidAndFresh(pair: KeyPair, authority: KeyPair, hosts: readonly string[] = []): boolean {
   const certificate = parse(pair.certificate);
   if (!certificate) return false;
   const [from, to] = [Date.parse(certificate.validFrom), Date.parse(certificate.validTo)];
@@ -69,7 +69,7 @@ export async function authorityProblem(pair: KeyPair): Promise<string | undefine
 }
 
 /** Those that can be read. */
-export function certificatesIn(text: string): X509Certificate[] {
+export function parseReadableCertificates(text: string): X509Certificate[] {
   return text.split(/(?=-----BEGIN CERTIFICATE-----)/).flatMap((pem) => parse(pem) ?? []);
 }
 

@@ -1,5 +1,5 @@
 import { Worker } from "node:worker_threads";
-import { Failure } from "../errors/reason-error.ts";
+import { ReasonError } from "../errors/reason-error.ts";
 import { type FromWorker, type Tasks, type ToWorker } from "./protocol.ts";
 
 export interface RunOptions {
@@ -98,7 +98,7 @@ export class TaskThread<T extends Tasks> {
       else
         pending?.reject(
           message.error.reason
-            ? new Failure(message.error.reason, message.error.message)
+            ? new ReasonError(message.error.reason, message.error.message)
             : new Error(message.error.message),
         );
     });

@@ -1,13 +1,13 @@
 // The `authorizer` of match conditions. An expression cannot wait for the cluster, so a check whose
 // outcome is not known yet ends the evaluation, which is run again once it is.
-import type { Attributes, Decision, User } from "../../cluster/reviews.ts";
+import type { AccessAttributes, Decision, User } from "../../cluster/reviews.ts";
 import { type Overload, overload } from "../../lib/cel/functions/overload.ts";
 import type { MapKey, Value } from "../../lib/cel/values.ts";
 
 export interface Check {
   /** Absent for the user who is writing. */
   user?: User;
-  attributes: Attributes;
+  attributes: AccessAttributes;
 }
 
 export class UnknownDecision extends Error {

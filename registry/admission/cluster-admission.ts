@@ -4,7 +4,7 @@ import type { Reviews } from "../../cluster/reviews.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import type { KubeObject } from "../generic/object-meta.ts";
-import { type Admission, subjectOf, type Write } from "../generic/writes/admission.ts";
+import { type Admission, type Attributes, subjectOf } from "../generic/writes/admission.ts";
 import { decodeObject, refuseBody } from "../generic/writes/decode.ts";
 import { parseOwners } from "../generic/writes/managed-fields/owners.ts";
 import { applyJsonPatch } from "../generic/writes/patches.ts";
@@ -40,7 +40,7 @@ export class ClusterAdmission implements Admission {
   }
 
   /** One after another. Those that ask for it are called once more if a later one changed the object. */
-  async mutate(write: Write): Promise<KubeObject | undefined> {
+  async mutate(write: Attributes): Promise<KubeObject | undefined> {
     const webhooks = write.options.caller ? await this.#mutating.matching(write) : [];
     if (webhooks.length === 0) return undefined;
     let { object } = write;
@@ -61,7 +61,7 @@ export class ClusterAdmission implements Admission {
   }
 
   /** All at once. The first refusal to arrive is the answer. */
-  async validate(write: Write): Promise<void> {
+  async validate(write: Attributes): Promise<void> {
     const { namespace, name } = subjectOf(write);
     if (namespace && !write.old) await this.#namespaces.checkOpen(write.kind, namespace, name);
     const webhooks = write.options.caller ? await this.#validating.matching(write) : [];
@@ -77,7 +77,7 @@ export class ClusterAdmission implements Admission {
 }
 
 /** A patch that does not fit refuses the write, whatever the failure policy. */
-function patched({ name }: Webhook, write: Write, patch: unknown[]): KubeObject {
+function patched({ name }: Webhook, write: Attributes, patch: unknown[]): KubeObject {
   const { kind, object, old } = write;
   if (!object) throw brokenWebhook(`admission webhook "${name}" returned a patch for a delete`);
   try {

@@ -5,7 +5,7 @@ import type { WebhookTarget } from "../../cluster/webhook-client.ts";
 import { unavailable } from "../generic/errors.ts";
 import { apiVersionName, type StoredKind } from "../generic/kind.ts";
 import type { LabelSelector } from "../generic/selectors/label-selector.ts";
-import { type Operation, operationOf, type Write } from "../generic/writes/admission.ts";
+import { type Attributes, type Operation, operationOf } from "../generic/writes/admission.ts";
 
 interface Rule {
   operations?: string[];
@@ -67,7 +67,7 @@ export class WebhookConfigurations {
   }
 
   /** Those whose rules name the write, in the order in which they are called. */
-  async matching(write: Write): Promise<Webhook[]> {
+  async matching(write: Attributes): Promise<Webhook[]> {
     if (!this.#matches) await Promise.race([this.#listed, delay(firstListWaitMs, undefined, { ref: false })]);
     if (!this.#matches)
       throw unavailable(`cannot admit a write until the ${this.#sort} webhooks are known: ${this.#failure}`);

@@ -1,7 +1,7 @@
 import type { Decision, Reviews, User } from "../../cluster/reviews.ts";
 import { Evaluator } from "../../lib/cel/evaluator.ts";
 import { apiVersionName } from "../generic/kind.ts";
-import { subjectOf, type Write } from "../generic/writes/admission.ts";
+import { type Attributes, subjectOf } from "../generic/writes/admission.ts";
 import type { Check } from "./authorizer-functions.ts";
 import { requestOf } from "./review.ts";
 
@@ -38,7 +38,7 @@ export class MatchConditions {
 
   async evaluate(
     conditions: ConditionsInput["conditions"],
-    write: Write,
+    write: Attributes,
     user: User,
   ): Promise<ConditionsOutcome> {
     const { kind, object, old, options } = write;

@@ -4,7 +4,7 @@ import type { User } from "../../cluster/reviews.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import { AdmissionError, type ApiError, type Status } from "../generic/errors.ts";
 import { apiVersionName } from "../generic/kind.ts";
-import { operationOf, subjectOf, type Write } from "../generic/writes/admission.ts";
+import { type Attributes, operationOf, subjectOf } from "../generic/writes/admission.ts";
 import type { Webhook, WebhookSort } from "./configurations.ts";
 
 export interface Verdict {
@@ -18,7 +18,7 @@ const reviewGroup = "admission.k8s.io";
 const optionsKinds = { CREATE: "CreateOptions", UPDATE: "UpdateOptions", DELETE: "DeleteOptions" };
 
 /** The request without its objects, as match conditions see it too. */
-export function requestOf(write: Write, user: User): JsonObject {
+export function requestOf(write: Attributes, user: User): JsonObject {
   const { dryRun = false, writer, fieldValidation, propagationPolicy, preconditions } = write.options;
   const { group, kind: kindName, plural } = write.kind;
   const kind = { group, version: apiVersionName, kind: kindName };
@@ -55,7 +55,7 @@ export interface Review {
   request: JsonObject & { uid: string };
 }
 
-export function reviewOf({ admissionReviewVersions }: Webhook, write: Write, user: User): Review {
+export function reviewOf({ admissionReviewVersions }: Webhook, write: Attributes, user: User): Review {
   const version = admissionReviewVersions.find((other) => other === "v1" || other === "v1beta1");
   if (!version) throw new Error("it takes neither v1 nor v1beta1 of AdmissionReview");
   const objects = { object: write.object ?? null, oldObject: write.old ?? null };

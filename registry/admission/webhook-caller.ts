@@ -6,7 +6,7 @@ import { WebhookClient } from "../../cluster/webhook-client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { AdmissionError, forbidden } from "../generic/errors.ts";
 import { selects } from "../generic/selectors/label-selector.ts";
-import { operationOf, subjectOf, type Write } from "../generic/writes/admission.ts";
+import { type Attributes, operationOf, subjectOf } from "../generic/writes/admission.ts";
 import type { Webhook, WebhookSort } from "./configurations.ts";
 import { MatchConditions } from "./match-conditions.ts";
 import type { Namespaces } from "./namespaces.ts";
@@ -43,7 +43,7 @@ export class WebhookCaller {
   }
 
   /** Throws to refuse the write. Gives the webhook's patch, or undefined when it does not select the write. */
-  async call(webhook: Webhook, sort: WebhookSort, write: Write): Promise<unknown[] | undefined> {
+  async call(webhook: Webhook, sort: WebhookSort, write: Attributes): Promise<unknown[] | undefined> {
     const { name, objectSelector, namespaceSelector, sideEffects } = webhook;
     const { object, old, options } = write;
     const { namespace } = subjectOf(write);
@@ -72,7 +72,7 @@ export class WebhookCaller {
     this.#client.close();
   }
 
-  async #ask(webhook: Webhook, sort: WebhookSort, write: Write, user: User): Promise<Verdict> {
+  async #ask(webhook: Webhook, sort: WebhookSort, write: Attributes, user: User): Promise<Verdict> {
     const { name, clientConfig, timeoutSeconds, failurePolicy } = webhook;
     const leftMs = (write.options.caller?.deadline ?? Infinity) - performance.now();
     const timeoutMs = Math.min(timeoutSeconds * 1000, leftMs);
@@ -93,7 +93,12 @@ export class WebhookCaller {
     }
   }
 
-  async #meetsConditions(webhook: Webhook, sort: WebhookSort, write: Write, user: User): Promise<boolean> {
+  async #meetsConditions(
+    webhook: Webhook,
+    sort: WebhookSort,
+    write: Attributes,
+    user: User,
+  ): Promise<boolean> {
     const { name, matchConditions, failurePolicy } = webhook;
     if (!matchConditions?.length) return true;
     const { isMatch, errors, unsupported } = await this.#conditions

@@ -10,7 +10,11 @@ export interface Backups {
   write(send: (bytes: AsyncIterable<Buffer>) => Promise<void>): Promise<void>;
 }
 
-export function backupsOf({ log, content }: Storage, kinds: readonly StoredKind[], version: string): Backups {
+export function createBackups(
+  { log, content }: Storage,
+  kinds: readonly StoredKind[],
+  version: string,
+): Backups {
   return {
     kinds,
     async write(send) {

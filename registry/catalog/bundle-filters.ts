@@ -1,4 +1,4 @@
-import { isSliceOver, shareThread } from "../../lib/async/time-slice.ts";
+import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseLooseVersion } from "../../lib/versions/version.ts";
 import type { LoadedCatalog } from "./catalog-content.ts";
@@ -42,7 +42,7 @@ export async function matchBundles(
       priority,
       relevance: relevance?.get(bundle.package) ?? 0,
     });
-    if (isSliceOver()) await shareThread();
+    if (isSliceOver()) await yieldToEventLoop();
   }
   return matches;
 }

@@ -1,12 +1,12 @@
 import { createReadStream } from "node:fs";
 import { json } from "node:stream/consumers";
 import { LRUCache } from "lru-cache";
-import { shareThread } from "../../lib/async/time-slice.ts";
+import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import type { Row } from "../generic/kind.ts";
 import { rowName } from "../generic/reads/view-rows.ts";
-import { type CacheTally, tallyOf } from "../observability/cache-metrics.ts";
+import { type CacheMetrics, registerCacheMetrics } from "../observability/cache-metrics.ts";
 import type { ClusterCatalog } from "./cluster-catalog.ts";
 import { decodeIndex, type StoredIndex, specStart } from "./index-file.ts";
 import type { tasks } from "./indexing-worker.ts";
@@ -56,7 +56,7 @@ export class LoadedCatalog {
     const rows: Row[] = [];
     for (const entry of this.index[section]) {
       rows.push(new CatalogRow(this.name, entry));
-      await shareThread();
+      await yieldToEventLoop();
     }
     return rows.sort((a, b) => (a.name < b.name ? -1 : 1));
   }
@@ -87,7 +87,7 @@ export class CatalogContent {
       return new LoadedCatalog(name, await decodeIndex(index));
     },
   });
-  readonly #tally: CacheTally = tallyOf("catalog", () => this.#loaded.calculatedSize);
+  readonly #tally: CacheMetrics = registerCacheMetrics("catalog", () => this.#loaded.calculatedSize);
 
   /** An index that was stored under another `indexVersion` is made again, from the content alone. */
   constructor(store: ContentStore, indexVersion: string) {

@@ -1,6 +1,6 @@
 import { Evaluator } from "../../lib/cel/evaluator.ts";
 import { compileExpression } from "../../lib/cel/on-demand.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseStrictVersion } from "../../lib/versions/version.ts";
 import { invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
@@ -77,7 +77,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       });
       return matches.filter((_, index) => verdicts[index]);
     } catch (error) {
-      throw error instanceof Failure
+      throw error instanceof ReasonError
         ? invalid(names, "", [invalidValue("spec.expression", expression, error.message)])
         : error;
     }

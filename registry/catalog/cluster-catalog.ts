@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import { validateGitRef, validateGitUrl } from "../../artifacts/sources/git/validate.ts";
 import { forbiddenValue, invalidValue, parseCauses, problemCauses, unionCauses } from "../generic/causes.ts";
-import { conditionOf, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
+import { findCondition, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsSubdomainProblem } from "../generic/names.ts";
@@ -135,7 +135,7 @@ export const clusterCatalogs = storedKind({
     {
       name: "Serving",
       description: "Whether there is content.",
-      value: ({ status }) => conditionOf(status, "Serving")?.status,
+      value: ({ status }) => findCondition(status, "Serving")?.status,
     },
     readyColumn,
     ageColumn,
@@ -165,7 +165,7 @@ export const contentLost = "ContentLost";
  * for one attempt to load it again, and no longer: a source that fails must not hide the others.
  */
 export function outageOf({ metadata, status }: ClusterCatalog, isNamed = true): string | undefined {
-  const isLost = conditionOf(status, isNamed ? "Serving" : "Ready")?.reason === contentLost;
+  const isLost = findCondition(status, isNamed ? "Serving" : "Ready")?.reason === contentLost;
   return isLost
     ? `the content of the catalog ${metadata.name} was lost and is being loaded again; see its conditions`
     : undefined;

@@ -1,8 +1,8 @@
 // A catalog's index as it is stored: small blocks, so that the serving thread reads it in small steps.
 // A block is lines of text: the name of a section, then some of its entries as JSON.
 import type { BundleEntry, CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { linesIn } from "../../artifacts/formats/fbc/lines.ts";
-import { shareThread } from "../../lib/async/time-slice.ts";
+import { splitLines } from "../../artifacts/formats/fbc/lines.ts";
+import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { compareBundleVersions } from "../../lib/versions/release.ts";
 
@@ -59,13 +59,13 @@ export function encodeIndex({
 export async function decodeIndex(blocks: readonly Uint8Array[]): Promise<StoredIndex> {
   const index: StoredIndex = { documents: [], packages: [], channels: [], bundles: [], searchText: [] };
   for (const { buffer, byteOffset, byteLength } of blocks) {
-    const [name, ...lines] = linesIn(Buffer.from(buffer, byteOffset, byteLength));
+    const [name, ...lines] = splitLines(Buffer.from(buffer, byteOffset, byteLength));
     const section = String(name).trimEnd() as keyof StoredIndex;
     for (const line of lines) {
       if (section === "bundles") index.bundles.push(decodeBundle(line, index.bundles.at(-1)));
       else index[section].push(JSON.parse(line.toString()) as never);
     }
-    await shareThread();
+    await yieldToEventLoop();
   }
   return index;
 }

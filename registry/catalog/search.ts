@@ -1,5 +1,5 @@
 import type { PackageEntry } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { shareThread } from "../../lib/async/time-slice.ts";
+import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import type { StoredIndex } from "./index-file.ts";
 
 /** The packages in which every word occurs, each with a score: higher is better. */
@@ -8,7 +8,7 @@ export async function relevanceByPackage(index: StoredIndex, search: string): Pr
   const relevance = new Map<string, number>();
   const longTexts = new Map(index.searchText);
   for (const entry of index.packages) {
-    await shareThread();
+    await yieldToEventLoop();
     const places = placesOf(entry, longTexts.get(entry.package) ?? "");
     const scores = words.map((word) =>
       Math.max(...places.map(([text, weight]) => weight * closeness(text, word))),

@@ -1,5 +1,5 @@
 // The answer to a question: the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
-import { conditionOf } from "../generic/conditions.ts";
+import { findCondition } from "../generic/conditions.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
 import type { Component } from "./component.ts";
 import type { Evaluation } from "./evaluation/worker.ts";
@@ -50,14 +50,14 @@ export type Answer = { component?: { name: string; version: string; digest: stri
 );
 
 /** Why a Component has no graph to answer from, if it has none. */
-export function obstacleOf(name: string, component: Component | undefined): AnswerError | undefined {
+export function notReadyError(name: string, component: Component | undefined): AnswerError | undefined {
   if (!component)
     return {
       reason: "ComponentNotFound",
       message: `the Component ${name} does not exist in this namespace; create it`,
     };
   if (component.status?.graph && component.status.component) return undefined;
-  const cause = conditionOf(component.status, "Ready")?.message;
+  const cause = findCondition(component.status, "Ready")?.message;
   return {
     reason: "ComponentNotResolved",
     message: `the Component ${name} has no resolved graph yet${cause ? `: ${cause}` : ""}`,

@@ -3,11 +3,11 @@ import { Snapshot } from "../generic/reads/snapshot.ts";
 import { object, optional } from "../generic/schema/fields.ts";
 import { answerFields, answerJson } from "./answer.ts";
 import { components } from "./component.ts";
-import type { Answerer } from "./evaluator.ts";
+import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 import { questionCauses, questionSpec } from "./question.ts";
 
-export function discoveryQueries(answerer: Answerer): QueryKind {
+export function discoveryQueries(answerer: DiscoveryEvaluator): QueryKind {
   return queryKind({
     group: discoveryGroupName,
     kind: "DiscoveryQuery",

@@ -5,10 +5,10 @@ import { ageColumn, type DetailTable, type ViewKind, viewKind } from "../generic
 import { type AnswerError, answerFields, answerJson, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
-import type { Answerer } from "./evaluator.ts";
+import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 
-export function discoveryResults(answerer: Answerer): ViewKind {
+export function discoveryResults(answerer: DiscoveryEvaluator): ViewKind {
   return viewKind({
     group: discoveryGroupName,
     kind: "DiscoveryResult",

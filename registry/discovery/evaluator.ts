@@ -1,9 +1,9 @@
 import { LRUCache } from "lru-cache";
 import { Evaluator } from "../../lib/cel/evaluator.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
-import { tallyOf } from "../observability/cache-metrics.ts";
-import { type Answer, type AnswerError, obstacleOf } from "./answer.ts";
+import { registerCacheMetrics } from "../observability/cache-metrics.ts";
+import { type Answer, type AnswerError, notReadyError } from "./answer.ts";
 import type { Component } from "./component.ts";
 import type { Evaluation, EvaluationInput } from "./evaluation/worker.ts";
 import type { Question } from "./question.ts";
@@ -14,7 +14,7 @@ const cacheBytes = 256 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
 
 /** Answers questions from stored graphs. Each distinct question is evaluated once per graph. */
-export class Answerer {
+export class DiscoveryEvaluator {
   readonly #content: ContentStore;
   readonly #evaluator = new Evaluator<EvaluationInput, Evaluation>(
     new URL("./evaluation/worker.js", import.meta.url),
@@ -31,7 +31,7 @@ export class Answerer {
     ignoreFetchAbort: true,
     fetchMethod: (_key, _stale, { context: evaluate }) => evaluate(),
   });
-  readonly #tally = tallyOf("discovery", () => this.#outcomes.calculatedSize);
+  readonly #tally = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
 
   constructor(content: ContentStore) {
     this.#content = content;
@@ -40,7 +40,7 @@ export class Answerer {
   async answer(question: Question, component: Component | undefined): Promise<Answer> {
     const { graph, component: root } = component?.status ?? {};
     if (!component || !graph || !root)
-      return { error: obstacleOf(question.componentRef.name, component) as AnswerError };
+      return { error: notReadyError(question.componentRef.name, component) as AnswerError };
     const { namespace = "" } = component.metadata;
     const key = JSON.stringify([namespace, graph.digest, { ...question, componentRef: undefined }]);
     this.#tally.lookups++;
@@ -62,7 +62,7 @@ export class Answerer {
         ),
       };
     } catch (error) {
-      if (error instanceof Failure) return { error: { reason: error.reason, message: error.message } };
+      if (error instanceof ReasonError) return { error: { reason: error.reason, message: error.message } };
       throw error;
     }
   }

@@ -3,12 +3,12 @@ import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import { discoveryQueries } from "./discovery-query.ts";
 import { discoveryResults } from "./discovery-result.ts";
-import type { Answerer } from "./evaluator.ts";
+import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 import { repositories } from "./repository.ts";
 import { resultPages } from "./result-pages.ts";
 
-export function discoveryGroup(answerer: Answerer): Group {
+export function discoveryGroup(answerer: DiscoveryEvaluator): Group {
   const results = discoveryResults(answerer);
   return {
     name: discoveryGroupName,

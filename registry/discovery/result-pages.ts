@@ -1,14 +1,14 @@
 import { badRequest, notFound } from "../generic/errors.ts";
-import { type Subresource, shapeOf, type ViewKind } from "../generic/kind.ts";
+import { buildShape, type Subresource, type ViewKind } from "../generic/kind.ts";
 import { listMeta } from "../generic/object-meta.ts";
 import { AnswerPage } from "../generic/reads/answer-pages.ts";
 import { answerFields, answerJson, observedGeneration, totalOf } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
-import type { Answerer } from "./evaluator.ts";
+import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 
-const pageShape = shapeOf(
+const pageShape = buildShape(
   {
     group: discoveryGroupName,
     kind: "DiscoveryResultPage",
@@ -17,7 +17,7 @@ const pageShape = shapeOf(
   { metadata: listMeta, observedGeneration, ...answerFields },
 );
 
-export function resultPages(answerer: Answerer, results: ViewKind): Subresource {
+export function resultPages(answerer: DiscoveryEvaluator, results: ViewKind): Subresource {
   return {
     of: results,
     name: "results",

@@ -1,15 +1,15 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
-import { propertiesOf } from "../../artifacts/formats/fbc/csv.ts";
+import { readProperties } from "../../artifacts/formats/fbc/csv.ts";
 import { Fields } from "../../artifacts/formats/fbc/fields.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
-import { timedContact } from "../observability/source-metrics.ts";
+import { observeFetch } from "../observability/source-metrics.ts";
 import type { Packed, tasks } from "./bundle-worker.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
 import type { BundleRecord } from "./labels.ts";
@@ -27,9 +27,9 @@ export class Bundles {
   readonly #catalogs: CatalogContent;
   readonly #accessFor: AccessFor;
   /** A broken image is remembered too, since its digest will never hold anything else. */
-  readonly #byDigest = new LRUCache<string, Packed | Failure>({
+  readonly #byDigest = new LRUCache<string, Packed | ReasonError>({
     maxSize: cacheBytes,
-    sizeCalculation: (value) => (value instanceof Failure ? 4096 : value.bytes.length),
+    sizeCalculation: (value) => (value instanceof ReasonError ? 4096 : value.bytes.length),
     ttl: cacheIdleMs,
     ttlAutopurge: true,
     updateAgeOnGet: true,
@@ -49,9 +49,9 @@ export class Bundles {
       return await (bundle.image ? this.#pullOnce(bundle.image, catalog) : this.#unembed(bundle, catalog));
     } catch (error) {
       if (stored) return stored;
-      if (error instanceof Failure && error.reason === "InvalidBundle") throw error;
+      if (error instanceof ReasonError && error.reason === "InvalidBundle") throw error;
       const origin = bundle.image ? `pulled from ${bundle.image}` : "read from its catalog";
-      throw new Failure("BundleUnavailable", `${bundle.name} cannot be ${origin}: ${messageOf(error)}`);
+      throw new ReasonError("BundleUnavailable", `${bundle.name} cannot be ${origin}: ${messageOf(error)}`);
     }
   }
 
@@ -80,7 +80,7 @@ export class Bundles {
   }
 
   async #unembed(bundle: BundleRecord, catalog: ClusterCatalog | undefined): Promise<Packed> {
-    const objects = propertiesOf(await this.document(bundle, catalog))("olm.bundle.object");
+    const objects = readProperties(await this.document(bundle, catalog))("olm.bundle.object");
     if (objects.length === 0) throw new Error("no catalog gives an image for it, or embeds its objects");
     const { packageName } = bundle;
     return this.thread.run("unembed", { packageName, objects: objects.map((object) => object.text("data")) });
@@ -91,7 +91,7 @@ export class Bundles {
     const key = `${image} ${catalog?.metadata.name}`;
     const pulling =
       this.#pulling.get(key) ??
-      timedContact(clusterExtensions, "load", undefined, this.#pull(image, catalog)).finally(() =>
+      observeFetch(clusterExtensions, "load", undefined, this.#pull(image, catalog)).finally(() =>
         this.#pulling.delete(key),
       );
     this.#pulling.set(key, pulling);
@@ -107,11 +107,11 @@ export class Bundles {
       (await this.#catalogs.store
         .stage(({ folder }) => this.thread.run("pull", { reference, access, folder }, options))
         .catch((error: unknown) => {
-          if (error instanceof Failure && error.reason === "InvalidBundle") return error;
+          if (error instanceof ReasonError && error.reason === "InvalidBundle") return error;
           throw error;
         }));
     this.#byDigest.set(reference.digest, result);
-    if (result instanceof Failure) throw result;
+    if (result instanceof ReasonError) throw result;
     return result;
   }
 }

@@ -1,7 +1,7 @@
 import { forbiddenValue, problemCauses } from "../generic/causes.ts";
 import {
-  conditionOf,
   conditionsField,
+  findCondition,
   readyColumn,
   reconciledStatus,
   statusColumn,
@@ -66,8 +66,8 @@ export const clusterExtensions = storedKind({
     ...["Installed", "Progressing"].map((type) => ({
       name: type,
       description: `The status of the ${type} condition.`,
-      value: ({ status }: { status?: Parameters<typeof conditionOf>[0] }) =>
-        conditionOf(status, type)?.status,
+      value: ({ status }: { status?: Parameters<typeof findCondition>[0] }) =>
+        findCondition(status, type)?.status,
     })),
     readyColumn,
     ageColumn,

@@ -1,5 +1,5 @@
 import { ClusterError } from "../../cluster/client.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { parseStrictVersion } from "../../lib/versions/version.ts";
 import { problemCauses } from "../generic/causes.ts";
 import { unavailable } from "../generic/errors.ts";
@@ -51,23 +51,23 @@ export function extensionPlans(planner: Planner): QueryKind {
       const refused = existing ? changeCauses(spec, existing.spec) : [];
       try {
         if (refused.length > 0)
-          throw new Failure(
+          throw new ReasonError(
             "InvalidConfiguration",
             refused.map(({ field, message }) => `${field}: ${message}`).join("; "),
           );
-        const survey = await planner.survey(reader, name, spec);
-        const { history } = survey;
+        const observed = await planner.observe(reader, name, spec);
+        const { history } = observed;
         // A plan with no name is about no extension, whatever one is named after its package.
         if (!metadata.name || (installed && installed.name !== history.installed?.name))
-          survey.history = {
+          observed.history = {
             kept: [],
             releases: [],
             namespace: history.namespace,
-            installed: installed && recordFor(survey, installed),
+            installed: installed && recordFor(observed, installed),
           };
-        return JSON.stringify(await answerPlan(planner, survey, resolveOnly));
+        return JSON.stringify(await answerPlan(planner, observed, resolveOnly));
       } catch (error) {
-        if (error instanceof Failure) return JSON.stringify({ blockers: [blockerFrom(error)] });
+        if (error instanceof ReasonError) return JSON.stringify({ blockers: [blockerFrom(error)] });
         throw error instanceof ClusterError
           ? unavailable(`the cluster cannot be read: ${error.message}`)
           : error;

@@ -1,4 +1,4 @@
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../catalog/cluster-catalog.ts";
 import { deprecatedColumn, deprecation } from "../catalog/view-fields.ts";
@@ -7,7 +7,7 @@ import { list, object, optional, type Static, text } from "../generic/schema/fie
 import { type ClusterExtension, clusterExtensions } from "./cluster-extension.ts";
 import { bundleName, extensionGroupName, nameOf } from "./extension-spec.ts";
 import { allMessages, deprecationsOf } from "./resolution/deprecations.ts";
-import { loadOffers } from "./resolution/packages.ts";
+import { loadPackage } from "./resolution/packages.ts";
 import { pathFrom } from "./resolution/paths.ts";
 import { orFailure, resolveStep } from "./resolution/resolve.ts";
 
@@ -29,18 +29,18 @@ export function extensionUpgrades(content: CatalogContent): ViewKind {
   ): Promise<Static<typeof upgradeSpec>> {
     const filter = spec.source.catalog;
     const installed = status?.install?.bundle;
-    const offers = await loadOffers(content, catalogs, filter);
+    const offers = await loadPackage(content, catalogs, filter);
     const found = orFailure(() => pathFrom(offers, filter, installed));
-    const path = found instanceof Failure ? undefined : found.map(nameOf);
+    const path = found instanceof ReasonError ? undefined : found.map(nameOf);
     const latest = orFailure(() => resolveStep(offers, { ...filter, version: undefined }));
     const messages = allMessages(deprecationsOf(offers, filter, installed));
     return {
       installed: installed && nameOf(installed),
       next: path?.[0],
-      latest: latest instanceof Failure ? undefined : nameOf(latest),
+      latest: latest instanceof ReasonError ? undefined : nameOf(latest),
       path,
       deprecation: messages.length > 0 ? { message: messages.join("\n") } : undefined,
-      error: found instanceof Failure ? found.message : undefined,
+      error: found instanceof ReasonError ? found.message : undefined,
     };
   }
 

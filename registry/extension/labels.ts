@@ -66,7 +66,7 @@ export function groupNameOf(extension: string): string {
 }
 
 /** Of the certificates that Chandler issues. */
-export const certificateMarks = {
+export const certificateAnnotations = {
   /** On the Secret, and on whatever is given its CA. */
   label: "chandler.dev/webhook-certificate",
   /** On the Secret: the Service that the certificate is for. */

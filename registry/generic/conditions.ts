@@ -60,7 +60,7 @@ export function reconciledStatus<P extends TProperties>(
   );
 }
 
-export function conditionOf(status: ReconciledStatus | undefined, type: string): Condition | undefined {
+export function findCondition(status: ReconciledStatus | undefined, type: string): Condition | undefined {
   return status?.conditions?.find((other) => other.type === type);
 }
 
@@ -71,7 +71,7 @@ export function toConditions(
   generation?: number,
 ): Condition[] {
   return states.map(({ type, status, reason, message }) => {
-    const before = conditionOf(earlier, type);
+    const before = findCondition(earlier, type);
     return {
       type,
       status,
@@ -86,11 +86,11 @@ export function toConditions(
 export const readyColumn: Column<{ status?: ReconciledStatus }> = {
   name: "Ready",
   description: "The status of the Ready condition.",
-  value: ({ status }) => conditionOf(status, "Ready")?.status,
+  value: ({ status }) => findCondition(status, "Ready")?.status,
 };
 
 export const statusColumn: Column<{ status?: ReconciledStatus }> = {
   name: "Status",
   description: "The message of the Ready condition.",
-  value: ({ status }) => conditionOf(status, "Ready")?.message,
+  value: ({ status }) => findCondition(status, "Ready")?.message,
 };

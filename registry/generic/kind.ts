@@ -113,18 +113,18 @@ interface QueryRules<T> extends Rules<T> {
 }
 
 export interface StoredKind<T extends KubeObject = KubeObject> extends Names, Shape, StoredRules<T> {
-  sort: "stored";
+  resourceType: "stored";
 }
 
 export interface ViewKind<T = KubeObject, S extends KubeObject = KubeObject>
   extends Names,
     Shape,
     ViewRules<T, S> {
-  sort: "view";
+  resourceType: "view";
 }
 
 export interface QueryKind<T = KubeObject> extends Names, Shape, QueryRules<T> {
-  sort: "query";
+  resourceType: "query";
 }
 
 export type Kind = StoredKind | ViewKind | QueryKind;
@@ -169,7 +169,7 @@ type Envelope<P extends TProperties> = Pick<KubeObject, "apiVersion" | "kind" | 
 /** The type of a kind's objects. */
 export type ObjectOf<K> = K extends StoredKind<infer T> ? T : never;
 
-export function shapeOf(
+export function buildShape(
   names: Pick<Names, "group" | "kind" | "description">,
   properties: Record<string, TSchema>,
 ): Shape {
@@ -191,7 +191,7 @@ export function shapeOf(
 export function storedKind<P extends TProperties>(
   declaration: Names & { properties: P } & StoredRules<NoInfer<Envelope<P>>>,
 ): StoredKind<Envelope<P>> {
-  return { sort: "stored", ...declaration, ...shapeOf(declaration, declaration.properties) };
+  return { resourceType: "stored", ...declaration, ...buildShape(declaration, declaration.properties) };
 }
 
 export function viewKind<P extends TProperties, S extends KubeObject>(
@@ -200,18 +200,18 @@ export function viewKind<P extends TProperties, S extends KubeObject>(
   return {
     sort: "view",
     ...declaration,
-    ...shapeOf(declaration, declaration.properties),
+    ...buildShape(declaration, declaration.properties),
   } as unknown as ViewKind;
 }
 
 export function queryKind<P extends TProperties>(
   declaration: Names & { properties: P } & QueryRules<NoInfer<Envelope<P>>>,
 ): QueryKind {
-  return { sort: "query", ...declaration, ...shapeOf(declaration, declaration.properties) };
+  return { resourceType: "query", ...declaration, ...buildShape(declaration, declaration.properties) };
 }
 
 export function hasStatusSubresource(kind: Kind): boolean {
-  return kind.sort === "stored" && kind.schema.properties?.status !== undefined;
+  return kind.resourceType === "stored" && kind.schema.properties?.status !== undefined;
 }
 
 export const ageColumn: Column<Pick<KubeObject, "metadata">> = {

@@ -104,6 +104,6 @@ export function controllerReference(owner: KubeObject): OwnerReference {
   return { ...ownerReferenceTo(owner), controller: true };
 }
 
-export function controllerOf({ metadata }: KubeObject): OwnerReference | undefined {
+export function getControllerOf({ metadata }: KubeObject): OwnerReference | undefined {
   return metadata.ownerReferences?.find((owner) => owner.controller);
 }

@@ -61,8 +61,8 @@ export class Registry implements Reader {
     this.groups = groups;
     this.#logger = options.logger;
     for (const kind of groups.flatMap((group) => group.kinds)) {
-      if (kind.sort === "view") this.#collections.set(kind, new ViewCollection(kind, log));
-      if (kind.sort !== "stored") continue;
+      if (kind.resourceType === "view") this.#collections.set(kind, new ViewCollection(kind, log));
+      if (kind.resourceType !== "stored") continue;
       this.#collections.set(kind, new StoredCollection(kind, log));
       this.#stores.set(kind, new Store(kind, log, admit));
     }

@@ -1,5 +1,5 @@
 import { problemCauses } from "../generic/causes.ts";
-import { conditionOf, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
+import { findCondition, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { flag, integer, object, optional, textMap } from "../generic/schema/fields.ts";
 import {
@@ -55,7 +55,7 @@ export const clusterObjectDeployments = storedKind({
     {
       name: "Available",
       description: "Whether some revision works.",
-      value: ({ status }) => conditionOf(status, "Available")?.status,
+      value: ({ status }) => findCondition(status, "Available")?.status,
     },
     readyColumn,
     statusColumn,

@@ -1,6 +1,6 @@
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { forbiddenValue, invalidValue, problemCauses } from "../generic/causes.ts";
-import { conditionOf, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
+import { findCondition, readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import {
@@ -117,7 +117,7 @@ export const clusterObjectSets = storedKind({
     {
       name: "Reason",
       description: "The reason of the Ready condition.",
-      value: ({ status }) => conditionOf(status, "Ready")?.reason,
+      value: ({ status }) => findCondition(status, "Ready")?.reason,
     },
     ageColumn,
     { ...statusColumn, wide: true },

@@ -2,9 +2,9 @@
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
-import { type ClusterObject, type Host, metadataOnly } from "../../cluster/client.ts";
+import { type ClusterObject, type HostCluster, metadataOnly } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { Failure } from "../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import { checkNesting } from "../generic/writes/request-body.ts";
@@ -36,11 +36,13 @@ interface Secret extends ClusterObject {
 const maxManifestBytes = 10 * 2 ** 20;
 const maxRolloutBytes = 256 * 2 ** 20;
 
-const invalidSpecification = (message: string): Failure => new Failure("InvalidSpecification", message);
-export const preconditionsNotMet = (message: string): Failure => new Failure("PreconditionsNotMet", message);
+const invalidSpecification = (message: string): ReasonError =>
+  new ReasonError("InvalidSpecification", message);
+export const preconditionsNotMet = (message: string): ReasonError =>
+  new ReasonError("PreconditionsNotMet", message);
 
 /** Fails with PreconditionsNotMet for trouble with a Secret, and with InvalidSpecification for a bad manifest. */
-export async function readContent(host: Host, rollout: Rollout): Promise<Content> {
+export async function readContent(host: HostCluster, rollout: Rollout): Promise<Content> {
   const secrets = new SecretReader(host);
   const seen = new Set<string>();
   const phases: Phase[] = [];
@@ -73,7 +75,7 @@ export async function readContent(host: Host, rollout: Rollout): Promise<Content
 }
 
 /** Whether reading again would give the same. */
-export async function isCurrent({ client }: Host, { secrets }: Content): Promise<boolean> {
+export async function isCurrent({ client }: HostCluster, { secrets }: Content): Promise<boolean> {
   for (const [path, resourceVersion] of secrets) {
     if (
       (await client.find<ClusterObject>(path, metadataOnly.object))?.metadata.resourceVersion !==
@@ -95,10 +97,10 @@ function manifestOf(value: unknown, place: string): Manifest {
 
 class SecretReader {
   readonly byPath = new Map<string, Secret>();
-  readonly #host: Host;
+  readonly #host: HostCluster;
   #bytes = 0;
 
-  constructor(host: Host) {
+  constructor(host: HostCluster) {
     this.#host = host;
   }
 

@@ -15,11 +15,11 @@ export const ownershipKeys = [ownerAnnotation, revisionAnnotation, holderAnnotat
 export const managedSelector = `${managedLabel}=true`;
 
 /** The annotations that pass an object to another set of its group or, without one, release it. */
-export function handOverMarks(heir: ClusterObjectSet | undefined): Record<string, string | null> {
-  return heir ? marksOf(heir) : { [holderAnnotation]: null };
+export function handOverAnnotations(successor: ClusterObjectSet | undefined): Record<string, string | null> {
+  return successor ? ownershipAnnotations(successor) : { [holderAnnotation]: null };
 }
 
-function marksOf({ metadata, spec }: ClusterObjectSet): Record<string, string> {
+function ownershipAnnotations({ metadata, spec }: ClusterObjectSet): Record<string, string> {
   return {
     [ownerAnnotation]: spec.group,
     [revisionAnnotation]: String(spec.revision),
@@ -27,20 +27,20 @@ function marksOf({ metadata, spec }: ClusterObjectSet): Record<string, string> {
   };
 }
 
-export function markedFor(set: ClusterObjectSet, manifest: Manifest): Manifest {
+export function withOwnership(set: ClusterObjectSet, manifest: Manifest): Manifest {
   const { labels, annotations } = manifest.metadata;
   return {
     ...manifest,
     metadata: {
       ...manifest.metadata,
       labels: { ...labels, [managedLabel]: "true" },
-      annotations: { ...annotations, ...marksOf(set) },
+      annotations: { ...annotations, ...ownershipAnnotations(set) },
     },
   };
 }
 
 /** The object without what only says who holds it, for comparing content. */
-export function unmarked(object: Manifest): object {
+export function withoutOwnership(object: Manifest): object {
   const annotations = {
     ...object.metadata.annotations,
     [revisionAnnotation]: undefined,
@@ -71,15 +71,15 @@ export function isHeldBy({ metadata, spec }: ClusterObjectSet, live: ClusterObje
   );
 }
 
-export type Claim = { is: "ours" } | { is: "later"; revision: number } | { is: "collision"; why: string };
+export type Ownership = { is: "ours" } | { is: "later"; revision: number } | { is: "collision"; why: string };
 
 /** What a set may do with an object that exists. `wasOurs` says that it held this very object before. */
-export function claimOn(
+export function judgeOwnership(
   live: ClusterObject,
   { spec }: { spec: Pick<ClusterObjectSet["spec"], "group" | "revision"> },
   protection: Protection,
   wasOurs: boolean,
-): Claim {
+): Ownership {
   const { annotations = {}, ownerReferences = [] } = live.metadata;
   const owner = annotations[ownerAnnotation];
   if (owner === spec.group) {

@@ -1,32 +1,32 @@
 // How the revisions of one group stand to each other, and to their deployment.
 import type { ObjectReference } from "../../cluster/resource-mapper.ts";
-import { conditionOf } from "../generic/conditions.ts";
-import { controllerOf } from "../generic/object-meta.ts";
+import { findCondition } from "../generic/conditions.ts";
+import { getControllerOf } from "../generic/object-meta.ts";
 import type { Reader } from "../generic/reads/snapshot.ts";
 import { type ClusterObjectDeployment, clusterObjectDeployments } from "./cluster-object-deployment.ts";
 import { type ClusterObjectSet, clusterObjectSets, isActive } from "./cluster-object-set.ts";
 import { isTearingDown } from "./teardown-rules.ts";
 
 /** Oldest first. */
-export function revisionsOf(reader: Reader, group: string): ClusterObjectSet[] {
+export function listRevisions(reader: Reader, group: string): ClusterObjectSet[] {
   return reader
     .list(clusterObjectSets)
     .filter(({ spec }) => spec.group === group)
     .sort((a, b) => a.spec.revision - b.spec.revision);
 }
 
-export function deploymentOf(reader: Reader, set: ClusterObjectSet): ClusterObjectDeployment | undefined {
+export function findDeployment(reader: Reader, set: ClusterObjectSet): ClusterObjectDeployment | undefined {
   const deployment = reader.get(clusterObjectDeployments, "", set.spec.group);
-  return deployment?.metadata.uid === controllerOf(set)?.uid ? deployment : undefined;
+  return deployment?.metadata.uid === getControllerOf(set)?.uid ? deployment : undefined;
 }
 
-export function listedBy({ status }: ClusterObjectSet): ObjectReference[] {
+export function listedObjects({ status }: ClusterObjectSet): ObjectReference[] {
   return status?.observedPhases?.flatMap((phase) => phase.objects ?? []) ?? [];
 }
 
 /** The objects that the set has applied, and can be relied on to restore. */
-export function upheldBy(set: ClusterObjectSet): ObjectReference[] {
-  if (!isActive(set) || conditionOf(set.status, "Ready")?.reason === "PreconditionsNotMet") return [];
+export function appliedObjects(set: ClusterObjectSet): ObjectReference[] {
+  if (!isActive(set) || findCondition(set.status, "Ready")?.reason === "PreconditionsNotMet") return [];
   return (set.status?.observedPhases ?? [])
     .filter(({ completedAt, status }) => completedAt !== undefined || status === "Stabilizing")
     .flatMap((phase) => phase.objects ?? []);
@@ -37,13 +37,13 @@ export function teardownObstacle(reader: Reader, set: ClusterObjectSet): string 
   // It never applied anything.
   if (!set.status?.observedPhases) return undefined;
   const { group, revision } = set.spec;
-  const siblings = revisionsOf(reader, group);
-  const deployment = deploymentOf(reader, set);
+  const siblings = listRevisions(reader, group);
+  const deployment = findDeployment(reader, set);
   const isFollowed = siblings.some((other) => isActive(other) && other.spec.revision > revision);
   if (deployment && !isTearingDown(deployment) && !isFollowed)
     return `waiting for the deployment ${group} to make the revision that follows this one`;
   // The garbage collector deletes a deployment's sets in any order, and none may fall back on another meanwhile.
-  const doomed = siblings.find((other) => isActive(other) && deploymentOf(reader, other));
+  const doomed = siblings.find((other) => isActive(other) && findDeployment(reader, other));
   if (deployment && isTearingDown(deployment) && doomed)
     return `waiting for ${doomed.metadata.name} to be deleted too`;
   const unread = siblings.find(

@@ -1,15 +1,15 @@
 import { Counter, Gauge } from "prom-client";
 
 /** A cache counts here in plain numbers, which are copied out when the metrics are read. */
-export interface CacheTally {
+export interface CacheMetrics {
   lookups: number;
   misses: number;
 }
 
-const caches = new Map<string, { tally: CacheTally; bytes(): number }>();
+const caches = new Map<string, { tally: CacheMetrics; bytes(): number }>();
 
 /** Reports a cache behind views under `name`, in place of any earlier one of that name. */
-export function tallyOf(name: string, bytes: () => number): CacheTally {
+export function registerCacheMetrics(name: string, bytes: () => number): CacheMetrics {
   const tally = { lookups: 0, misses: 0 };
   caches.set(name, { tally, bytes });
   return tally;

@@ -9,7 +9,7 @@ const durations = new Histogram({
 });
 
 /** Gives what `contact` gives, and times it. A contact that `signal` called off says nothing of the source. */
-export async function timedContact<T>(
+export async function observeFetch<T>(
   { kind }: Pick<StoredKind, "kind">,
   operation: "poll" | "load" | "push",
   signal: AbortSignal | undefined,

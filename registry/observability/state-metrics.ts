@@ -2,7 +2,7 @@
 import { stat } from "node:fs/promises";
 import { Counter, Gauge, Registry as Metrics } from "prom-client";
 import type { ContentStore } from "../../storage/content-store.ts";
-import { conditionOf, type ReconciledStatus } from "../generic/conditions.ts";
+import { findCondition, type ReconciledStatus } from "../generic/conditions.ts";
 import { referencedContent } from "../generic/content-references.ts";
 import { resourceName } from "../generic/errors.ts";
 import type { KubeObject } from "../generic/object-meta.ts";
@@ -83,7 +83,7 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
 /** An object that is archived or suspended is in neither state. */
 function troubleOf({ status }: KubeObject): string | undefined {
   const holds = (type: string): boolean =>
-    conditionOf(status as ReconciledStatus | undefined, type)?.status === "True";
+    findCondition(status as ReconciledStatus | undefined, type)?.status === "True";
   if (holds("Ready")) return undefined;
   return holds("Stalled") ? "stalled" : holds("Reconciling") ? "reconciling" : undefined;
 }

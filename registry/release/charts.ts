@@ -1,11 +1,11 @@
 // From what a RenderTask says to the chart that it pushes. Pure, so the same input gives the same digest.
 import { type FluxRelease, fluxTemplate } from "../../artifacts/formats/chart/flux.ts";
 import { type ChartFiles, packageChart } from "../../artifacts/formats/chart/package.ts";
-import { yamlText } from "../../artifacts/formats/chart/yaml-text.ts";
+import { stringifyYaml } from "../../artifacts/formats/chart/yaml-text.ts";
 import type { Artifact } from "../../artifacts/formats/oci/artifact.ts";
 import { hasLeadingZero } from "../../lib/versions/version.ts";
 import { parseResourceTag } from "./fields.ts";
-import { fitted, hashOf } from "./names.ts";
+import { hashOf, truncateWithHash } from "./names.ts";
 import type { BootstrapChart, PulledResource, ReleaseChart, RenderTask } from "./render-task.ts";
 
 export const componentKey = "chandler.dev/component";
@@ -31,13 +31,13 @@ export function chartUrlOf({ baseURL, repository, tag }: RenderTask["spec"]): st
 function filesOf(input: object, releases: FluxRelease[]): ChartFiles {
   return {
     ".helmignore": ".git/\n",
-    "values.yaml": yamlText(input),
+    "values.yaml": stringifyYaml(input),
     "templates/release.yaml": fluxTemplate(releases),
   };
 }
 
 function named(key: string, name: string): Pick<FluxRelease, "name" | "labels" | "annotations"> {
-  return { name, labels: { [key]: fitted(name, 63) }, annotations: { [key]: name } };
+  return { name, labels: { [key]: truncateWithHash(name, 63) }, annotations: { [key]: name } };
 }
 
 function releaseFiles({ input, targetNamespace, values }: Omit<ReleaseChart, "chart">): ChartFiles {

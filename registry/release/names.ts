@@ -13,7 +13,7 @@ export function withHash(name: string, length: number, identity: unknown): strin
   return `${name.slice(0, length - hashDigits - 1).replace(/[-.]+$/, "")}-${hashOf(identity)}`;
 }
 
-export function fitted(name: string, length: number): string {
+export function truncateWithHash(name: string, length: number): string {
   return name.length > length ? withHash(name, length, name) : name;
 }
 
@@ -51,7 +51,7 @@ export function versionNamesOf(component: string, version: string): string[] {
 const maxRepositoryLength = 200;
 
 export function releaseRepository(targetNamespace: string, namespace: string, release: string): string {
-  return fitted(`${targetNamespace}/${namespace}/release-${release}`, maxRepositoryLength);
+  return truncateWithHash(`${targetNamespace}/${namespace}/release-${release}`, maxRepositoryLength);
 }
 
 /** The namespace of the Release whose charts a repository holds. */
@@ -60,7 +60,7 @@ export function releaseNamespaceIn(repository: string): string {
 }
 
 export function bootstrapRepository(namespace: string, target: string): string {
-  return fitted(`${namespace}/bootstrap-${target}`, maxRepositoryLength);
+  return truncateWithHash(`${namespace}/bootstrap-${target}`, maxRepositoryLength);
 }
 
 export function bootstrapTag(number: number): string {

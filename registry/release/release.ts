@@ -1,6 +1,6 @@
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { exactlyOneOf, invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
-import { conditionOf, reconciledStatus } from "../generic/conditions.ts";
+import { findCondition, reconciledStatus } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
 import { flag, freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
@@ -61,7 +61,7 @@ export const releases = storedKind({
     {
       name: "Status",
       description: "The reason of the ComponentVersionResolved condition.",
-      value: ({ status }) => conditionOf(status, "ComponentVersionResolved")?.reason ?? "Unknown",
+      value: ({ status }) => findCondition(status, "ComponentVersionResolved")?.reason ?? "Unknown",
     },
     ageColumn,
   ],

@@ -3,7 +3,7 @@ import { isTag } from "../../artifacts/formats/oci/reference.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { parseLooseVersion } from "../../lib/versions/version.ts";
 import { invalidValue, parseCauses, problemCauses, unionCauses } from "../generic/causes.ts";
-import { conditionOf, reconciledStatus } from "../generic/conditions.ts";
+import { findCondition, reconciledStatus } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
@@ -114,7 +114,7 @@ export const renderTasks = storedKind({
     {
       name: "Status",
       description: "The reason of the Ready condition.",
-      value: ({ status }) => conditionOf(status, "Ready")?.reason ?? "Pending",
+      value: ({ status }) => findCondition(status, "Ready")?.reason ?? "Pending",
     },
     ageColumn,
     { name: "Chart", wide: true, description: "The pushed chart.", value: ({ status }) => status?.chartURL },

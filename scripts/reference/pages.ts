@@ -11,7 +11,7 @@ import {
   type Subresource,
 } from "../../registry/generic/kind.ts";
 import type { Schema } from "../../registry/generic/schema/fields.ts";
-import { partsOf } from "../../server/groups.ts";
+import { buildGroups } from "../../server/groups.ts";
 import { packageRoot } from "../../server/package-info.ts";
 import { ContentStore } from "../../storage/content-store.ts";
 import { fieldTable, keyOf, type Listed } from "./field-table.ts";
@@ -38,7 +38,7 @@ export async function referencePages(): Promise<Map<string, string>> {
 async function declaredGroups(): Promise<Group[]> {
   const folder = await mkdtemp(join(tmpdir(), "chandler-reference-"));
   try {
-    const { groups } = partsOf(await ContentStore.open(folder), "reference", {
+    const { groups } = buildGroups(await ContentStore.open(folder), "reference", {
       certificates: "chandler",
       accessFor: () => Promise.reject(new Error("the reference pulls no bundle")),
     });
@@ -56,9 +56,9 @@ function indexPage(groups: Group[]): string {
       `## ${group.name}/${apiVersionName}`,
       table(
         ["Kind", "Sort", "Description"],
-        group.kinds.map(({ kind, sort, description }) => [
+        group.kinds.map(({ kind, resourceType, description }) => [
           link(kind, fileOf(group)),
-          sort,
+          resourceType,
           prose(description),
         ]),
       ),
@@ -95,13 +95,13 @@ function groupPage({ name, kinds, subresources }: Group): string {
 }
 
 function factsOf(kind: Kind, subresources: Subresource[]): string {
-  const listable = kind.sort === "query" ? undefined : kind;
+  const listable = kind.resourceType === "query" ? undefined : kind;
   const facts = [
     ["Resource", `${code(kind.plural)}, ${kind.namespaced ? "namespaced" : "cluster-scoped"}`],
     ["Short names", codes(kind.shortNames)],
     [
       "Sort",
-      `${kind.sort} (verbs: ${verbs[kind.sort]})${hasStatusSubresource(kind) ? ", with a `status` subresource" : ""}`,
+      `${kind.resourceType} (verbs: ${verbs[kind.resourceType]})${hasStatusSubresource(kind) ? ", with a `status` subresource" : ""}`,
     ],
     ["Field selectors", codes(listable?.selectableFields)],
     ["Columns", listable?.columns.map(({ name, wide }) => name + (wide ? " (wide)" : "")).join(", ")],

@@ -7,8 +7,8 @@ import {
   Etcd,
   type EtcdOptions,
   type Guard,
-  patiently,
   put,
+  retryTransient,
   type Step,
   stillIs,
   under,
@@ -79,7 +79,7 @@ export async function restoreIntoEtcd(file: string, options: EtcdOptions, isData
     const restoring = headText({ commit, floor: 0, restoring: true });
     /** Safe to repeat: it has also succeeded when the head is found to be `head` already. */
     const send = async (guard: Guard, head: string, steps: Step[]): Promise<void> => {
-      const { succeeded, results } = await patiently(() =>
+      const { succeeded, results } = await retryTransient(() =>
         etcd.txn([guard], [put(headKey, head), ...steps], [{ read: { key: headKey } }]),
       );
       if (!succeeded && results[0]?.pairs[0]?.value.toString() !== head)
@@ -121,7 +121,7 @@ async function requireVacant(etcd: Etcd, isData: IsData): Promise<{ head?: strin
   const place = `${etcd.prefix} in etcd`;
   let reading: Awaited<ReturnType<typeof readLog>>;
   try {
-    reading = await patiently(() => readLog(etcd, 0));
+    reading = await retryTransient(() => readLog(etcd, 0));
   } catch (error) {
     if (error instanceof RestoringError) return { head: error.head, revision: 0 };
     throw error;
@@ -129,7 +129,7 @@ async function requireVacant(etcd: Etcd, isData: IsData): Promise<{ head?: strin
   const keys = new Set<string>();
   for (const { key, value } of reading.rows) keys[value === undefined ? "delete" : "add"](key);
   requireEmpty(place, keys, isData);
-  if ((await patiently(() => etcd.read(under(replicaFolder)))).length > 0)
+  if ((await retryTransient(() => etcd.read(under(replicaFolder)))).length > 0)
     throw new Error(
       `${place} is in use: stop every replica first, and allow ${leaseSeconds} s for one that was killed`,
     );

@@ -63,7 +63,7 @@ export const stillIs = (key: string, value: string | undefined): Guard =>
   value === undefined ? { key, created: 0 } : { key, value };
 
 /** Repeats `attempt`, which must be safe to repeat, while etcd is briefly away. */
-export async function patiently<T>(attempt: () => Promise<T>): Promise<T> {
+export async function retryTransient<T>(attempt: () => Promise<T>): Promise<T> {
   const deadline = performance.now() + patienceMs;
   for (;;) {
     try {

@@ -9,8 +9,8 @@ import {
   UnavailableError,
 } from "../log.ts";
 import { RevisionClock } from "../revision-clock.ts";
-import type { Notices } from "../storage.ts";
-import { acceptable, type Write } from "../writes.ts";
+import type { Logger } from "../storage.ts";
+import { dropStaleWrites, type Write } from "../writes.ts";
 import { type Etcd, isTransient, patienceMs, pause, put, repeat, retryPauseMs, type Step } from "./client.ts";
 import { Follower } from "./follower.ts";
 import {
@@ -58,7 +58,7 @@ const pollMs = 1000;
  */
 export class EtcdLog extends Follower implements Log {
   readonly #retention: Retention;
-  readonly #notices: Notices;
+  readonly #logger: Logger;
   readonly #readers = new Set<Waiter<void>>();
   readonly #writers = new Set<Writer>();
   readonly #cutOffListeners: (() => void)[] = [];
@@ -70,10 +70,10 @@ export class EtcdLog extends Follower implements Log {
   /** Set while another replica waits for its turn to commit, and aborted once it has had it. */
   #othersTurn: AbortController | undefined;
 
-  static async open(etcd: Etcd, retention: Retention, notices: Notices): Promise<EtcdLog> {
-    const log = new EtcdLog(etcd, retention, notices);
+  static async open(etcd: Etcd, retention: Retention, logger: Logger): Promise<EtcdLog> {
+    const log = new EtcdLog(etcd, retention, logger);
     await log.sync();
-    if (log.isFounder) notices.info({ prefix: etcd.prefix }, "etcd held no log; started an empty one");
+    if (log.isFounder) logger.info({ prefix: etcd.prefix }, "etcd held no log; started an empty one");
     // Each start takes a revision, which also shows at once whether etcd lets this replica write.
     else await log.#chore("mark");
     void repeat(() => log.#poll(), pollMs, log.#closing.signal);
@@ -81,10 +81,10 @@ export class EtcdLog extends Follower implements Log {
     return log;
   }
 
-  private constructor(etcd: Etcd, retention: Retention, notices: Notices) {
+  private constructor(etcd: Etcd, retention: Retention, logger: Logger) {
     super(etcd);
     this.#retention = retention;
-    this.#notices = notices;
+    this.#logger = logger;
   }
 
   get isInTouch(): boolean {
@@ -144,7 +144,7 @@ export class EtcdLog extends Follower implements Log {
       try {
         const isCurrent = this.#writers.size > 0 && !this.#isBehind && (await this.#commit());
         if (!isCurrent) await this.#read();
-        if (!this.#isInTouch) this.#notices.info({}, "etcd answers again");
+        if (!this.#isInTouch) this.#logger.info({}, "etcd answers again");
         this.#isInTouch = true;
         for (const reader of readers) if (this.#readers.delete(reader)) reader.resolve();
       } catch (error) {
@@ -163,7 +163,7 @@ export class EtcdLog extends Follower implements Log {
     const batch = this.#nextBatch();
     const isDeposed = ({ term }: Writer): boolean => term !== undefined && term !== this.leader;
     const accepted = new Set(
-      acceptable(
+      dropStaleWrites(
         batch.filter((writer) => !isDeposed(writer)),
         this,
       ),
@@ -251,7 +251,7 @@ export class EtcdLog extends Follower implements Log {
       writer.unanswered.clear();
     }
     if (!hasGap) return;
-    this.#notices.warn({ cause: gap }, "read the whole log again; watchers must list again");
+    this.#logger.warn({ cause: gap }, "read the whole log again; watchers must list again");
     // Clients refuse a list that is older than what they have seen.
     if (this.revision < this.highest) this.#chore("mark").catch(() => {});
   }
@@ -268,10 +268,7 @@ export class EtcdLog extends Follower implements Log {
     } catch (error) {
       if (!this.#isInTouch || this.#closing.signal.aborted) return;
       this.#isInTouch = false;
-      this.#notices.warn(
-        { cause: (error as Error).message },
-        "cut off from etcd; not ready until it answers",
-      );
+      this.#logger.warn({ cause: (error as Error).message }, "cut off from etcd; not ready until it answers");
       for (const listener of this.#cutOffListeners) listener();
     }
   }

@@ -3,7 +3,7 @@ import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { openLevel } from "../level-log.ts";
 import { defaultRetention, type Retention } from "../log.ts";
-import type { Notices, Storage } from "../storage.ts";
+import type { Logger, Storage } from "../storage.ts";
 import { Etcd, type EtcdOptions } from "./client.ts";
 import { EtcdContent } from "./etcd-content.ts";
 import { EtcdLog } from "./etcd-log.ts";
@@ -13,7 +13,7 @@ export interface EtcdStorageOptions extends EtcdOptions {
   /** This replica's own data folder. Nothing in it needs to last. */
   folder: string;
   build: string;
-  notices: Notices;
+  logger: Logger;
   retention?: Retention;
 }
 
@@ -21,7 +21,7 @@ const maxGraceMs = 60_000;
 
 /** Opens the log and the content below a prefix of etcd, as one of any number of replicas. */
 export async function openEtcd(options: EtcdStorageOptions): Promise<Storage> {
-  const { folder, build, notices, retention = defaultRetention } = options;
+  const { folder, build, logger, retention = defaultRetention } = options;
   const closers: (() => void | Promise<void>)[] = [];
   const close = async (): Promise<void> => {
     for (const closer of closers.splice(0).reverse()) await closer();
@@ -32,15 +32,15 @@ export async function openEtcd(options: EtcdStorageOptions): Promise<Storage> {
     const lock = await openLevel(join(cache, "lock"), `${folder} as this replica's own --data-dir`);
     closers.push(() => lock.close());
     if (existsSync(join(folder, "log")))
-      notices.warn(
+      logger.warn(
         { folder },
         "the log in the data folder is not used with etcd; move it by backup and restore",
       );
     const etcd = new Etcd(options);
     closers.push(() => etcd.close());
-    const log = await EtcdLog.open(etcd, retention, notices);
+    const log = await EtcdLog.open(etcd, retention, logger);
     closers.push(() => log.close());
-    const replicas = await EtcdReplicas.join(etcd, log, build, notices);
+    const replicas = await EtcdReplicas.join(etcd, log, build, logger);
     closers.push(() => replicas.leave());
     const graceMs = Math.min(retention.ageMs, maxGraceMs);
     return { log, content: await EtcdContent.copiedTo(cache, { etcd, log, graceMs }), replicas, close };

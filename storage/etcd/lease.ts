@@ -7,7 +7,7 @@ const marginMs = 2000;
 const renewalMs = 1000;
 
 /** A key that this replica holds in etcd for as long as it can renew its lease. */
-export class Claim {
+export class Lease {
   readonly #etcd: Etcd;
   readonly #lease: number;
   readonly #ending = new AbortController();
@@ -15,9 +15,9 @@ export class Claim {
   #expiry: NodeJS.Timeout | undefined;
 
   /** Undefined when another has the key. */
-  static async take(etcd: Etcd, key: string, value: string): Promise<Claim | undefined> {
+  static async take(etcd: Etcd, key: string, value: string): Promise<Lease | undefined> {
     const askedAt = performance.now();
-    const claim = new Claim(etcd, await etcd.grant(leaseSeconds));
+    const claim = new Lease(etcd, await etcd.grant(leaseSeconds));
     let isTaken = false;
     try {
       isTaken = (await etcd.txn([stillIs(key, undefined)], [put(key, value, claim.#lease)])).succeeded;

@@ -10,7 +10,7 @@ import { randomUUID } from "node:crypto";
 import { parseRecord } from "../../lib/json/parse.ts";
 import { storageFormat } from "../storage.ts";
 import { EtcdError } from "./channel.ts";
-import { type Etcd, type Pair, patiently, put, type Step, under } from "./client.ts";
+import { type Etcd, type Pair, put, retryTransient, type Step, under } from "./client.ts";
 
 export const headKey = "now/head";
 export const leaderKey = "now/leader";
@@ -72,10 +72,12 @@ export function needsParts(value: string): boolean {
 export async function sendParts(etcd: Etcd, value: string): Promise<Parts> {
   const bytes = Buffer.from(value);
   const parts = { id: randomUUID(), count: Math.ceil(bytes.length / requestBytes) };
-  const lease = await patiently(() => etcd.grant(unclaimedPartSeconds));
+  const lease = await retryTransient(() => etcd.grant(unclaimedPartSeconds));
   for (let index = 0; index < parts.count; index++) {
     const slice = bytes.subarray(index * requestBytes, (index + 1) * requestBytes);
-    await patiently(() => etcd.txn([], [{ put: { key: partKey(parts.id, index), value: slice, lease } }]));
+    await retryTransient(() =>
+      etcd.txn([], [{ put: { key: partKey(parts.id, index), value: slice, lease } }]),
+    );
   }
   return parts;
 }

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { LeadLostError, type Log } from "../log.ts";
-import type { Notices, Replicas, Term } from "../storage.ts";
-import { type Etcd, patiently, pause, repeat, under } from "./client.ts";
+import type { Logger, Replicas, Term } from "../storage.ts";
+import { type Etcd, pause, repeat, retryTransient, under } from "./client.ts";
 import type { EtcdLog } from "./etcd-log.ts";
-import { Claim } from "./lease.ts";
+import { Lease } from "./lease.ts";
 import { leaderKey, replicaFolder } from "./records.ts";
 
 const pollMs = 1000;
@@ -13,26 +13,26 @@ export class EtcdReplicas implements Replicas {
   readonly #etcd: Etcd;
   readonly #log: EtcdLog;
   readonly #build: string;
-  readonly #notices: Notices;
+  readonly #logger: Logger;
   readonly #leaving = new AbortController();
   readonly #listeners: (() => Promise<void>)[] = [];
   #attending: Promise<void> | undefined;
-  #presence: Claim | undefined;
+  #presence: Lease | undefined;
   /** The keys of the replicas of other builds. */
   #strangers: string[] = [];
 
-  static async join(etcd: Etcd, log: EtcdLog, build: string, notices: Notices): Promise<EtcdReplicas> {
-    const replicas = new EtcdReplicas(etcd, log, build, notices);
-    await patiently(() => replicas.#attend());
-    replicas.#attending = repeat(() => replicas.#attend(), pollMs, replicas.#leaving.signal);
+  static async join(etcd: Etcd, log: EtcdLog, build: string, logger: Logger): Promise<EtcdReplicas> {
+    const replicas = new EtcdReplicas(etcd, log, build, logger);
+    await retryTransient(() => replicas.#register());
+    replicas.#attending = repeat(() => replicas.#register(), pollMs, replicas.#leaving.signal);
     return replicas;
   }
 
-  private constructor(etcd: Etcd, log: EtcdLog, build: string, notices: Notices) {
+  private constructor(etcd: Etcd, log: EtcdLog, build: string, logger: Logger) {
     this.#etcd = etcd;
     this.#log = log;
     this.#build = build;
-    this.#notices = notices;
+    this.#logger = logger;
   }
 
   async lead(signal: AbortSignal): Promise<Term | undefined> {
@@ -42,7 +42,7 @@ export class EtcdReplicas implements Replicas {
         if (term) return term;
       } catch (error) {
         const cause = (error as Error).message;
-        if (cause !== lastCause) this.#notices.warn({ cause }, "cannot stand for leader; retrying");
+        if (cause !== lastCause) this.#logger.warn({ cause }, "cannot stand for leader; retrying");
         lastCause = cause;
       }
     }
@@ -59,10 +59,10 @@ export class EtcdReplicas implements Replicas {
     await this.#presence?.release();
   }
 
-  async #attend(): Promise<void> {
+  async #register(): Promise<void> {
     if (!this.#presence?.isHeld) {
       await this.#presence?.release();
-      this.#presence = await Claim.take(this.#etcd, `${replicaFolder}/${randomUUID()}`, this.#build);
+      this.#presence = await Lease.take(this.#etcd, `${replicaFolder}/${randomUUID()}`, this.#build);
     }
     const strangers = (await this.#etcd.read(under(replicaFolder)))
       .filter(({ value }) => value.toString() !== this.#build)
@@ -77,7 +77,7 @@ export class EtcdReplicas implements Replicas {
   async #campaign(): Promise<Term | undefined> {
     if (!this.#log.isInTouch || (await this.#etcd.read({ key: leaderKey })).length > 0) return undefined;
     const id = randomUUID();
-    const claim = await Claim.take(this.#etcd, leaderKey, id);
+    const claim = await Lease.take(this.#etcd, leaderKey, id);
     if (!claim) return undefined;
     // Controllers must start from all that the last leader wrote.
     await this.#log.sync().catch(async (error: unknown) => {
@@ -89,13 +89,13 @@ export class EtcdReplicas implements Replicas {
     const check = (): void => {
       if (!claim.isHeld) throw new LeadLostError();
     };
-    this.#notices.info({ term: id }, "leading");
+    this.#logger.info({ term: id }, "leading");
     return {
       log: fenced(this.#log, id, check),
       signal: claim.signal,
       check,
       resign: async () => {
-        this.#notices[claim.isHeld ? "info" : "warn"]({ term: id }, "no longer leading");
+        this.#logger[claim.isHeld ? "info" : "warn"]({ term: id }, "no longer leading");
         unsubscribe();
         await claim.release();
       },

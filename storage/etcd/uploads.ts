@@ -5,7 +5,7 @@ import { randomUUID } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import { EtcdError } from "./channel.ts";
-import { type Etcd, patiently, put, type Step, under } from "./client.ts";
+import { type Etcd, put, retryTransient, type Step, under } from "./client.ts";
 import { requestBytes } from "./records.ts";
 
 export interface Upload {
@@ -24,7 +24,7 @@ export const isFinished = ({ chunks }: Upload): boolean => chunks !== undefined;
 
 /** Of one digest, or of all. */
 export async function listUploads(etcd: Etcd, of?: string): Promise<Upload[]> {
-  const pairs = await patiently(() => etcd.read(under(of ? `content/${of}` : "content")));
+  const pairs = await retryTransient(() => etcd.read(under(of ? `content/${of}` : "content")));
   return pairs.map(({ key, value, modified }) => {
     const [, digest = "", id = ""] = key.split("/");
     return { key, digest, id, modified, chunks: value.length > 0 ? Number(value.toString()) : undefined };
@@ -35,7 +35,7 @@ export async function listUploads(etcd: Etcd, of?: string): Promise<Upload[]> {
 export async function refreshUpload(etcd: Etcd, digest: string): Promise<boolean> {
   for (const { key, chunks } of (await listUploads(etcd, digest)).filter(isFinished)) {
     const value = String(chunks);
-    if ((await patiently(() => etcd.txn([{ key, value }], [put(key, value)]))).succeeded) return true;
+    if ((await retryTransient(() => etcd.txn([{ key, value }], [put(key, value)]))).succeeded) return true;
   }
   return false;
 }
@@ -43,12 +43,12 @@ export async function refreshUpload(etcd: Etcd, digest: string): Promise<boolean
 export async function upload(etcd: Etcd, digest: string, bytes: AsyncIterable<Buffer>): Promise<void> {
   const id = randomUUID();
   const key = `content/${digest}/${id}`;
-  const created = await patiently(async () => {
+  const created = await retryTransient(async () => {
     const { results } = await etcd.txn([], [put(key, ""), { read: { key } }]);
     return results[1]?.pairs[0]?.created ?? 0;
   });
   const send = async (...steps: Step[]): Promise<void> => {
-    if (!(await patiently(() => etcd.txn([{ key, created }], steps))).succeeded)
+    if (!(await retryTransient(() => etcd.txn([{ key, created }], steps))).succeeded)
       throw new EtcdError(`the upload of ${digest} to etcd stalled, and was cleared away`, false);
   };
   let count = 0;
@@ -60,7 +60,7 @@ export async function upload(etcd: Etcd, digest: string, bytes: AsyncIterable<Bu
 /** Ends early at a chunk that is missing or damaged, so check the digest. */
 export async function* download(etcd: Etcd, { id, chunks = 0 }: Upload): AsyncIterable<Buffer> {
   for (let index = 0; index < chunks; index++) {
-    const [pair] = await patiently(() => etcd.read({ key: chunkKey(id, index) }));
+    const [pair] = await retryTransient(() => etcd.read({ key: chunkKey(id, index) }));
     const slice =
       pair && (await promisify(gunzip)(pair.value, { maxOutputLength: requestBytes }).catch(() => {}));
     if (!slice) return;
@@ -70,7 +70,7 @@ export async function* download(etcd: Etcd, { id, chunks = 0 }: Upload): AsyncIt
 
 /** Does nothing if the upload has changed since it was listed. */
 export async function removeUpload(etcd: Etcd, { key, id, modified }: Upload): Promise<void> {
-  await patiently(() =>
+  await retryTransient(() =>
     etcd.txn([{ key, modified }], [{ remove: { key } }, { remove: under(`chunk/${id}`) }]),
   );
 }

@@ -4,7 +4,7 @@ import { PassThrough } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { register } from "prom-client";
 import t from "tap";
-import { happeningsOf } from "../../controllers/system/events/condition-events.ts";
+import { eventsForConditions } from "../../controllers/system/events/condition-events.ts";
 import { createLogger } from "../../server/logger.ts";
 import { discoveryPath, MERGE_PATCH } from "../support/api.ts";
 import {
@@ -201,7 +201,7 @@ t.test("a change of conditions tells each thing once", async (t) => {
     }),
   });
   const told = (current, previous) =>
-    happeningsOf(current, previous).map((what) => Object.values(what).join("/"));
+    eventsForConditions(current, previous).map((what) => Object.values(what).join("/"));
   const loading = (message) =>
     status(`Ready/False/Loading/${message}`, `Reconciling/True/Progressing/${message}`);
   const failing = status(

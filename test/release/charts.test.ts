@@ -3,7 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import t from "tap";
-import { contextTrusting } from "../../artifacts/sources/network/trust.ts";
+import { createSecureContextTrusting } from "../../artifacts/sources/network/trust.ts";
 import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
 import { ChartRepository, retryAfter } from "../../controllers/release/chart-repository.ts";
 import { renderChart } from "../../registry/release/charts.ts";
@@ -185,7 +185,7 @@ t.test("a refused push is tried again when Retry-After says, within ten minutes"
 
 t.test("pushes that trust the same CAs share one TLS context", async (t) => {
   const authorities = [privateTls().ca];
-  t.equal(contextTrusting(authorities), contextTrusting(authorities));
-  t.not(contextTrusting(authorities), contextTrusting([privateTls().cert]));
-  t.equal(contextTrusting([]), undefined);
+  t.equal(createSecureContextTrusting(authorities), createSecureContextTrusting(authorities));
+  t.not(createSecureContextTrusting(authorities), createSecureContextTrusting([privateTls().cert]));
+  t.equal(createSecureContextTrusting([]), undefined);
 });

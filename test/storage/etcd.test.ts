@@ -9,7 +9,7 @@ import { ClusterClient } from "../../cluster/client.ts";
 import { whileLeading } from "../../controllers/runtime/leadership.ts";
 import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
 import { Registry } from "../../registry/generic/registry.ts";
-import { etcdOptionsOf } from "../../server/etcd-options.ts";
+import { loadEtcdOptions } from "../../server/etcd-options.ts";
 import { Etcd } from "../../storage/etcd/client.ts";
 import { openEtcd } from "../../storage/etcd/etcd-storage.ts";
 import { LeadLostError, StaleWriteError } from "../../storage/log.ts";
@@ -27,7 +27,7 @@ const open = (options) =>
     prefix: "/chandler",
     folder: scratch(),
     build: "test",
-    notices: { info() {}, warn() {} },
+    logger: { info() {}, warn() {} },
     ...options,
   });
 
@@ -349,18 +349,18 @@ t.test("TLS", withEtcd, async (t) => {
     etcdCertfile: file("client", client.certificate),
     etcdKeyfile: file("client-key", client.key),
   };
-  const storage = await open(await etcdOptionsOf(flags));
+  const storage = await open(await loadEtcdOptions(flags));
   await t.resolves(storage.log.put("a", "1", 0));
   await storage.close();
 
   const rotating = new Etcd(
-    await etcdOptionsOf({ ...flags, etcdCafile: file("rotating", stranger.certificate) }),
+    await loadEtcdOptions({ ...flags, etcdCafile: file("rotating", stranger.certificate) }),
   );
   await t.rejects(rotating.read({ key: "now/head" }), /cannot reach etcd at https:.*certificate/);
   file("rotating", authority.certificate);
   t.equal((await rotating.read({ key: "now/head" })).length, 1, "files are read again for each connection");
   rotating.close();
-  const anonymous = new Etcd(await etcdOptionsOf({ etcdServers: servers, etcdCafile: tls.ca }));
+  const anonymous = new Etcd(await loadEtcdOptions({ etcdServers: servers, etcdCafile: tls.ca }));
   await t.rejects(anonymous.read({ key: "now/head" }), /cannot reach etcd at https:/);
   anonymous.close();
 
@@ -372,5 +372,5 @@ t.test("TLS", withEtcd, async (t) => {
     [{ etcdCafile: tls.key }, /holds no certificate in PEM/],
     [{ etcdCafile: join(folder, "absent") }, /cannot read --etcd-cafile/],
   ])
-    await t.rejects(etcdOptionsOf(Object.assign({ ...flags }, change)), message);
+    await t.rejects(loadEtcdOptions(Object.assign({ ...flags }, change)), message);
 });

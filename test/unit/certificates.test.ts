@@ -2,7 +2,7 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
-import { createAuthority, isFit, issueServing } from "../../lib/pki/certificates.ts";
+import { createAuthority, issueServing, isValidAndFresh } from "../../lib/pki/certificates.ts";
 import { paths, startInProcess } from "../support/chandler.ts";
 
 t.test("a certificate is fit while it has the issuer, the names and a third of its life", async (t) => {
@@ -15,10 +15,10 @@ t.test("a certificate is fit while it has the issuer, the names and a third of i
   ]);
   t.same(
     [
-      isFit(fresh, authority, hosts),
-      isFit(fresh, other, hosts),
-      isFit(fresh, authority, ["else.example"]),
-      isFit(old, authority, hosts),
+      isValidAndFresh(fresh, authority, hosts),
+      isValidAndFresh(fresh, other, hosts),
+      isValidAndFresh(fresh, authority, ["else.example"]),
+      isValidAndFresh(old, authority, hosts),
     ],
     [true, false, false, false],
   );

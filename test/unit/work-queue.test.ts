@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import t from "tap";
 import { WorkQueue } from "../../controllers/runtime/work-queue.ts";
-import { countRequest, isCrowded } from "../../lib/async/request-load.ts";
+import { countRequest, isUnderLoad } from "../../lib/async/request-load.ts";
 import { until } from "../support/environment.ts";
 
 /** A queue whose work on a key lasts until `finish(key, next)`, or until it is aborted. */
@@ -75,5 +75,5 @@ t.test("a queue gives way while requests crowd in, and still gets through its wo
   for (const key of ["a", "b", "c"]) queue.add(key);
   await until("the last key", () => order.includes("c"));
   t.same(order.slice(0, 5), ["a", "pause", "b", "pause", "c"]);
-  await until("the crowd to pass", () => !isCrowded());
+  await until("the crowd to pass", () => !isUnderLoad());
 });

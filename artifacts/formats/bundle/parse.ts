@@ -1,7 +1,7 @@
 // From the objects of a bundle to the parts that rendering needs.
 
 import type { JsonObject } from "../../../lib/json/object.ts";
-import { escapedAsGo, stringifySorted } from "../../../lib/json/sorted.ts";
+import { escapeAsGo, stringifySorted } from "../../../lib/json/sorted.ts";
 import { Fields } from "../fbc/fields.ts";
 import { conform, modelOf, textMap } from "./kubernetes-types.ts";
 import {
@@ -135,5 +135,5 @@ function withProperties(annotations: Record<string, string>, extra?: JsonObject[
     own = JSON.parse(annotations["olm.properties"] || "[]");
   } catch {}
   if (!Array.isArray(own)) throw new BundleError("the CSV's annotation olm.properties is not a JSON list");
-  return { ...annotations, "olm.properties": escapedAsGo(stringifySorted([...own, ...extra])) };
+  return { ...annotations, "olm.properties": escapeAsGo(stringifySorted([...own, ...extra])) };
 }

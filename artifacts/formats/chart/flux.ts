@@ -1,7 +1,7 @@
 // The templates of a chart that holds Flux objects. Only their names and namespace are left for Helm to fill in.
 import type { JsonObject } from "../../../lib/json/object.ts";
 import { chartLayerType, checkFileSize } from "./package.ts";
-import { Action, yamlText } from "./yaml-text.ts";
+import { Action, stringifyYaml } from "./yaml-text.ts";
 
 /** One chart for Flux to install: an OCIRepository, and a HelmRelease of the same name. */
 export interface FluxRelease {
@@ -36,7 +36,7 @@ export function fluxTemplate(releases: FluxRelease[]): string {
   let size = nameTemplate.length;
   const parts = releases.map((release, index) => {
     const naming = `include "name" (print .Release.Name ${JSON.stringify(`-${release.name}`)})`;
-    const documents = objectsOf(release).map((object) => `---\n${yamlText(object)}`);
+    const documents = objectsOf(release).map((object) => `---\n${stringifyYaml(object)}`);
     const text = `{{- $name ${index === 0 ? ":=" : "="} ${naming} }}\n${documents.join("")}`;
     size += Buffer.byteLength(text);
     checkFileSize(size);

@@ -1,7 +1,7 @@
 // One revision of a Helm release, as Helm keeps it in a Secret.
 import { gunzipSync, gzipSync } from "node:zlib";
 import { parseYamlDocuments } from "../yaml/parse.ts";
-import { yamlText } from "./yaml-text.ts";
+import { stringifyYaml } from "./yaml-text.ts";
 
 export type ReleaseStatus = "pending-install" | "pending-upgrade" | "deployed" | "failed" | "superseded";
 
@@ -18,7 +18,7 @@ const maxInflatedBytes = 256 * 2 ** 20;
 
 /** The value of the Secret's key `release`, as it stands in `data`. */
 export function encodeRelease({ objects, ...release }: HelmRelease | Pick<HelmRelease, "objects">): string {
-  const manifest = objects.map((object) => `---\n${yamlText(object)}`).join("");
+  const manifest = objects.map((object) => `---\n${stringifyYaml(object)}`).join("");
   return Buffer.from(gzipSync(JSON.stringify({ ...release, manifest })).toString("base64")).toString(
     "base64",
   );

@@ -3,8 +3,8 @@ import { buffer } from "node:stream/consumers";
 import { crc32 } from "node:zlib";
 import tar from "tar-stream";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
-import { type Artifact, artifactOf } from "../oci/artifact.ts";
-import { yamlText } from "./yaml-text.ts";
+import { type Artifact, buildArtifact } from "../oci/artifact.ts";
+import { stringifyYaml } from "./yaml-text.ts";
 
 export const chartLayerType = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const chartConfigType = "application/vnd.cncf.helm.config.v1+json";
@@ -33,13 +33,13 @@ export function checkFileSize(bytes: number): void {
 export async function packageChart(chart: ChartMetadata, files: ChartFiles): Promise<Artifact> {
   const metadata = { apiVersion: "v2", type: "application", ...chart };
   const pack = tar.pack();
-  for (const [path, text] of Object.entries({ "Chart.yaml": yamlText(metadata), ...files })) {
+  for (const [path, text] of Object.entries({ "Chart.yaml": stringifyYaml(metadata), ...files })) {
     checkFileSize(Buffer.byteLength(text));
     pack.entry({ name: `${chart.name}/${path}`, mode: 0o644, mtime: new Date(0) }, text);
   }
   pack.finalize();
   const config = stringifySorted(JSON.parse(JSON.stringify(metadata)));
-  return artifactOf({ mediaType: chartConfigType, bytes: Buffer.from(config) }, [
+  return buildArtifact({ mediaType: chartConfigType, bytes: Buffer.from(config) }, [
     { mediaType: chartLayerType, bytes: storedGzip(await buffer(pack)) },
   ]);
 }

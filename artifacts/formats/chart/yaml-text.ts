@@ -46,12 +46,12 @@ function inline(value: unknown): string {
 /** A value as it follows a key or a dash: on the same line, or on lines of its own. */
 function nested(value: unknown, indent: string): string {
   const isCollection = typeof value === "object" && value !== null && !(value instanceof Action);
-  const block = isCollection && indent.length < maxIndentLength && yamlText(value, `${indent}  `);
+  const block = isCollection && indent.length < maxIndentLength && stringifyYaml(value, `${indent}  `);
   return block ? `\n${block}` : ` ${inline(value)}\n`;
 }
 
 /** Block style, with sorted keys and without undefined members. Empty for an empty list or object. */
-export function yamlText(value: object, indent = ""): string {
+export function stringifyYaml(value: object, indent = ""): string {
   if (!isJsonObject(value))
     return (value as unknown[]).map((item) => `${indent}-${nested(item, indent)}`).join("");
   return membersOf(value)

@@ -12,7 +12,7 @@ export interface Csv {
 /** Gives the values of a bundle's properties of one type. */
 export type Properties = (type: string) => Fields[];
 
-export function propertiesOf(bundle: Fields): Properties {
+export function readProperties(bundle: Fields): Properties {
   const properties = bundle
     .objects("properties")
     .map((property) => ({ type: property.text("type"), property }));

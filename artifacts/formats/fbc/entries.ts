@@ -9,7 +9,7 @@ import type {
   DocumentLocation,
   PackageEntry,
 } from "./catalog-index.ts";
-import { csvOf, propertiesOf } from "./csv.ts";
+import { csvOf, readProperties } from "./csv.ts";
 import { Fields } from "./fields.ts";
 import { type Bundle, type Declaration, firstByKey, headsOf, type Member, type Package } from "./model.ts";
 
@@ -53,7 +53,7 @@ export class PackageEntries {
     const headName = this.channels.find(({ channel }) => channel === defaultChannel)?.head ?? "";
     const head = this.bundlesByName.get(headName);
     const headLocation = this.pkg.bundles.get(headName)?.location;
-    const { annotations, spec } = csvOf(propertiesOf(new Fields(headLocation && read(headLocation))));
+    const { annotations, spec } = csvOf(readProperties(new Fields(headLocation && read(headLocation))));
     const descriptions = [
       annotations.text("description"),
       new Fields(read(location)).text("description"),

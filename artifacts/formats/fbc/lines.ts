@@ -42,7 +42,7 @@ export class LineWriter {
 }
 
 /** Each whole line with its newline, uncopied. Returns what follows the last. */
-export function* linesIn(bytes: Buffer): Generator<Buffer, Buffer> {
+export function* splitLines(bytes: Buffer): Generator<Buffer, Buffer> {
   let start = 0;
   for (let end = bytes.indexOf(newline) + 1; end > 0; end = bytes.indexOf(newline, start) + 1) {
     yield bytes.subarray(start, end);
@@ -56,6 +56,6 @@ export function* linesOf(file: number): Generator<Buffer> {
   const chunk = Buffer.alloc(chunkBytes);
   let pending: Buffer = Buffer.alloc(0);
   for (let size = readSync(file, chunk); size > 0; size = readSync(file, chunk))
-    pending = yield* linesIn(Buffer.concat([pending, chunk.subarray(0, size)]));
+    pending = yield* splitLines(Buffer.concat([pending, chunk.subarray(0, size)]));
   if (pending.length > 0) throw new Error("the catalog stream ends in the middle of a document");
 }

@@ -1,6 +1,6 @@
 // The parts of each schema that the index and the validation rules need, as they were written.
 import type { Api, DocumentLocation } from "./catalog-index.ts";
-import { csvOf, propertiesOf } from "./csv.ts";
+import { csvOf, readProperties } from "./csv.ts";
 import type { Fields } from "./fields.ts";
 
 export interface Declaration {
@@ -53,7 +53,7 @@ export function readMembers(channel: Fields): Member[] {
 }
 
 export function readBundle(bundle: Fields, location: DocumentLocation): Bundle {
-  const properties = propertiesOf(bundle);
+  const properties = readProperties(bundle);
   return {
     identities: properties("olm.package").map((value) => ({
       packageName: value.text("packageName"),

@@ -12,7 +12,7 @@ export interface Artifact {
   blobs: Blob[];
 }
 
-export function artifactOf(config: Blob, layers: Blob[]): Artifact {
+export function buildArtifact(config: Blob, layers: Blob[]): Artifact {
   const mediaType = "application/vnd.oci.image.manifest.v1+json";
   const describe = (blob: Blob): object => ({
     mediaType: blob.mediaType,

@@ -3,7 +3,7 @@ import type { SourceAccess } from "../oci/access.ts";
 import { isListed } from "./hosts.ts";
 import { proxyFor } from "./proxy.ts";
 import { checkDestination, lookupRemoteOnly } from "./restriction.ts";
-import { contextTrusting } from "./trust.ts";
+import { createSecureContextTrusting } from "./trust.ts";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const POOL_OPTIONS = { connections: 16, headersTimeout: 30_000, bodyTimeout: 60_000 };
@@ -32,7 +32,10 @@ export class Connections {
     if (restriction) await checkDestination(url, restriction);
     // Slow to load and large, and most threads never open a connection.
     const { Agent, ProxyAgent } = await import("undici");
-    const socket = { timeout: CONNECT_TIMEOUT_MS, secureContext: contextTrusting(caCertificates) };
+    const socket = {
+      timeout: CONNECT_TIMEOUT_MS,
+      secureContext: createSecureContextTrusting(caCertificates),
+    };
     const uri = proxyFor(url);
     if (uri) {
       // Proxies commonly allow tunnels only to TLS ports, so plain HTTP is sent as ordinary proxy requests.

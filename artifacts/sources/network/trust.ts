@@ -12,7 +12,7 @@ export function withDefaultAuthorities(caCertificates: string[]): string[] {
 const contexts = new WeakMap<string[], SecureContext>();
 
 /** Undefined where the default CAs are all there is to trust. */
-export function contextTrusting(caCertificates: string[]): SecureContext | undefined {
+export function createSecureContextTrusting(caCertificates: string[]): SecureContext | undefined {
   if (caCertificates.length > 0 && !contexts.has(caCertificates))
     contexts.set(caCertificates, createSecureContext({ ca: withDefaultAuthorities(caCertificates) }));
   return contexts.get(caCertificates);

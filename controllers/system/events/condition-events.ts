@@ -1,19 +1,26 @@
 import type { KubeEvent } from "../../../cluster/events.ts";
-import { type Condition, conditionOf, type ReconciledStatus } from "../../../registry/generic/conditions.ts";
+import {
+  type Condition,
+  findCondition,
+  type ReconciledStatus,
+} from "../../../registry/generic/conditions.ts";
 
-export type Happening = Pick<KubeEvent, "type" | "reason" | "message">;
+export type EventSpec = Pick<KubeEvent, "type" | "reason" | "message">;
 
 /** Upstream's conditions mostly repeat the message of one of these, which then speaks for them. */
 const commonTypes = ["Ready", "Stalled", "Reconciling"];
 
 /** What a change of conditions has to tell, each message once. */
-export function happeningsOf(current: ReconciledStatus = {}, previous: ReconciledStatus = {}): Happening[] {
+export function eventsForConditions(
+  current: ReconciledStatus = {},
+  previous: ReconciledStatus = {},
+): EventSpec[] {
   const { conditions = [] } = current;
   const progress = conditions.find(({ type, reason }) => type === "Reconciling" && reason === "Progressing");
   const warnings = conditions.filter(isTrouble).map(({ message }) => message);
 
   function isNews({ type, status, reason, message }: Condition): boolean {
-    const before = conditionOf(previous, type);
+    const before = findCondition(previous, type);
     if (!before) return status === "True" || type === "Ready" || warnings.includes(message);
     if (before.status !== status || before.reason !== reason) return true;
     // A report of progress is rewritten all the time.
@@ -22,7 +29,7 @@ export function happeningsOf(current: ReconciledStatus = {}, previous: Reconcile
 
   const rankOf = ({ type }: Condition): number =>
     commonTypes.includes(type) ? commonTypes.indexOf(type) : commonTypes.length;
-  const byMessage = new Map<string, Happening>();
+  const byMessage = new Map<string, EventSpec>();
   for (const condition of conditions.filter(isNews).sort((a, b) => rankOf(a) - rankOf(b))) {
     const { type, status, reason, message } = condition;
     if (byMessage.has(message)) continue;

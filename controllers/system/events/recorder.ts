@@ -8,7 +8,7 @@ import { messageOf } from "../../../lib/errors/message.ts";
 import { type KubeObject, now } from "../../../registry/generic/object-meta.ts";
 import type { Context, Stoppable } from "../../runtime/context.ts";
 import type { Reconciled } from "../../runtime/status.ts";
-import { type Happening, happeningsOf } from "./condition-events.ts";
+import { type EventSpec, eventsForConditions } from "./condition-events.ts";
 
 const outcomes = new Counter({
   name: "chandler_events_total",
@@ -64,7 +64,8 @@ export class EventRecorder implements Stoppable {
       registry.onChange(kind, (current, previous) => {
         if (!current || !previous) return;
         const [object, before] = [current as Reconciled, previous as Reconciled];
-        for (const happening of happeningsOf(object.status, before.status)) this.#record(object, happening);
+        for (const happening of eventsForConditions(object.status, before.status))
+          this.#record(object, happening);
       }),
     );
   }
@@ -79,7 +80,7 @@ export class EventRecorder implements Stoppable {
     for (const waiting of Object.values(this.#waiting)) waiting.clear();
   }
 
-  #record(object: KubeObject, { type, reason, message: whole }: Happening): void {
+  #record(object: KubeObject, { type, reason, message: whole }: EventSpec): void {
     const message =
       whole.length > maxMessageLength ? `${whole.slice(0, maxMessageLength - 3).toWellFormed()}...` : whole;
     const waiting = this.#waiting[type];
@@ -130,7 +131,7 @@ export class EventRecorder implements Stoppable {
 
 function eventOf(
   { apiVersion, kind, metadata: { namespace, name, uid } }: KubeObject,
-  what: Happening,
+  what: EventSpec,
 ): KubeEvent {
   const stem = name.slice(0, 200).replace(/[^a-z0-9]+$/, "");
   // The time keeps the Events of one second in order, since their timestamps cannot.

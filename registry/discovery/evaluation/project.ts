@@ -4,7 +4,7 @@ import type { Budget } from "../../../lib/cel/budget.ts";
 import { FieldExpression } from "../../../lib/cel/field-expression.ts";
 import { cloneJson } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, setOwn } from "../../../lib/json/object.ts";
-import { readerOf } from "../../../lib/json/path.ts";
+import { compilePath } from "../../../lib/json/path.ts";
 import type { Question } from "../question.ts";
 import { variables } from "./variables.ts";
 
@@ -32,7 +32,7 @@ export function project(
   }
   const paths = Object.entries(discoveryFields);
   if (paths.length === 0) return nodes.map((node) => node.descriptor);
-  const fields = paths.map(([key, path]): Field => [key, readerOf(path)]);
+  const fields = paths.map(([key, path]): Field => [key, compilePath(path)]);
   const reads = (pattern: RegExp): boolean => paths.some(([, path]) => pattern.test(path));
   return rowsOf(nodes, fields, reads(/^resource\./), reads(/^resource($|\.location)/));
 }

@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import type { UnresolvedComponent } from "../../../artifacts/formats/ocm/types.ts";
 import { Budget, type BudgetLimits } from "../../../lib/cel/budget.ts";
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { serveTasks } from "../../../lib/threads/serve-tasks.ts";
 import { decodeGraph, type Graph } from "../graph-file.ts";
 import type { Question } from "../question.ts";
@@ -41,7 +41,7 @@ function graphOf({ graphFile, namespace }: EvaluationInput): SizedGraph {
     return graph;
   } catch {
     // The file may be anyone's, and a parser's message would quote it.
-    throw new Failure(
+    throw new ReasonError(
       "ComponentNotResolved",
       `the Component's status names no graph of the namespace ${namespace}`,
     );

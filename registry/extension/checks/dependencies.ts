@@ -1,5 +1,5 @@
 // Whether what a bundle requires is there. Nothing is ever installed to meet a requirement.
-import { propertiesOf } from "../../../artifacts/formats/fbc/csv.ts";
+import { readProperties } from "../../../artifacts/formats/fbc/csv.ts";
 import type { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import type { ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { Budget } from "../../../lib/cel/budget.ts";
@@ -11,7 +11,7 @@ import { isApiVersion } from "../../objectdeployment/manifest.ts";
 import type { Dependency } from "../plan/plan-fields.ts";
 
 /** Another extension's installed bundle. */
-export interface Neighbour {
+export interface InstalledBundle {
   packageName: string;
   version: string;
   /** Its document in a catalog, read only when a rule needs it. */
@@ -19,7 +19,7 @@ export interface Neighbour {
 }
 
 export interface Surroundings {
-  neighbours: Neighbour[];
+  neighbours: InstalledBundle[];
   /** Absent when there is no cluster. */
   mapper?: ResourceMapper;
 }
@@ -45,7 +45,7 @@ export async function dependenciesOf(document: Fields, surroundings: Surrounding
   };
   const dependencies: Dependency[] = [];
   for (const [type, check] of Object.entries(checks))
-    for (const value of propertiesOf(document)(type)) {
+    for (const value of readProperties(document)(type)) {
       if (dependencies.length === maxConstraints) return [...dependencies, { type, ...tooMany }];
       dependencies.push({ type, ...(await check(value)) });
     }
@@ -86,7 +86,7 @@ class Checker {
     const [group = "", version = "", kind = ""] = partsOf(value);
     const apiVersion = group ? `${group}/${version}` : version;
     const requirement = `the API ${kind} in ${apiVersion}`;
-    if (propertiesOf(this.#own)("olm.gvk").some((api) => partsOf(api).join() === partsOf(value).join()))
+    if (readProperties(this.#own)("olm.gvk").some((api) => partsOf(api).join() === partsOf(value).join()))
       return { requirement, met: true, message: "the bundle provides it" };
     const location =
       isApiVersion(apiVersion) && (await this.#surroundings.mapper?.locate({ apiVersion, kind, name: "" }));

@@ -9,7 +9,7 @@ import {
   type Manifest,
   referenceOf,
 } from "../../objectdeployment/manifest.ts";
-import { claimOn } from "../../objectdeployment/ownership.ts";
+import { judgeOwnership } from "../../objectdeployment/ownership.ts";
 import type { Bundles } from "../bundles.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
@@ -79,7 +79,7 @@ export async function unusableObjects({
       return;
     }
     const live = await client.find<ClusterObject>(location.path, metadataOnly.object);
-    const claim = live && claimOn(live, claimant, protectionOf(spec, manifest), false);
+    const claim = live && judgeOwnership(live, claimant, protectionOf(spec, manifest), false);
     const namespace = location.isNamespaced ? manifest.metadata.namespace : undefined;
     if (claim?.is !== "collision") return;
     const reference = { ...referenceOf(manifest), namespace };

@@ -1,7 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { HelmRelease, ReleaseStatus } from "../../../artifacts/formats/chart/helm-release.ts";
-import { type ClusterObject, type Host, listMetadata } from "../../../cluster/client.ts";
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { Bundles } from "../bundles.ts";
 import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
 
@@ -14,7 +14,7 @@ export interface ReleaseRevision {
   secret: ClusterObject["metadata"];
 }
 
-export const secretsPath = ({ namespace }: Host): string => `/api/v1/namespaces/${namespace}/secrets`;
+export const secretsPath = ({ namespace }: HostCluster): string => `/api/v1/namespaces/${namespace}/secrets`;
 
 /** Reads releases. They are kept in Chandler's namespace: whoever can edit one can have anything applied. */
 export class HelmReleases {
@@ -26,13 +26,13 @@ export class HelmReleases {
   }
 
   /** Oldest first. A release of that name which is not the extension's gives none or, with `mustBeOurs`, a Failure. */
-  async list(host: Host, extension: string, mustBeOurs = false): Promise<ReleaseRevision[]> {
+  async list(host: HostCluster, extension: string, mustBeOurs = false): Promise<ReleaseRevision[]> {
     const name = groupNameOf(extension);
     const selector = encodeURIComponent(`owner=helm,name=${name}`);
     const secrets = await listMetadata(host.client, `${secretsPath(host)}?labelSelector=${selector}`);
     if (secrets.some((secret) => extensionOf(secret) !== extension)) {
       if (!mustBeOurs) return [];
-      throw new Failure(
+      throw new ReasonError(
         "ObjectCollision",
         `the namespace ${host.namespace} has another Helm release named ${name}; give the extension another name`,
       );
@@ -47,7 +47,7 @@ export class HelmReleases {
       .sort((a, b) => a.version - b.version);
   }
 
-  async read(host: Host, { secret }: ReleaseRevision): Promise<HelmRelease> {
+  async read(host: HostCluster, { secret }: ReleaseRevision): Promise<HelmRelease> {
     const key = `${secret.uid} ${secret.resourceVersion}`;
     let release = this.#decoded.get(key);
     if (!release) {

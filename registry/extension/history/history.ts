@@ -1,8 +1,8 @@
 // What an extension has rolled out. Its revisions say so, whichever runtime keeps them; its status only repeats it.
-import type { Host } from "../../../cluster/client.ts";
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import type { HostCluster } from "../../../cluster/client.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
-import { conditionOf } from "../../generic/conditions.ts";
+import { findCondition } from "../../generic/conditions.ts";
 import type { Reader } from "../../generic/reads/snapshot.ts";
 import {
   type ClusterObjectDeployment,
@@ -11,7 +11,7 @@ import {
 import { type ClusterObjectSet, isActive } from "../../objectdeployment/cluster-object-set.ts";
 import { readContent } from "../../objectdeployment/content.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
-import { revisionsOf } from "../../objectdeployment/revisions.ts";
+import { listRevisions } from "../../objectdeployment/revisions.ts";
 import { usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
@@ -46,7 +46,7 @@ export interface Subject {
   name: string;
   spec: ExtensionSpec;
   reader: Reader;
-  host?: Host;
+  host?: HostCluster;
 }
 
 export function deploymentOfExtension(
@@ -61,26 +61,26 @@ export async function readHistory(subject: Subject, helm: HelmReleases): Promise
   const { name, spec, reader, host } = subject;
   const deployment = deploymentOfExtension(reader, name);
   if (!deployment && reader.get(clusterObjectDeployments, "", groupNameOf(name)))
-    throw new Failure(
+    throw new ReasonError(
       "ObjectCollision",
       `the ClusterObjectDeployment ${groupNameOf(name)} belongs to something else; give the extension another name`,
     );
   if (!host) return { kept: [], releases: [], namespace: spec.namespace };
   const namespace = spec.namespace ?? (await ownNamespaceOf(host, name));
-  const sets = revisionsOf(reader, groupNameOf(name));
+  const sets = listRevisions(reader, groupNameOf(name));
   const history = deployment
     ? deploymentHistory(host, deployment, sets)
     : helmHistory(host, helm, await helm.list(host, name, usesHelm(spec)), spec);
   const { packageName } = spec.source.catalog;
   const orphaned = history.current?.bundle.packageName ?? packageName;
   if (orphaned !== packageName)
-    throw new Failure(
+    throw new ReasonError(
       "ObjectCollision",
       `an earlier extension named ${name} left the package ${orphaned} running; delete this one with --cascade=orphan, and give it another name`,
     );
 
   // After a restore, the cluster may be at a revision that the data folder never saw.
-  const mayBeBehind = conditionOf(deployment?.status, "Ready")?.reason === "Superseded";
+  const mayBeBehind = findCondition(deployment?.status, "Ready")?.reason === "Superseded";
   if (history.current && !mayBeBehind) return { ...history, namespace };
   const found = await recoverBundle(host, name, { packageName, namespace });
   const isNews = found && (!mayBeBehind || found.revision > (sets.at(-1)?.spec.revision ?? 0));
@@ -92,7 +92,7 @@ export async function readHistory(subject: Subject, helm: HelmReleases): Promise
 }
 
 function deploymentHistory(
-  host: Host,
+  host: HostCluster,
   deployment: ClusterObjectDeployment,
   sets: ClusterObjectSet[],
 ): History {
@@ -116,7 +116,7 @@ function deploymentHistory(
     current: bundle && {
       bundle,
       isComplete: isNewestCurrent && !!newest?.status?.completedAt,
-      isHindered: isNewestCurrent && conditionOf(newest?.status, "Ready")?.reason === "PreconditionsNotMet",
+      isHindered: isNewestCurrent && findCondition(newest?.status, "Ready")?.reason === "PreconditionsNotMet",
       annotations: deployment.metadata.annotations ?? {},
       manifests: async () =>
         (await readContent(host, template.spec)).phases.flatMap(({ objects }) =>
@@ -127,7 +127,7 @@ function deploymentHistory(
 }
 
 function helmHistory(
-  host: Host,
+  host: HostCluster,
   helm: HelmReleases,
   releases: ReleaseRevision[],
   spec: ExtensionSpec,

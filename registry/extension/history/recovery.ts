@@ -1,5 +1,5 @@
 // Finds out from the cluster which bundle runs, when the data folder does not know.
-import { type ClusterObject, type Host, listMetadata } from "../../../cluster/client.ts";
+import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
 import { isHeld, revisionIn } from "../../objectdeployment/ownership.ts";
 import { type BundleRecord, groupNameOf, ownedBy, recordIn } from "../labels.ts";
 import { secretsPath } from "./helm-releases.ts";
@@ -16,7 +16,7 @@ export interface Recovered {
  * name any image there, so the record is taken from an object that only an administrator can write.
  */
 export async function recoverBundle(
-  host: Host,
+  host: HostCluster,
   extension: string,
   { packageName, namespace }: { packageName: string; namespace?: string },
 ): Promise<Recovered | undefined> {
@@ -47,6 +47,6 @@ export async function recoverBundle(
 }
 
 /** The namespace that was created for an extension whose spec names none. */
-export async function ownNamespaceOf(host: Host, extension: string): Promise<string | undefined> {
+export async function ownNamespaceOf(host: HostCluster, extension: string): Promise<string | undefined> {
   return (await listMetadata(host.client, `/api/v1/namespaces?${ownedBy(extension)}`))[0]?.metadata.name;
 }

@@ -1,35 +1,35 @@
 // The answer to an ExtensionPlan.
 import type { Container } from "../../../artifacts/formats/bundle/model.ts";
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { nameOf } from "../extension-spec.ts";
 import { objectsIn } from "../render/phases.ts";
 import { allMessages, deprecationsOf } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
-import { courseOf } from "../resolution/upgrade-path.ts";
+import { findUpgradePath } from "../resolution/upgrade-path.ts";
 import type { Blocker, PlanStatus } from "./plan-fields.ts";
-import type { Draft, Planner, Step, Survey } from "./planner.ts";
+import type { ObservedState, Planner, RenderedBundle, Step } from "./planner.ts";
 
 type Answer = PlanStatus & { warnings: string[]; blockers: Blocker[] };
 
-export const blockerFrom = ({ reason, message }: Failure): Blocker => ({ reason, message });
+export const blockerFrom = ({ reason, message }: ReasonError): Blocker => ({ reason, message });
 
 /** As much as can be worked out: what fails becomes a blocker. */
 export async function answerPlan(
   planner: Planner,
-  survey: Survey,
+  observed: ObservedState,
   resolveOnly: boolean,
 ): Promise<PlanStatus> {
-  const { spec, offers, history } = survey;
+  const { spec, offers, history } = observed;
   const answer: Answer = { warnings: [], blockers: [] };
   try {
     const resolved = orFailure(() => resolveStep(offers, spec.source.catalog, history.installed));
-    if (!(resolved instanceof Failure))
+    if (!(resolved instanceof ReasonError))
       answer.bundle = { ...nameOf(resolved), catalog: resolved.catalog, image: resolved.image };
-    const { bundle, path, isRollback, needsApproval, warnings } = courseOf(offers, spec, history);
+    const { bundle, path, isRollback, needsApproval, warnings } = findUpgradePath(offers, spec, history);
     const step = { bundle, isRollback };
-    const { dependencies, blockers } = await planner.dependencies(survey, step);
+    const { dependencies, blockers } = await planner.dependencies(observed, step);
     Object.assign(answer, { path: path.map(nameOf), dependencies, blockers });
     answer.warnings.push(
       ...warnings,
@@ -41,17 +41,22 @@ export async function answerPlan(
         (text) => `deprecated: ${text.trim()}`,
       ),
     );
-    if (!resolveOnly) await addObjects(planner, survey, step, answer);
+    if (!resolveOnly) await addObjects(planner, observed, step, answer);
   } catch (error) {
-    if (!(error instanceof Failure)) throw error;
+    if (!(error instanceof ReasonError)) throw error;
     answer.blockers.push(blockerFrom(error));
   }
   return answer;
 }
 
-async function addObjects(planner: Planner, survey: Survey, step: Step, answer: Answer): Promise<void> {
-  const draft = await planner.draft(survey, step);
-  const { crdFindings, blockers } = await planner.preflight(survey, draft);
+async function addObjects(
+  planner: Planner,
+  observed: ObservedState,
+  step: Step,
+  answer: Answer,
+): Promise<void> {
+  const draft = await planner.render(observed, step);
+  const { crdFindings, blockers } = await planner.preflight(observed, draft);
   answer.phases = draft.phases.map(({ name, objects }) => ({
     name,
     objects: objects.map(withoutSecretData),
@@ -63,27 +68,27 @@ async function addObjects(planner: Planner, survey: Survey, step: Step, answer: 
   if (!planner.cluster)
     answer.warnings.push("there is no cluster, so namespaces, APIs, collisions and CRDs are not checked");
   try {
-    const [before, after] = [await baselineOf(planner, survey), objectsIn(draft.phases)];
+    const [before, after] = [await baselineOf(planner, observed), objectsIn(draft.phases)];
     Object.assign(answer, await planner.bundles.thread.run("compare", { before, after }));
     if (!answer.permissions) answer.warnings.push("the bundle grants too many permissions to list");
   } catch (error) {
-    if (!(error instanceof Failure)) throw error;
+    if (!(error instanceof ReasonError)) throw error;
     answer.warnings.push(`changes and permissions cannot be worked out: ${error.message}`);
   }
 }
 
 /** The objects of the live revision or, with none, those that the installed bundle renders to. */
-async function baselineOf(planner: Planner, survey: Survey): Promise<Manifest[]> {
-  const { current, installed } = survey.history;
+async function baselineOf(planner: Planner, observed: ObservedState): Promise<Manifest[]> {
+  const { current, installed } = observed.history;
   if (current) return current.manifests();
-  return installed ? objectsIn((await planner.draft(survey, { bundle: installed })).phases) : [];
+  return installed ? objectsIn((await planner.render(observed, { bundle: installed })).phases) : [];
 }
 
 function withoutSecretData(manifest: Manifest): Manifest {
   return manifest.kind === "Secret" ? { ...manifest, data: undefined, stringData: undefined } : manifest;
 }
 
-function imagesOf({ phases, relatedImages }: Draft): string[] {
+function imagesOf({ phases, relatedImages }: RenderedBundle): string[] {
   const containers = objectsIn(phases)
     .filter(({ kind }) => kind === "Deployment")
     .flatMap((manifest) =>

@@ -1,8 +1,8 @@
 // Works out what installing a bundle takes. Plans and the controller both ask here, so they cannot disagree.
 
-import type { Host } from "../../../cluster/client.ts";
+import type { HostCluster } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-catalog.ts";
@@ -10,7 +10,7 @@ import type { Reader } from "../../generic/reads/snapshot.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import type { Packed } from "../bundle-worker.ts";
 import { type AccessFor, Bundles } from "../bundles.ts";
-import { dependenciesOf, type Neighbour } from "../checks/dependencies.ts";
+import { dependenciesOf, type InstalledBundle } from "../checks/dependencies.ts";
 import {
   blockerOf,
   missingNamespaces,
@@ -25,24 +25,24 @@ import { type History, readHistory } from "../history/history.ts";
 import { annotationsOf, type BundleRecord, bundleAnnotationKeys, ownerLabels } from "../labels.ts";
 import { objectsIn, phasesOf, type RenderedPhase } from "../render/phases.ts";
 import type { CertificateProvider } from "../render/target.ts";
-import { findListed, loadOffers, type Offers, recordOf } from "../resolution/packages.ts";
+import { findListed, loadPackage, type PackageInCatalogs, recordOf } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
 import type { Blocker, CrdFinding, Dependency } from "./plan-fields.ts";
 
 export interface PlannerOptions {
   /** Absent when standalone. It is only read. */
-  cluster?: Host;
+  cluster?: HostCluster;
   accessFor: AccessFor;
   certificates: CertificateProvider;
 }
 
 /** An extension, and all that is known of it before a bundle is chosen. */
-export interface Survey {
+export interface ObservedState {
   name: string;
   spec: ExtensionSpec;
   reader: Reader;
-  offers: Offers;
+  offers: PackageInCatalogs;
   history: History;
 }
 
@@ -53,7 +53,7 @@ export interface Step {
   isRefresh?: boolean;
 }
 
-export interface Draft {
+export interface RenderedBundle {
   /** With the digest of `content`. */
   bundle: BundleRecord;
   content: Packed;
@@ -68,7 +68,7 @@ export class Planner {
   readonly bundles: Bundles;
   readonly helm: HelmReleases;
   readonly certificates: CertificateProvider;
-  readonly cluster: Host | undefined;
+  readonly cluster: HostCluster | undefined;
   readonly #catalogs: CatalogContent;
 
   constructor(catalogs: CatalogContent, { cluster, accessFor, certificates }: PlannerOptions) {
@@ -79,35 +79,41 @@ export class Planner {
     this.#catalogs = catalogs;
   }
 
-  async survey(reader: Reader, name: string, spec: ExtensionSpec): Promise<Survey> {
+  async observe(reader: Reader, name: string, spec: ExtensionSpec): Promise<ObservedState> {
     const [offers, history] = await Promise.all([
-      loadOffers(this.#catalogs, reader.list(clusterCatalogs), spec.source.catalog),
+      loadPackage(this.#catalogs, reader.list(clusterCatalogs), spec.source.catalog),
       readHistory({ name, spec, reader, host: this.cluster }, this.helm),
     ]);
-    const survey = { name, spec, reader, offers, history };
+    const observed = { name, spec, reader, offers, history };
     // Someone deleted its revisions. It still must not jump to the newest bundle.
     const remembered = reader.get(clusterExtensions, "", name)?.status?.install?.bundle;
     if (remembered && !history.installed)
-      survey.history = { ...history, installed: recordFor(survey, remembered), mustAdopt: !history.current };
-    return survey;
+      observed.history = {
+        ...history,
+        installed: recordFor(observed, remembered),
+        mustAdopt: !history.current,
+      };
+    return observed;
   }
 
   /** An unmet dependency stops a change of bundle, but neither a rollback nor a change of configuration. */
   async dependencies(
-    { name, reader, history }: Survey,
+    { name, reader, history }: ObservedState,
     { bundle, isRollback }: Step,
   ): Promise<{ dependencies: Dependency[]; blockers: Blocker[] }> {
-    const neighbours = reader.list(clusterExtensions).flatMap(({ metadata, spec, status }): Neighbour[] => {
-      const { packageName } = spec.source.catalog;
-      const installed = status?.install?.bundle;
-      if (!installed || metadata.name === name || metadata.deletionTimestamp) return [];
-      const document = async (): ReturnType<Neighbour["document"]> => {
-        const offers = await loadOffers(this.#catalogs, reader.list(clusterCatalogs), spec.source.catalog);
-        const catalog = findListed(offers, installed)?.offer.catalog;
-        return this.bundles.document({ packageName, name: installed.name }, catalogOf(reader, { catalog }));
-      };
-      return [{ packageName, version: installed.version, document }];
-    });
+    const neighbours = reader
+      .list(clusterExtensions)
+      .flatMap(({ metadata, spec, status }): InstalledBundle[] => {
+        const { packageName } = spec.source.catalog;
+        const installed = status?.install?.bundle;
+        if (!installed || metadata.name === name || metadata.deletionTimestamp) return [];
+        const document = async (): ReturnType<InstalledBundle["document"]> => {
+          const offers = await loadPackage(this.#catalogs, reader.list(clusterCatalogs), spec.source.catalog);
+          const catalog = findListed(offers, installed)?.offer.catalog;
+          return this.bundles.document({ packageName, name: installed.name }, catalogOf(reader, { catalog }));
+        };
+        return [{ packageName, version: installed.version, document }];
+      });
     const dependencies = await dependenciesOf(
       await this.bundles.document(bundle, catalogOf(reader, bundle)),
       {
@@ -124,21 +130,21 @@ export class Planner {
   }
 
   /** Fails with BundleUnavailable, InvalidBundle or InvalidConfiguration. */
-  async draft(survey: Survey, step: Step): Promise<Draft> {
+  async render(observed: ObservedState, step: Step): Promise<RenderedBundle> {
     try {
-      return await this.#draft(survey, step);
+      return await this.#render(observed, step);
     } catch (error) {
-      const { reason, message } = error as Failure;
+      const { reason, message } = error as ReasonError;
       if (reason !== "InvalidBundle") throw error;
-      throw new Failure(
+      throw new ReasonError(
         reason,
         `${step.bundle.name} cannot be installed: ${message}. Ask for another version`,
       );
     }
   }
 
-  async #draft(survey: Survey, step: Step): Promise<Draft> {
-    const { name, spec, reader, history } = survey;
+  async #render(observed: ObservedState, step: Step): Promise<RenderedBundle> {
+    const { name, spec, reader, history } = observed;
     const known = rolledOutAs(history, step.bundle).find(({ image }) => image === step.bundle.image);
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
@@ -154,7 +160,7 @@ export class Planner {
         certificates: this.certificates,
       },
     });
-    const found = await this.#newerDefinitions(survey, step);
+    const found = await this.#newerDefinitions(observed, step);
     const unconverted = found.filter((crd) => losesConverter(crd, manifests));
     const newer = found.map((crd) => (unconverted.includes(crd) ? withoutConverter(crd) : crd));
     const more = unknownFields.length - maxUnknownFields;
@@ -177,7 +183,10 @@ export class Planner {
     };
   }
 
-  async #newerDefinitions({ name, history }: Survey, { bundle, isRollback }: Step): Promise<Manifest[]> {
+  async #newerDefinitions(
+    { name, history }: ObservedState,
+    { bundle, isRollback }: Step,
+  ): Promise<Manifest[]> {
     // A self-certified downgrade asks for the older CRDs, and is checked like any change.
     const isDowngrade =
       !isRollback && !!history.installed && compareBundleVersions(bundle, history.installed) < 0;
@@ -188,8 +197,8 @@ export class Planner {
 
   /** Without a cluster, only the size of a Helm release is checked. */
   async preflight(
-    { name, spec, history }: Survey,
-    { bundle, phases }: Draft,
+    { name, spec, history }: ObservedState,
+    { bundle, phases }: RenderedBundle,
   ): Promise<{ crdFindings: CrdFinding[]; blockers: Blocker[] }> {
     const [{ thread }, manifests] = [this.bundles, objectsIn(phases)];
     const size = usesHelm(spec) && !history.deployment ? await oversizedRelease(thread, manifests) : [];
@@ -215,7 +224,7 @@ export class Planner {
 }
 
 /** All that is known of a bundle that is given by name and version. */
-export function recordFor({ spec, offers, history }: Survey, given: Installed): BundleRecord {
+export function recordFor({ spec, offers, history }: ObservedState, given: Installed): BundleRecord {
   const listed = findListed(offers, given);
   const known = [history.current?.bundle, ...history.kept, listed && recordOf(listed)].find(
     (other) => other?.name === given.name && other.version === given.version,

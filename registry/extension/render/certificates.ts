@@ -1,6 +1,6 @@
 // How each provider is asked for a webhook's certificate.
 import type { KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
-import { certificateMarks } from "../labels.ts";
+import { certificateAnnotations } from "../labels.ts";
 import {
   type CertificateProvider,
   certificateName,
@@ -23,14 +23,14 @@ const providers: Record<CertificateProvider, (namespace: string, service: string
   {
     // The Secret is rendered empty, so that it comes and goes with the rest. The controller fills it.
     chandler(namespace, service, name) {
-      const labels = { [certificateMarks.label]: "true" };
+      const labels = { [certificateAnnotations.label]: "true" };
       return {
-        injection: { labels, annotations: { [certificateMarks.injectFrom]: `${namespace}/${name}` } },
+        injection: { labels, annotations: { [certificateAnnotations.injectFrom]: `${namespace}/${name}` } },
         objects: [
           {
             apiVersion: "v1",
             kind: "Secret",
-            metadata: { name, namespace, labels, annotations: { [certificateMarks.service]: service } },
+            metadata: { name, namespace, labels, annotations: { [certificateAnnotations.service]: service } },
           },
         ],
       };

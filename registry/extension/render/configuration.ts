@@ -1,7 +1,7 @@
 // Checks spec.config against the bundle that it is for.
 import { conform, textMap } from "../../../artifacts/formats/bundle/kubernetes-types.ts";
 import type { Bundle } from "../../../artifacts/formats/bundle/model.ts";
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { dnsLabelProblem } from "../../generic/names.ts";
 import type { DeploymentConfig, Target } from "./target.ts";
@@ -19,7 +19,7 @@ const deploymentConfigTypes: Record<keyof DeploymentConfig, string> = {
 };
 
 function refuse(path: string, problem: string): never {
-  throw new Failure("InvalidConfiguration", `spec.config.inline.${path} ${problem}`);
+  throw new ReasonError("InvalidConfiguration", `spec.config.inline.${path} ${problem}`);
 }
 
 export function readConfiguration(

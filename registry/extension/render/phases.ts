@@ -5,7 +5,7 @@ import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/m
 import type { Probe } from "../../objectdeployment/probes.ts";
 import { maxPhaseObjects, maxPhases, type Protection } from "../../objectdeployment/rollout-fields.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
-import { certificateMarks } from "../labels.ts";
+import { certificateAnnotations } from "../labels.ts";
 
 export interface RenderedPhase {
   name: string;
@@ -69,7 +69,8 @@ export function protectionOf({ install }: ExtensionSpec, manifest?: Manifest): P
   if (manifest?.kind === "Namespace") return "Prevent";
   const protection = install?.collisionProtection ?? "Prevent";
   // The Secret of a webhook's certificate may be left over from another provider, and is always ours to fill.
-  const isCertificate = manifest?.kind === "Secret" && !!manifest.metadata.labels?.[certificateMarks.label];
+  const isCertificate =
+    manifest?.kind === "Secret" && !!manifest.metadata.labels?.[certificateAnnotations.label];
   return isCertificate && protection === "Prevent" ? "IfNoController" : protection;
 }
 

@@ -1,7 +1,7 @@
 // Service accounts, roles and bindings, from the permissions of the CSV.
 import { createHash } from "node:crypto";
 import type { Bundle, KubernetesObject, Permission } from "../../../artifacts/formats/bundle/model.ts";
-import { escapedAsGo } from "../../../lib/json/sorted.ts";
+import { escapeAsGo } from "../../../lib/json/sorted.ts";
 import { type Generator, joinNames, type Target } from "./target.ts";
 
 const rbacGroup = "rbac.authorization.k8s.io";
@@ -66,6 +66,6 @@ function hashOf({ serviceAccountName, rules }: Permission): string {
         nonResourceURLs: omitEmpty(rule.nonResourceURLs),
       })) ?? null,
   });
-  const hash = createHash("sha224").update(`${escapedAsGo(json)}\n`);
+  const hash = createHash("sha224").update(`${escapeAsGo(json)}\n`);
   return BigInt(`0x${hash.digest("hex")}`).toString(36);
 }

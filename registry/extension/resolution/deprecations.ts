@@ -1,6 +1,6 @@
 import type { CatalogFilter } from "../extension-spec.ts";
 import type { BundleRecord } from "../labels.ts";
-import { findListed, type Offers } from "./packages.ts";
+import { findListed, type PackageInCatalogs } from "./packages.ts";
 
 /** What the catalog says, by subject. Undefined where no catalog knows the subject. */
 export type Deprecations = Record<"package" | "channel" | "bundle", string[] | undefined>;
@@ -9,7 +9,7 @@ type Named = Pick<BundleRecord, "name" | "catalog">;
 
 /** The package and its channels are looked up in the catalog that `chosen` is from. */
 export function deprecationsOf(
-  offers: Offers,
+  offers: PackageInCatalogs,
   { channels = [] }: CatalogFilter,
   bundle?: Named,
   chosen = bundle,

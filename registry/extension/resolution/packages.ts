@@ -11,7 +11,7 @@ import type { CatalogFilter } from "../extension-spec.ts";
 import type { BundleRecord } from "../labels.ts";
 
 /** One package in one catalog. */
-export interface Offer {
+export interface PackageInCatalog {
   catalog: string;
   priority: number;
   package?: PackageEntry;
@@ -20,9 +20,9 @@ export interface Offer {
   bundles: BundleEntry[];
 }
 
-export interface Offers {
+export interface PackageInCatalogs {
   /** The catalogs that serve and are selected, the highest priority first. One may lack the package. */
-  served: Offer[];
+  served: PackageInCatalog[];
   /** The names of the selected catalogs that have no content. */
   pending: string[];
   /** Whether any catalog is selected, even one that is switched off. */
@@ -30,19 +30,19 @@ export interface Offers {
 }
 
 export interface Candidate {
-  offer: Offer;
+  offer: PackageInCatalog;
   entry: BundleEntry;
 }
 
-export async function loadOffers(
+export async function loadPackage(
   content: CatalogContent,
   catalogs: ClusterCatalog[],
   { selector = {}, packageName }: CatalogFilter,
-): Promise<Offers> {
+): Promise<PackageInCatalogs> {
   const selected = catalogs.filter(
     ({ metadata }) => !metadata.deletionTimestamp && selects(selector, metadata.labels),
   );
-  const offers: Offers = { served: [], pending: [], hasCatalogs: selected.length > 0 };
+  const offers: PackageInCatalogs = { served: [], pending: [], hasCatalogs: selected.length > 0 };
   const isOfPackage = (entry: { package: string }): boolean => entry.package === packageName;
   for (const catalog of selected.filter(({ spec }) => spec.availabilityMode !== "Unavailable")) {
     const index = (await content.load(catalog))?.index;
@@ -67,7 +67,7 @@ export function recordOf({ offer, entry }: Candidate): BundleRecord {
 
 /** The bundle as a catalog lists it: its own catalog if that still does, or else the first. */
 export function findListed(
-  { served }: Offers,
+  { served }: PackageInCatalogs,
   { name, catalog }: Pick<BundleRecord, "name" | "catalog">,
 ): Candidate | undefined {
   const listed = served.flatMap((offer) =>

@@ -1,11 +1,11 @@
 // Whole upgrade paths, made of single steps of resolution.
 
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import { compareVersions, parseStrictVersion } from "../../../lib/versions/version.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
 import type { BundleRecord } from "../labels.ts";
-import type { Candidate, Offers } from "./packages.ts";
+import type { Candidate, PackageInCatalogs } from "./packages.ts";
 import { candidatesOf, chooseAmong, type Installed, orFailure } from "./resolve.ts";
 
 /** A test for the one version that the filter pins. Undefined for a range. */
@@ -23,12 +23,16 @@ export function pinOf({
 }
 
 /** Every step that the extension would take, which is none when it is up to date. Throws if the first fails. */
-export function pathFrom(offers: Offers, filter: CatalogFilter, installed?: Installed): BundleRecord[] {
+export function pathFrom(
+  offers: PackageInCatalogs,
+  filter: CatalogFilter,
+  installed?: Installed,
+): BundleRecord[] {
   const next = candidatesOf(offers, filter);
-  const stepFrom = (from?: Installed): BundleRecord | Failure => orFailure(() => chooseAmong(next(from)));
+  const stepFrom = (from?: Installed): BundleRecord | ReasonError => orFailure(() => chooseAmong(next(from)));
   const first = stepFrom(installed);
   const path: BundleRecord[] = [];
-  if (first instanceof Failure) {
+  if (first instanceof ReasonError) {
     const walked = installed && pinOf(filter) && pathTo(offers, filter, installed, () => true);
     if (!walked) throw first;
     path.push(...walked);
@@ -36,7 +40,7 @@ export function pathFrom(offers: Offers, filter: CatalogFilter, installed?: Inst
   const seen = new Set([installed, ...path].map((bundle) => bundle?.name));
   for (;;) {
     const step = stepFrom(path.at(-1) ?? installed);
-    if (step instanceof Failure || seen.has(step.name)) return path;
+    if (step instanceof ReasonError || seen.has(step.name)) return path;
     seen.add(step.name);
     path.push(step);
   }
@@ -44,7 +48,7 @@ export function pathFrom(offers: Offers, filter: CatalogFilter, installed?: Inst
 
 /** The shortest upward path to a bundle that the filter allows and `isGoal` accepts. The steps before it may be out of range. */
 export function pathTo(
-  offers: Offers,
+  offers: PackageInCatalogs,
   filter: CatalogFilter,
   installed: Installed,
   isGoal: (candidate: Candidate) => boolean,
@@ -59,7 +63,7 @@ export function pathTo(
   ]);
   for (const { from, steps } of reached.values()) {
     const found = orFailure(() => next(from));
-    const successors = (found instanceof Failure ? [] : found).filter(
+    const successors = (found instanceof ReasonError ? [] : found).filter(
       ({ entry }) =>
         !reached.has(entry.bundle) &&
         compareBundleVersions(entry, from) > 0 &&

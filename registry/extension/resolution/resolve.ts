@@ -1,13 +1,13 @@
 // One step of resolution, as OLM v1 takes it.
 
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { parseConstraint } from "../../../lib/versions/constraint.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { upgradesFrom } from "../../catalog/upgrade-edges.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
 import type { BundleRecord } from "../labels.ts";
-import { type Candidate, type Offers, recordOf } from "./packages.ts";
+import { type Candidate, type PackageInCatalogs, recordOf } from "./packages.ts";
 
 export type Installed = Pick<BundleRecord, "name" | "version" | "release">;
 
@@ -16,7 +16,7 @@ export type NextCandidates = (installed?: Installed) => Candidate[];
 
 const maxListed = 8;
 
-const failure = (message: string): Failure => new Failure("ResolutionFailed", message);
+const failure = (message: string): ReasonError => new ReasonError("ResolutionFailed", message);
 
 function listOf(items: string[]): string {
   const distinct = [...new Set(items)];
@@ -37,7 +37,10 @@ function narrowed(
   return left;
 }
 
-function listedCandidates({ served, pending, hasCatalogs }: Offers, filter: CatalogFilter): Candidate[] {
+function listedCandidates(
+  { served, pending, hasCatalogs }: PackageInCatalogs,
+  filter: CatalogFilter,
+): Candidate[] {
   if (pending.length > 0)
     throw failure(
       `the catalog ${listOf(pending)} is not serving; see its conditions, or leave it out with spec.source.catalog.selector`,
@@ -57,7 +60,7 @@ function listedCandidates({ served, pending, hasCatalogs }: Offers, filter: Cata
 }
 
 /** Applies the filters that every step of a path shares. Throws a Failure that names the one which left nothing. */
-export function candidatesOf(offers: Offers, filter: CatalogFilter): NextCandidates {
+export function candidatesOf(offers: PackageInCatalogs, filter: CatalogFilter): NextCandidates {
   const { packageName, channels = [], version } = filter;
   const within = channels.length > 0 ? ` in the channel ${channels.join(" or ")}` : "";
   const allows = version ? parseConstraint(version) : () => true;
@@ -111,16 +114,20 @@ export function chooseAmong(candidates: Candidate[]): BundleRecord {
   return recordOf(best);
 }
 
-export function resolveStep(offers: Offers, filter: CatalogFilter, installed?: Installed): BundleRecord {
+export function resolveStep(
+  offers: PackageInCatalogs,
+  filter: CatalogFilter,
+  installed?: Installed,
+): BundleRecord {
   return chooseAmong(candidatesOf(offers, filter)(installed));
 }
 
 /** The result of `resolve`, or the Failure that it threw. */
-export function orFailure<T>(resolve: () => T): T | Failure {
+export function orFailure<T>(resolve: () => T): T | ReasonError {
   try {
     return resolve();
   } catch (error) {
-    if (error instanceof Failure) return error;
+    if (error instanceof ReasonError) return error;
     throw error;
   }
 }

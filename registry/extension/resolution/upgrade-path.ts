@@ -1,10 +1,10 @@
 // Where an extension goes from where it is: resolution, with rollback and approval on top.
 
-import { Failure } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import type { BundleRecord } from "../labels.ts";
-import { findListed, type Offers } from "./packages.ts";
+import { findListed, type PackageInCatalogs } from "./packages.ts";
 import { pathFrom, pathTo, pinOf } from "./paths.ts";
 import { orFailure, resolveStep } from "./resolve.ts";
 
@@ -14,7 +14,7 @@ export interface Position {
   kept: BundleRecord[];
 }
 
-export interface Course {
+export interface UpgradePath {
   /** The first step or, with none, the installed bundle. */
   bundle: BundleRecord;
   /** Empty when the installed bundle stays. */
@@ -26,7 +26,11 @@ export interface Course {
 }
 
 /** Throws the Failure ResolutionFailed. */
-export function courseOf(offers: Offers, spec: ExtensionSpec, { installed, kept }: Position): Course {
+export function findUpgradePath(
+  offers: PackageInCatalogs,
+  spec: ExtensionSpec,
+  { installed, kept }: Position,
+): UpgradePath {
   const filter = spec.source.catalog;
   const isPinned = pinOf(filter);
   // A pin approves the way to its version, and not a rebuild that appears once that is installed.
@@ -41,7 +45,7 @@ export function courseOf(offers: Offers, spec: ExtensionSpec, { installed, kept 
     };
 
   const path = orFailure(() => pathFrom(offers, filter, installed));
-  if (path instanceof Failure) {
+  if (path instanceof ReasonError) {
     if (!installed) throw path;
     const wasRolledBack = kept.some((other) => compareBundleVersions(other, installed) > 0);
     const mayStay = filter.version
@@ -53,13 +57,18 @@ export function courseOf(offers: Offers, spec: ExtensionSpec, { installed, kept 
   const isManual = spec.upgrade?.approval === "Manual";
   // A catalog may give the installed bundle another image, which nobody has approved.
   const bundle = path[0] ?? (isManual && installed ? installed : resolveStep(offers, filter, installed));
-  const course: Course = { bundle, path, warnings: channelWarnings(offers, spec, bundle) };
+  const course: UpgradePath = { bundle, path, warnings: channelWarnings(offers, spec, bundle) };
   return isManual && installed && !isPinnedElsewhere && path.length > 0
     ? approved(offers, spec, installed, course)
     : course;
 }
 
-function approved(offers: Offers, spec: ExtensionSpec, installed: BundleRecord, course: Course): Course {
+function approved(
+  offers: PackageInCatalogs,
+  spec: ExtensionSpec,
+  installed: BundleRecord,
+  course: UpgradePath,
+): UpgradePath {
   const name = spec.upgrade?.approvedBundle;
   if (course.path.some((step) => step.name === name)) return course;
   if (!name || name === installed.name) return { ...course, needsApproval: true };
@@ -71,7 +80,7 @@ function approved(offers: Offers, spec: ExtensionSpec, installed: BundleRecord, 
 }
 
 /** Resolution pays no heed to the default channel, which surprises those who know OLM v0. */
-function channelWarnings(offers: Offers, spec: ExtensionSpec, bundle: BundleRecord): string[] {
+function channelWarnings(offers: PackageInCatalogs, spec: ExtensionSpec, bundle: BundleRecord): string[] {
   const { offer, entry } = findListed(offers, bundle) ?? {};
   const defaultChannel = offer?.package?.defaultChannel;
   if (spec.source.catalog.channels?.length || !defaultChannel || entry?.channels?.includes(defaultChannel))

@@ -27,7 +27,7 @@ const nameColumn: ColumnDefinition = {
 
 /** One row for each object, unless `named` is the single object asked for and its kind shows that in detail. */
 export function layoutOf(kind: StoredKind | ViewKind, named?: Item): Layout {
-  const detail = named && kind.sort === "view" ? kind.detailTable?.(named.object) : undefined;
+  const detail = named && kind.resourceType === "view" ? kind.detailTable?.(named.object) : undefined;
   if (named && detail) {
     return {
       columns: [nameColumn, ...detail.columns.map(definitionOf)],

@@ -1,4 +1,4 @@
-import { shareThread } from "../../../lib/async/time-slice.ts";
+import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { bisect } from "../../../storage/bisect.ts";
 import { ContentLostError } from "../../../storage/content-store.ts";
@@ -95,7 +95,7 @@ export class ViewCollection implements Collection {
           if (++ordinal >= lastOrdinal)
             throw new ApiError("Expired", "one change affects too many objects to replay");
           if (ordinal <= afterOrdinal || oldRow === row) continue;
-          await shareThread();
+          await yieldToEventLoop();
           const selected = (
             partition: Partition | undefined,
             of: Row | undefined,

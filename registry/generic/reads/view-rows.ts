@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { shareThread } from "../../../lib/async/time-slice.ts";
+import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import type { Row, StoredKind, ViewKind } from "../kind.ts";
 import type { KubeObject, ObjectMeta } from "../object-meta.ts";
 import type { Labels } from "../selectors/labels.ts";
@@ -75,7 +75,7 @@ export class ViewMember implements Member, Selectable {
   }
 
   async load(): Promise<Item> {
-    await shareThread();
+    await yieldToEventLoop();
     const { uid, creationTimestamp, namespace } = this.source.metadata;
     const { kind, name, labels, resourceVersion } = this;
     const metadata = {

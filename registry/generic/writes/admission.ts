@@ -12,7 +12,7 @@ export interface Caller {
 }
 
 /** One attempt to write. A create has no `old`, and a delete no `object`. */
-export interface Write {
+export interface Attributes {
   kind: StoredKind;
   object?: KubeObject;
   old?: KubeObject;
@@ -30,20 +30,20 @@ export interface Write {
 /** What has a say in a write, beside the kind's own rules. Each step throws to refuse, and changes no argument. */
 export interface Admission {
   /** Runs before validation. Gives the object to go on with, if that is another. */
-  mutate(write: Write): Promise<KubeObject | undefined>;
+  mutate(write: Attributes): Promise<KubeObject | undefined>;
   /** Runs after validation, on what would be stored. */
-  validate(write: Write): Promise<void>;
+  validate(write: Attributes): Promise<void>;
 }
 
 export const admitAll: Admission = { mutate: async () => undefined, validate: async () => {} };
 
 export type Operation = "CREATE" | "UPDATE" | "DELETE";
 
-export function operationOf({ object, old }: Write): Operation {
+export function operationOf({ object, old }: Attributes): Operation {
   return !old ? "CREATE" : object ? "UPDATE" : "DELETE";
 }
 
-export function subjectOf({ object, old }: Write): { namespace: string; name: string } {
+export function subjectOf({ object, old }: Attributes): { namespace: string; name: string } {
   const { namespace = "", name = "" } = (old ?? object)?.metadata ?? {};
   return { namespace, name };
 }
