@@ -1,7 +1,7 @@
 import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { certificateProviders } from "../registry/extension/render/target.ts";
-import { type GroupName, groupNames } from "../server/flags.ts";
+import { type GroupName, groupNames } from "../server/groups.ts";
 import { withEtcdFlags } from "./etcd-flags.ts";
 import { repeated } from "./flag-values.ts";
 

@@ -12,7 +12,7 @@ export interface EtcdFlags {
 
 export const defaultPrefix = "/chandler";
 
-/** Undefined when the flags do not choose etcd. */
+/** Returns undefined when the flags do not choose etcd. */
 export async function loadEtcdOptions(flags: EtcdFlags): Promise<EtcdOptions | undefined> {
   const { etcdServers: servers, etcdCafile, etcdCertfile, etcdKeyfile, etcdPrefix } = flags;
   const hasTls = [etcdCafile, etcdCertfile, etcdKeyfile].some((file) => file !== undefined);

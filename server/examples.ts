@@ -2,7 +2,7 @@ import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
-import type { Reconciled } from "../controllers/runtime/status.ts";
+import type { Reconciled } from "../controllers/runtime/readiness.ts";
 import { findCondition } from "../registry/generic/conditions.ts";
 import type { StoredKind } from "../registry/generic/kind.ts";
 import type { KubeObject } from "../registry/generic/object-meta.ts";
@@ -11,7 +11,7 @@ import { packageRoot } from "./package-info.ts";
 
 export const examplesFolder: string = join(packageRoot, "examples");
 
-const patienceMs = 15_000;
+const readyTimeoutMs = 15_000;
 
 /** Applies the example manifests of the served groups, and gives them time to become ready. */
 export async function loadExamples(registry: Registry): Promise<void> {
@@ -31,16 +31,8 @@ export async function loadExamples(registry: Registry): Promise<void> {
     }
   }
   for (
-    const deadline = Date.now() + patienceMs;
+    const deadline = Date.now() + readyTimeoutMs;
     pending.some((isPending) => isPending()) && Date.now() < deadline;
   )
     await delay(20);
 }
-
-export const commandsToTry: Record<string, string[]> = {
-  catalog: [
-    "kubectl get catalogpackages",
-    "kubectl get catalogbundles --field-selector spec.package=lighthouse",
-  ],
-  discovery: ["kubectl get discoveryresults", "kubectl get discoveryresult kro-charts"],
-};

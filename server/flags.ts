@@ -1,9 +1,6 @@
 import type { CertificateProvider } from "../registry/extension/render/target.ts";
 import type { EtcdFlags } from "./etcd-options.ts";
-
-export const groupNames = ["catalog", "discovery", "objectdeployment", "extension", "release"] as const;
-
-export type GroupName = (typeof groupNames)[number];
+import { type GroupName } from "./groups.ts";
 
 export interface ServeFlags extends EtcdFlags {
   dataDir: string;

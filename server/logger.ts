@@ -8,7 +8,7 @@ const dropped = new Counter({
   help: "Log lines, audit lines included, that were lost because standard error was not being read.",
 });
 
-/** JSON lines. Each turn of the event loop writes its lines at once, and a reader that stalls never stalls the server. */
+/** The logger writes JSON lines. Each turn of the event loop writes its lines at once, and a reader that stalls never stalls the server. */
 export function createLogger(
   output: NodeJS.WritableStream & { writableLength: number } = process.stderr,
 ): Logger {
@@ -24,7 +24,7 @@ export function createLogger(
     {
       base: undefined,
       timestamp: stdTimeFunctions.isoTime,
-      serializers: { err: describeError, cause: (text) => withoutCredentials(String(text)), url: pathOf },
+      serializers: { err: describeError, cause: (text) => withoutCredentials(String(text)), url: stripQuery },
     },
     {
       write(line) {
@@ -48,7 +48,7 @@ function describeError(error: unknown): object {
   };
 }
 
-function pathOf(url: string): string {
+function stripQuery(url: string): string {
   return withoutCredentials(url.replace(/\?.*/s, ""));
 }
 

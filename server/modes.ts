@@ -1,4 +1,4 @@
-// What differs between running standalone and running behind a cluster's aggregator.
+// A Mode holds what differs between running standalone and running behind a cluster's aggregator.
 import { existsSync } from "node:fs";
 import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
@@ -31,23 +31,22 @@ export interface Mode
   extends Pick<AppOptions, "authentication" | "reviewAccess" | "events">,
     Pick<SourceOptions, "cluster"> {
   admit?: Admission;
-  /** Names for the serving certificate, beside the addresses that the server listens on. */
+  /** The serving certificate has these names, beside the addresses that the server listens on. */
   hosts: string[];
-  /** Where other programs in the cluster reach the server, when that is not where it listens. */
+  /** Returns where other programs in the cluster reach the server, when that is not where it listens. */
   publicUrl?(port: number): string;
-  /** The CA of the serving certificate. */
   authority: AuthoritySource;
   /** Starts what the mode runs on every replica, once the server listens. */
   start?(context: Context, port: number): Promise<void>;
   /** Starts the mode's own controllers, on the replica that leads. */
   lead?(context: Context): Stoppable[];
-  keepEvent(this: void, event: KubeEvent): void | Promise<void>;
-  /** Tells clients how to connect. Called when the server is ready, and again as certificates age. */
+  recordEvent(this: void, event: KubeEvent): void | Promise<void>;
+  /** Tells clients how to connect. The server calls this when it is ready, and again as certificates age. */
   publish?(url: string, authority: KeyPair): Promise<void>;
 }
 
 const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount";
-/** With the pauses between them, about 20 seconds. */
+/** These attempts take about 20 seconds, with the pauses between them. */
 const startAttempts = 8;
 
 export function isInPod(): boolean {
@@ -57,7 +56,7 @@ export function isInPod(): boolean {
 export const kubeconfigIn = (dataDir: string): string => join(dataDir, "kubeconfig");
 
 export async function standaloneMode({ dataDir }: ServeFlags): Promise<Mode> {
-  // Its presence says that the server is ready.
+  // Clients wait for the kubeconfig, so remove the old one.
   await rm(kubeconfigIn(dataDir), { force: true });
   let trust: Trust = { clientAuthorities: [] };
   const events = new LRUCache<string, KubeEvent>({ max: 2000, ttl: 3_600_000 });
@@ -77,7 +76,7 @@ export async function standaloneMode({ dataDir }: ServeFlags): Promise<Mode> {
       },
     },
     lead: (context) => [new GarbageCollector(context)],
-    keepEvent: (event) => void events.set(event.metadata.name, event),
+    recordEvent: (event) => void events.set(event.metadata.name, event),
     async publish(url, authority) {
       const subject = { commonName: "admin", organization: mastersGroup };
       const admin = await loadOrCreateKeyPair(
@@ -85,12 +84,12 @@ export async function standaloneMode({ dataDir }: ServeFlags): Promise<Mode> {
         (pair) => isValidAndFresh(pair, authority),
         () => issueClient(authority, subject),
       );
-      await writeDurably(kubeconfigIn(dataDir), kubeconfigText(url, authority, admin));
+      await writeDurably(kubeconfigIn(dataDir), formatKubeconfig(url, authority, admin));
     },
   };
 }
 
-function kubeconfigText(url: string, authority: KeyPair, admin: KeyPair): string {
+function formatKubeconfig(url: string, authority: KeyPair, admin: KeyPair): string {
   const base64 = (pem: string): string => Buffer.from(pem).toString("base64");
   return `apiVersion: v1
 kind: Config
@@ -142,7 +141,7 @@ export async function aggregatedMode(
         ? undefined
         : () => `https://${serviceHost}`,
     authority,
-    keepEvent: (event) => sendEvent(client, event),
+    recordEvent: (event) => sendEvent(client, event),
     async start({ registry }, port) {
       const groups = registry.groups.map((group) => group.name);
       const registration = new Registration({

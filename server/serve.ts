@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
-import { commandsToTry } from "./examples.ts";
-import { groupNames, type ServeFlags } from "./flags.ts";
+import { type ServeFlags } from "./flags.ts";
+import { apiGroups, groupNames } from "./groups.ts";
 import { createLogger } from "./logger.ts";
 import { type Server, startServer } from "./server.ts";
 
@@ -13,21 +13,21 @@ export async function serve(flags: ServeFlags): Promise<void> {
   const server = await Promise.race([startServer(flags, logger), signalled.then(() => undefined)]);
   if (!server) return;
   // On a machine with memory to spare, V8 lets garbage grow to three times what is live before it collects.
-  // Not before now, since nearly all that a start allocates stays.
+  // Set this flag after startup, which makes little garbage.
   setFlagsFromString("--heap-growing-percent=30");
-  console.log(greeting(server, flags));
+  console.log(formatGreeting(server, flags));
   await signalled;
   // npm passes on a signal that the terminal has sent already; the second must not cut the drain short.
   for (const signal of ["SIGTERM", "SIGINT"]) process.on(signal, () => {});
   await server.stop();
 }
 
-function greeting({ url, kubeconfig = "" }: Server, { examples, groups }: ServeFlags): string {
+function formatGreeting({ url, kubeconfig = "" }: Server, { examples, groups }: ServeFlags): string {
   const quoted = /^[\w./-]+$/.test(kubeconfig) ? kubeconfig : `'${kubeconfig.replaceAll("'", `'\\''`)}'`;
   const commands = [
     ...(kubeconfig ? [`export KUBECONFIG=${quoted}`] : []),
     ...(examples
-      ? (groups ?? groupNames).flatMap((name) => commandsToTry[name] ?? [])
+      ? (groups ?? groupNames).flatMap((name) => apiGroups[name].commandsToTry ?? [])
       : ["kubectl api-resources | grep chandler.dev"]),
   ];
   return `Chandler is ready at ${url}. Try, in another terminal:\n\n${commands.map((line) => `  ${line}\n`).join("")}`;

@@ -1,10 +1,10 @@
-// Starting and stopping a server.
 import type { Logger } from "pino";
 import type { Stoppable } from "../controllers/runtime/context.ts";
 import { openDataFolder } from "../storage/data-folder.ts";
 import type { Storage } from "../storage/storage.ts";
 import { loadEtcdOptions } from "./etcd-options.ts";
 import type { ServeFlags } from "./flags.ts";
+import { apiGroups, groupNames } from "./groups.ts";
 import { buildId } from "./package-info.ts";
 import { loadSourceOptions } from "./source-options.ts";
 import type { Listening, Tuning } from "./wiring.ts";
@@ -25,10 +25,13 @@ export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tun
   };
   try {
     // Most of the program loads while other threads read the log.
-    const wiring = import("./wiring.ts");
+    const loading = Promise.all([
+      import("./wiring.ts"),
+      ...groupNames.map((name) => apiGroups[name].registry()),
+    ]);
     const storage = await openStorage(flags, build, logger, tuning);
     running.push({ stop: () => storage.close() });
-    const { wire } = await wiring;
+    const [{ wire }] = await loading;
     return { ...(await wire({ flags, tuning, logger, build, storage, sourceOptions }, running)), stop };
   } catch (error) {
     await stop();

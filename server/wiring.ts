@@ -1,4 +1,5 @@
-// The one place where the parts are wired together.
+// This file is the one place where the parts are wired together.
+
 import type { AddressInfo } from "node:net";
 import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
@@ -18,17 +19,18 @@ import { stateMetrics } from "../registry/observability/state-metrics.ts";
 import type { Retention } from "../storage/log.ts";
 import type { Storage } from "../storage/storage.ts";
 import { loadExamples } from "./examples.ts";
-import { groupNames, type ServeFlags } from "./flags.ts";
-import { buildGroups } from "./groups.ts";
+import { type ServeFlags } from "./flags.ts";
+import { apiGroups, buildGroups, groupNames } from "./groups.ts";
 import { aggregatedMode, isInPod, kubeconfigIn, standaloneMode } from "./modes.ts";
 import { version } from "./package-info.ts";
+import { createServices } from "./services.ts";
 
-/** Settings that have no flag. */
+/** Tuning holds the settings that have no flag. */
 export interface Tuning {
   retention?: Retention;
   limits?: Limits;
   housekeepingMs?: number;
-  /** Makes the server pass for another version. */
+  /** A build id of its own makes the server pass for another version. */
   build?: string;
   /** False serves the API alone, as a CRD without its operator would be. */
   reconcile?: boolean;
@@ -36,7 +38,7 @@ export interface Tuning {
 
 export interface Listening {
   url: string;
-  /** The absolute path of the admin's, when standalone. */
+  /** A standalone server writes the admin's kubeconfig to this absolute path. */
   kubeconfig?: string;
 }
 
@@ -63,21 +65,22 @@ export async function wire(
   const mode = await (isStandalone ? standaloneMode(flags) : aggregatedMode(flags, running, logger));
 
   const sources = new Sources({ ...sourceOptions, cluster: mode.cluster });
-  const { groups, ...services } = buildGroups(content, build, {
+  const services = createServices(content, build, {
     cluster: mode.cluster,
     accessFor: (catalog) => sources.catalogAccess(catalog),
     certificates: flags.webhookCerts ?? "chandler",
   });
+  const groups = await buildGroups(services);
   const served = flags.groups ?? groupNames;
   const registry = await Registry.open({
     log,
-    groups: served.map((name) => groups[name]),
+    groups: served.flatMap((name) => groups.get(name) ?? []),
     version: build,
     admit: mode.admit,
     logger,
   });
   replicas.onOtherBuildGone(() => recordVersion(log, build));
-  const storedKinds = Object.values(groups).flatMap((group) =>
+  const storedKinds = [...groups.values()].flatMap((group) =>
     group.kinds.filter((kind) => kind.resourceType === "stored"),
   );
 
@@ -116,25 +119,19 @@ export async function wire(
   const { port } = app.server.address() as AddressInfo;
   const url = `https://${host.includes(":") ? `[${host}]` : host}:${port}`;
 
-  const context: Context = {
-    registry,
-    content,
-    logger,
-    cluster: mode.cluster,
-    sources,
-  };
+  const baseUrl = mode.publicUrl?.(port) ?? url;
+  const context: Context = { registry, content, logger, baseUrl, cluster: mode.cluster, sources };
   running.push(startHousekeeping(context, storedKinds, tuning.housekeepingMs));
   if (tuning.reconcile !== false) {
-    const baseUrl = mode.publicUrl?.(port) ?? url;
     running.push(
       whileLeading(replicas, context, async (term) => {
         // Being ready does not wait for this code, and a replica that never leads never loads it.
-        const { startControllers } = await import("./controllers.ts");
-        const events = new EventRecorder(term, mode.keepEvent);
+        const modules = await Promise.all(served.map((name) => apiGroups[name].controllers()));
+        const events = new EventRecorder(term, mode.recordEvent);
         const leading = { ...term, events };
         return [
           events,
-          ...served.flatMap((name) => startControllers[name](leading, services, baseUrl)),
+          ...modules.flatMap(({ startControllers }) => startControllers(leading, services)),
           ...(mode.lead?.(leading) ?? []),
         ];
       }),

@@ -1,87 +1,77 @@
 // A ClusterCatalog has OLM's Serving and Progressing beside the common conditions.
+import type { ReasonError } from "../../lib/errors/reason-error.ts";
 import { type ClusterCatalog, contentLost } from "../../registry/catalog/cluster-catalog.ts";
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
-import { progressingCondition, ready, retrying, stalled, working } from "../runtime/status.ts";
+import {
+  falseCondition,
+  inactive,
+  progressingCondition,
+  retrying,
+  trueCondition,
+} from "../runtime/readiness.ts";
+import type { StatusWriter } from "../runtime/status.ts";
 
-const notServing = (reason: string, message: string): ConditionState => ({
-  type: "Serving",
-  status: "False",
-  reason,
-  message,
-});
+type Status = StatusWriter<ClusterCatalog>;
 
-/** A load that is under way or has failed leaves Serving as it was: the last good content stays. */
+const noContent = {
+  contentDigest: undefined,
+  resolvedSource: undefined,
+  lastUnpacked: undefined,
+  urls: undefined,
+  summary: undefined,
+  problems: undefined,
+};
+
+/** A load that is under way or has failed leaves Serving as it was, because the last good content stays. */
 function lastServing({ status }: ClusterCatalog): ConditionState[] {
   const serving = findCondition(status, "Serving");
   return serving && serving.reason !== "UserSpecifiedUnavailable" ? [serving] : [];
 }
 
-export function serving({
-  packages = 0,
-  bundles = 0,
-}: {
-  packages?: number;
-  bundles?: number;
-} = {}): ConditionState[] {
-  const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-  const message = `serving ${count(packages, "package")} with ${count(bundles, "bundle")}`;
-  return [
-    { type: "Serving", status: "True", reason: "Available", message },
-    progressingCondition("True", "Succeeded", message),
-    ...ready(message),
-  ];
+export function markServing(status: Status, summary: { packages?: number; bundles?: number } = {}): Status {
+  const count = (noun: string, amount = 0): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+  const message = `serving ${count("package", summary.packages)} with ${count("bundle", summary.bundles)}`;
+  return status
+    .markReady(message)
+    .setConditions(
+      trueCondition("Serving", "Available", message),
+      progressingCondition("True", "Succeeded", message),
+    );
 }
 
-export function switchedOff(): ConditionState[] {
+export function markUnavailable(status: Status): void {
   const message = "spec.availabilityMode is Unavailable, so nothing is served";
-  return [
-    notServing("UserSpecifiedUnavailable", message),
-    progressingCondition("True", "Succeeded", message),
-    ...ready(message),
-  ];
+  const serving = falseCondition("Serving", { reason: "UserSpecifiedUnavailable", message });
+  status.markReady(message).setFields(noContent);
+  status.setConditions(serving, progressingCondition("True", "Succeeded", message));
 }
 
-export function beingDeleted(): ConditionState[] {
-  const message = "the catalog is being deleted";
-  return [
-    notServing("Unavailable", message),
-    { type: "Ready", status: "False", reason: "Unavailable", message },
-  ];
+export function markDeleting(status: Status): void {
+  const problem = { reason: "Unavailable", message: "the catalog is being deleted" };
+  status.mark(inactive(problem)).setConditions(falseCondition("Serving", problem)).setFields(noContent);
 }
 
-export function lost(): ConditionState[] {
+export function markContentLost(status: Status): void {
   const message = "the stored content is missing or corrupt, and is being loaded again from the source";
-  return [
-    notServing(contentLost, message),
-    progressingCondition("True", "Retrying", message),
-    ...retrying(contentLost, message),
-  ];
+  const problem = { reason: contentLost, message };
+  status.mark(retrying(problem)).setFields(noContent);
+  status.setConditions(falseCondition("Serving", problem), progressingCondition("True", "Retrying", message));
 }
 
-export function loading(catalog: ClusterCatalog, progress: string): ConditionState[] {
+export function markLoading(status: Status, catalog: ClusterCatalog, progress: string): void {
   const message = `loading the catalog: ${progress || "waiting to start"}`;
+  status.markReconciling({ reason: "Loading", message });
+  status.setConditions(...lastServing(catalog), progressingCondition("True", "Loading", message));
+}
+
+export function failureConditions(
+  catalog: ClusterCatalog,
+  { isStalled, message }: ReasonError,
+): ConditionState[] {
   return [
     ...lastServing(catalog),
-    progressingCondition("True", "Loading", message),
-    ...working(catalog, "Loading", message),
+    isStalled
+      ? progressingCondition("False", "Blocked", message)
+      : progressingCondition("True", "Retrying", message),
   ];
-}
-
-export function failed(
-  catalog: ClusterCatalog,
-  reason: string,
-  message: string,
-  isBlocked: boolean,
-): ConditionState[] {
-  return isBlocked
-    ? [
-        ...lastServing(catalog),
-        progressingCondition("False", "Blocked", message),
-        ...stalled(reason, message),
-      ]
-    : [
-        ...lastServing(catalog),
-        progressingCondition("True", "Retrying", message),
-        ...retrying(reason, message),
-      ];
 }

@@ -1,17 +1,18 @@
 import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import type { TaskThread } from "../../lib/threads/task-thread.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
-import { findCondition } from "../../registry/generic/conditions.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller } from "../runtime/controller.ts";
-import { ready, retrying, StatusWriter, stalled, suspended, working } from "../runtime/status.ts";
+import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
+import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
+import { type StatusWriter } from "../runtime/status.ts";
 import type { Result } from "../runtime/work-queue.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
 import { configurationOf, intervalOf } from "./configuration.ts";
 import type { HeldGraph, tasks } from "./ocm-worker.ts";
 
@@ -21,9 +22,11 @@ const maxHeldGraphs = 16;
 export function startComponentController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
   const { registry, content, sources, logger } = context;
 
-  async function reconcile(component: Component, signal: AbortSignal): Promise<Result> {
+  async function reconcile(
+    component: Component,
+    { signal, status }: ReconcileContext<Component>,
+  ): Promise<Result | void> {
     const { metadata, spec } = component;
-    const status = new StatusWriter(context, components, component);
     const digest = component.status?.graph?.digest;
     if (metadata.deletionTimestamp) return undefined;
     if (digest && !(await content.isWhole(digest))) {
@@ -31,30 +34,17 @@ export function startComponentController(context: Context, thread: TaskThread<ty
         { namespace: metadata.namespace, component: metadata.name, digest },
         "a stored graph is missing or corrupt; resolving it again",
       );
-      await status.write(
-        retrying("ContentLost", "the stored graph is missing or corrupt, and must be resolved again"),
-        { graph: undefined },
-      );
-      return 0;
+      const message = "the stored graph is missing or corrupt, and must be resolved again";
+      status.mark(retrying({ reason: "ContentLost", message })).setFields({ graph: undefined });
+      return requeueNow;
     }
     if (spec.suspend) {
-      if (await holdsDistrustedGraph(component)) {
-        const message =
-          "the graph is not verified as spec.verify asks; clear spec.suspend to resolve it again";
-        await status.write(stalled("Suspended", message), { graph: undefined });
-      } else await status.write(suspended(component));
-      return undefined;
+      if (!(await holdsDistrustedGraph(component))) return void status.markSuspended();
+      const message = "the graph is not verified as spec.verify asks; clear spec.suspend to resolve it again";
+      return void status.mark(stalled({ reason: "Suspended", message })).setFields({ graph: undefined });
     }
-    try {
-      await resolve(component, readyRepositoryOf(component), status, signal);
-      return intervalOf(component);
-    } catch (error) {
-      signal.throwIfAborted();
-      const isDistrusted = await holdsDistrustedGraph(component);
-      const reason = error instanceof ReasonError ? error.reason : "GetComponentVersionFailed";
-      await status.write(retrying(reason, messageOf(error)), isDistrusted ? { graph: undefined } : {});
-      return { retryWithinMs: intervalOf(component) };
-    }
+    await resolve(component, readyRepositoryOf(component), status, signal);
+    return { requeueAfterMs: intervalOf(component) };
   }
 
   /** The last good graph outlasts a failure, unless it was taken before `verify` was set, or under other keys. */
@@ -120,22 +110,25 @@ export function startComponentController(context: Context, thread: TaskThread<ty
           thread.run("resolve", { ...reach, request, namespace, held, folder: stage.folder }, { signal }),
         );
       // A routine poll shows no progress, so that a large graph that has not changed causes no write.
-      const isPoll =
-        findCondition(component.status, "Ready")?.observedGeneration === component.metadata.generation;
-      const { file, graph, root } = await (isPoll
+      const progress = { reason: "ResolutionInProgress", message: "fetching the graph" };
+      const { file, graph, root } = await (readReadiness(component)
         ? run()
-        : status.during(() => working(component, "ResolutionInProgress", "fetching the graph"), run));
+        : status.during(() => status.markReconciling(progress), run));
       if (graph.digest !== currentGraph?.digest) await stage.commit(file, graph.digest);
       signal.throwIfAborted();
       const missing =
         graph.unresolved > 0
           ? `, without ${graph.unresolved} that ${graph.unresolved === 1 ? "is" : "are"} missing`
           : "";
-      await status.write(ready(`resolved ${root.version}${missing}`), {
-        component: { repositorySpec, ...root },
-        graph,
-        effectiveOCMConfig,
-      });
+      // The stage keeps the graph from being swept only until this function returns.
+      await status
+        .markReady(`resolved ${root.version}${missing}`)
+        .setFields({
+          component: { repositorySpec, ...root },
+          graph,
+          effectiveOCMConfig,
+        })
+        .flush();
     });
   }
 
@@ -162,24 +155,26 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     }
   }
 
-  const controller = new Controller(context, {
-    kind: components,
+  return controllerFor(context, components, {
     concurrency: 64,
     perNamespace: 16,
-    reconcile,
-  });
-  controller.watchesReferenced(
-    repositories,
-    ({ spec }) => spec.repositoryRef.name,
-    (repository) => [repositoryProblem(repository), repository?.status?.effectiveOCMConfig],
-  );
-  return controller;
+    explain: (error) => withReason(error, "GetComponentVersionFailed"),
+    async onFailure(component, _error, status) {
+      if (await holdsDistrustedGraph(component)) status.setFields({ graph: undefined });
+      return { maxBackoffMs: intervalOf(component) };
+    },
+  })
+    .watchesReferenced(
+      repositories,
+      ({ spec }) => spec.repositoryRef.name,
+      (repository) => [repositoryProblem(repository), repository?.status?.effectiveOCMConfig],
+    )
+    .start(reconcile);
 }
 
 function repositoryProblem(repository: Repository | undefined): string | undefined {
   if (!repository) return "does not exist in this namespace; create it";
-  const condition = findCondition(repository.status, "Ready");
-  if (!condition || condition.observedGeneration !== repository.metadata.generation)
-    return "has not been checked yet";
-  return condition.status === "True" ? undefined : `is not ready: ${condition.message}`;
+  const readiness = readReadiness(repository);
+  if (!readiness) return "has not been checked yet";
+  return readiness.state === "Ready" ? undefined : `is not ready: ${readiness.message}`;
 }

@@ -4,14 +4,14 @@ import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller } from "../runtime/controller.ts";
+import { controllerFor } from "../runtime/controller.ts";
 import { protectWhileUsed } from "../runtime/protection.ts";
-import { ready, retrying, StatusWriter } from "../runtime/status.ts";
+import { retrying } from "../runtime/readiness.ts";
 import { startComponentController } from "./component-controller.ts";
 import type { tasks } from "./ocm-worker.ts";
 import { startRepositoryController } from "./repository-controller.ts";
 
-export function startDiscoveryControllers(context: Context): Stoppable[] {
+export function startControllers(context: Context): Stoppable[] {
   const thread = new TaskThread<typeof tasks>(new URL("./ocm-worker.js", import.meta.url), 90_000);
   return [
     startRepositoryController(context, thread),
@@ -19,7 +19,7 @@ export function startDiscoveryControllers(context: Context): Stoppable[] {
       kind: repositories,
       finalizer: "chandler.dev/repository",
       usedBy: components,
-      nameIn: ({ spec }) => spec.repositoryRef.name,
+      referencedName: ({ spec }) => spec.repositoryRef.name,
     }),
     startComponentController(context, thread),
     startReadinessController(context),
@@ -28,26 +28,25 @@ export function startDiscoveryControllers(context: Context): Stoppable[] {
 
 /** A Discovery's status says only whether there is a graph, so a new version of the graph writes none of them. */
 function startReadinessController(context: Context): Stoppable {
-  const controller = new Controller(context, {
-    kind: discoveries,
-    concurrency: 64,
-    async reconcile(discovery) {
-      const { name } = discovery.spec.componentRef;
-      const obstacle = notReadyError(
-        name,
-        context.registry.get(components, discovery.metadata.namespace ?? "", name),
-      );
-      const states = obstacle
-        ? retrying("ResourceIsNotAvailable", obstacle.message)
-        : ready("the answer is the DiscoveryResult of this name");
-      await new StatusWriter(context, discoveries, discovery).write(states);
-      return undefined;
-    },
-  });
-  controller.watchesReferenced(
-    components,
-    ({ spec }) => spec.componentRef.name,
-    (component) => notReadyError("", component),
-  );
-  return controller;
+  return controllerFor(context, discoveries, { concurrency: 64 })
+    .watchesReferenced(
+      components,
+      ({ spec }) => spec.componentRef.name,
+      (component) => notReadyError("", component),
+    )
+    .start(
+      async (
+        {
+          metadata,
+          spec: {
+            componentRef: { name },
+          },
+        },
+        { status },
+      ) => {
+        const problem = notReadyError(name, context.registry.get(components, metadata.namespace ?? "", name));
+        if (problem) status.mark(retrying({ ...problem, reason: "ResourceIsNotAvailable" }));
+        else status.markReady("the answer is the DiscoveryResult of this name");
+      },
+    );
 }

@@ -1,16 +1,27 @@
 // An extension's conditions. As upstream, Progressing stays True once it is done.
+import { type Problem } from "../../lib/errors/reason-error.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { BundleRecord } from "../../registry/extension/labels.ts";
-import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import { allMessages, type Deprecations } from "../../registry/extension/resolution/deprecations.ts";
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
-import { progressingCondition, retrying, stalled } from "../runtime/status.ts";
+import {
+  falseCondition,
+  progressingCondition,
+  readinessTypes,
+  readReadiness,
+  retrying,
+  stalled,
+  trueCondition,
+} from "../runtime/readiness.ts";
+import { type StatusWriter } from "../runtime/status.ts";
 import type { RolloutState } from "./runtime.ts";
+
+type Status = StatusWriter<ClusterExtension>;
 
 export interface Situation {
   installed?: BundleRecord;
   rollout?: RolloutState;
-  blockers: Blocker[];
+  blockers: Problem[];
   /** Worth saying even when all is well. */
   notices: string[];
   deprecations: Deprecations;
@@ -26,77 +37,72 @@ const reasonsForAPerson = [
   "ReleaseTooLarge",
 ];
 
-export const isFinal = ({ reason }: Blocker): boolean => finalReasons.includes(reason);
+export const isFinal = ({ reason }: Problem): boolean => finalReasons.includes(reason);
 
-export function conditionsOf({
-  installed,
-  rollout,
-  blockers,
-  notices,
-  deprecations,
-}: Situation): ConditionState[] {
-  const progress =
-    rollout && blockers.length === 0 ? [rollout.progressing, ...rollout.readiness] : blocked(blockers);
-  const summary = installed ? `${installed.name} is installed` : undefined;
-  const explained = ({ type, status, message }: ConditionState): string =>
-    [type === "Ready" && status === "True" ? (summary ?? message) : message, ...notices].join("; ");
-  return [
+export function markExtension(
+  status: Status,
+  { installed, rollout, blockers, notices, deprecations }: Situation,
+): void {
+  const { readiness, progressing } = rollout && blockers.length === 0 ? rollout : blocked(blockers);
+  const summary = installed && `${installed.name} is installed`;
+  const withNotices = (message: string): string => [message, ...notices].join("; ");
+  status.mark({
+    ...readiness,
+    message: withNotices((readiness.state === "Ready" && summary) || readiness.message),
+  });
+  status.setConditions(
     summary
-      ? { type: "Installed", status: "True", reason: "Succeeded", message: summary }
-      : {
-          type: "Installed",
-          status: "False",
+      ? trueCondition("Installed", "Succeeded", summary)
+      : falseCondition("Installed", {
           reason: rollout ? "Absent" : "Failed",
           message: "no bundle is installed",
-        },
-    ...progress.map((state) => ({ ...state, message: explained(state) })),
+        }),
+    { ...progressing, message: withNotices(progressing.message) },
     ...(rollout?.available ? [rollout.available] : []),
     ...deprecationConditions(deprecations, !!installed),
-  ];
+  );
 }
 
-function blocked(blockers: Blocker[]): ConditionState[] {
-  const [first] = blockers as [Blocker];
+function blocked(blockers: Problem[]): Pick<RolloutState, "readiness" | "progressing"> {
+  const [first] = blockers as [Problem];
   const { reason } = first;
   const message = blockers.map((blocker) => blocker.message).join(". Also, ");
-  return [
-    isFinal(first)
+  return {
+    readiness: (reasonsForAPerson.includes(reason) ? stalled : retrying)({ reason, message }),
+    progressing: isFinal(first)
       ? progressingCondition("False", reason === "InvalidConfiguration" ? reason : "Blocked", message)
       : progressingCondition("True", "Retrying", message),
-    ...(reasonsForAPerson.includes(reason) ? stalled : retrying)(reason, message),
-  ];
+  };
 }
 
-/** For when nothing else could be found out: the other conditions stand as they are. */
-export function heldUp(extension: ClusterExtension, blocker: Blocker): ConditionState[] {
+/** Marks a blocker that kept anything else from being found out, so the other conditions stand as they are. */
+export function markBlocked(status: Status, extension: ClusterExtension, blocker: Problem): void {
   const earlier = besideProgress(extension);
-  const unknown: ConditionState = {
+  const unknown = {
     type: "Installed",
     status: "Unknown",
     reason: "Failed",
     message: blocker.message,
-  };
-  return [...(earlier.length > 0 ? earlier : [unknown]), ...blocked([blocker])];
+  } as const;
+  const { readiness, progressing } = blocked([blocker]);
+  status.mark(readiness).setConditions(...(earlier.length > 0 ? earlier : [unknown]), progressing);
 }
 
-export function whilePulling(extension: ClusterExtension, { name, image }: BundleRecord): ConditionState[] {
+export function markPulling(
+  status: Status,
+  extension: ClusterExtension,
+  { name, image }: BundleRecord,
+): void {
+  // A blocker that is only being checked again stands meanwhile.
+  if (readReadiness(extension) && findCondition(extension.status, "Progressing")?.reason === "Retrying")
+    return;
   const message = `reading ${name} from ${image || "its catalog"}`;
-  // An obstacle that is only being checked again stands meanwhile.
-  if (
-    extension.status?.observedGeneration === extension.metadata.generation &&
-    findCondition(extension.status, "Progressing")?.reason === "Retrying"
-  )
-    return extension.status?.conditions ?? [];
-  return [
-    ...besideProgress(extension),
-    progressingCondition("True", "RollingOut", message),
-    ...retrying("Pulling", message),
-  ];
+  status.mark(retrying({ reason: "Pulling", message }));
+  status.setConditions(...besideProgress(extension), progressingCondition("True", "RollingOut", message));
 }
 
 function besideProgress({ status }: ClusterExtension): ConditionState[] {
-  const types = ["Progressing", "Ready", "Reconciling", "Stalled"];
-  return status?.conditions?.filter(({ type }) => !types.includes(type)) ?? [];
+  return status?.conditions?.filter(({ type }) => ![...readinessTypes, "Progressing"].includes(type)) ?? [];
 }
 
 function deprecationConditions(deprecations: Deprecations, isInstalled: boolean): ConditionState[] {

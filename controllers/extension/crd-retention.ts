@@ -9,8 +9,8 @@ import type { RetentionPolicy } from "../rollout/teardown.ts";
 import type { Context } from "../runtime/context.ts";
 
 export function crdRetentionPolicy({ registry, cluster }: Context): RetentionPolicy {
-  return async (set, live) => {
-    const name = extensionOf(set);
+  return async ({ owner }, live) => {
+    const name = extensionOf({ metadata: owner });
     if (!name || !cluster) return undefined;
     const { client } = cluster;
     const policy = registry.get(clusterExtensions, "", name)?.spec.install?.crdDeletionPolicy ?? "IfUnused";

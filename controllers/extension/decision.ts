@@ -31,7 +31,7 @@ const hashOf = (value: object): string =>
     .digest("hex")
     .slice(0, 32);
 
-/** Throws the Failure ResolutionFailed. */
+/** Throws the ReasonError ResolutionFailed. */
 export function decide(
   { metadata, spec }: ClusterExtension,
   observed: ObservedState,

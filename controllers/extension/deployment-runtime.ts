@@ -9,7 +9,7 @@ import {
 import { annotationsOf, groupNameOf, ownerLabels, recordIn } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { progressionProbes, protectionOf } from "../../registry/extension/render/phases.ts";
-import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import { controllerReference } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import {
@@ -20,7 +20,7 @@ import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts"
 import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import type { Rollout } from "../../registry/objectdeployment/rollout-fields.ts";
 import { refreshAnnotation } from "../runtime/controller.ts";
-import { progressingCondition } from "../runtime/status.ts";
+import { progressingCondition, readReadiness } from "../runtime/readiness.ts";
 import { deleteManifests, storeManifests } from "./content-secrets.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 
@@ -58,25 +58,16 @@ export class DeploymentRuntime implements Runtime {
       return "changed";
     }
     const own = findCondition(status, "Progressing");
-    if (!own || status?.observedGeneration !== metadata.generation) return "unknown";
+    const readiness = readReadiness(deployment);
+    if (!own || !readiness) return "unknown";
     // The deployment has yet to hear what its newest set has just reported.
     if (own.reason === "NewClusterObjectSetProgressing" && history.current?.isComplete) return "unknown";
     const [isProgressing, reason] = progressByReason[own.reason] ?? ["False", "Blocked"];
     const available = findCondition(status, "Available");
     return {
       progressing: progressingCondition(isProgressing, reason, own.message),
-      readiness: ["Ready", "Reconciling", "Stalled"].flatMap((type): ConditionState[] => {
-        const condition = findCondition(status, type);
-        return condition
-          ? [
-              {
-                ...condition,
-                reason:
-                  condition.reason === own.reason && isProgressing === "True" ? reason : condition.reason,
-              },
-            ]
-          : [];
-      }),
+      readiness:
+        readiness.reason === own.reason && isProgressing === "True" ? { ...readiness, reason } : readiness,
       available: available?.status === "True" ? { ...available, reason: "ProbesSucceeded" } : available,
       activeRevisions: this.#activeRevisions(deployment),
     };

@@ -2,35 +2,34 @@ import type { HostCluster } from "../../cluster/client.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { ReleaseRevision } from "../../registry/extension/history/helm-releases.ts";
+import { type HelmReleases } from "../../registry/extension/history/helm-releases.ts";
 import { adoptedAnnotation, type History } from "../../registry/extension/history/history.ts";
 import { annotationsOf, groupNameOf } from "../../registry/extension/labels.ts";
-import type { Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
+import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn, phasesOf, protectionOf } from "../../registry/extension/render/phases.ts";
 import { now } from "../../registry/generic/object-meta.ts";
-import type { ClusterObjectSet, ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { ObservedCache } from "../rollout/live-object.ts";
 import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
+import { pendingPhase, type Revision } from "../rollout/revision.ts";
 import { type Progress, rollOut } from "../rollout/rollout.ts";
 import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
-import { progressingCondition, ready, retrying } from "../runtime/status.ts";
+import { progressingCondition, ready, retrying } from "../runtime/readiness.ts";
 import { HelmSecrets } from "./helm-secrets.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
-import { standInSet } from "./stand-in.ts";
+import { extensionIdentity } from "./runtime.ts";
 
 const keptRevisions = 10;
 
-/** A revision of a release, as a rollout takes it. */
-interface StandIn {
-  set: ClusterObjectSet;
+interface Manifests {
+  revision: Revision;
   phases: Phase[];
-  observed: ObservedPhase[];
 }
 
-interface Kept extends StandIn {
-  /** Changes when the stand-in must be made again. */
+interface Kept extends Manifests {
+  /** The key changes when the manifests must be read again. */
   key: string;
   cache: ObservedCache;
   rateLimiter: RepairRateLimiter;
@@ -40,17 +39,17 @@ interface Kept extends StandIn {
 export class HelmRuntime implements Runtime {
   readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
-  readonly #planner: Planner;
+  readonly #releases: HelmReleases;
   readonly #retention: RetentionPolicy;
   readonly #secrets: HelmSecrets;
   readonly #kept = new Map<string, Kept>();
 
-  constructor(host: HostCluster, cluster: ClusterAccess, planner: Planner, retention: RetentionPolicy) {
+  constructor(host: HostCluster, cluster: ClusterAccess, releases: HelmReleases, retention: RetentionPolicy) {
     this.#host = host;
     this.#cluster = cluster;
-    this.#planner = planner;
+    this.#releases = releases;
     this.#retention = retention;
-    this.#secrets = new HelmSecrets(host, planner);
+    this.#secrets = new HelmSecrets(host, releases);
   }
 
   async maintain(
@@ -63,7 +62,7 @@ export class HelmRuntime implements Runtime {
     await kept.rateLimiter.wait(signal);
     const isSuspended = !!extension.spec.suspend;
     const progress = await rollOut({ ...kept, cluster: this.#cluster, later: [], isSuspended, signal });
-    kept.observed = progress.observedPhases;
+    kept.revision.phases = progress.observedPhases;
     if (progress.hasRepaired) kept.rateLimiter.count();
 
     const earlier = releases.filter((other) => other.version < newest.version);
@@ -75,7 +74,7 @@ export class HelmRuntime implements Runtime {
       await this.#secrets.setStatus(newest, "failed", progress.message);
       return "changed";
     }
-    const left = await this.#tearDown(extension, earlier, [kept.set], signal);
+    const left = await this.#tearDown(extension, earlier, [kept.revision], signal);
     if (left)
       return stateOf(newest, { reason: "ObjectsNotReady", message: `removing what was dropped: ${left}` });
     await this.#secrets.setStatus(
@@ -107,9 +106,7 @@ export class HelmRuntime implements Runtime {
       await this.annotate(history, notes);
       return false;
     }
-    const firstDeployed = last
-      ? (await this.#planner.helm.read(this.#host, last)).info.first_deployed
-      : now();
+    const firstDeployed = last ? (await this.#releases.read(this.#host, last)).info.first_deployed : now();
     await this.#secrets.create(
       metadata.name,
       {
@@ -147,9 +144,9 @@ export class HelmRuntime implements Runtime {
   async remove(
     extension: ClusterExtension,
     signal: AbortSignal,
-    successors: ClusterObjectSet[] = [],
+    successors: Revision[] = [],
   ): Promise<string | undefined> {
-    const releases = await this.#planner.helm.list(this.#host, extension.metadata.name);
+    const releases = await this.#releases.list(this.#host, extension.metadata.name);
     const left = await this.#tearDown(extension, releases, successors, signal);
     if (!left) await this.#secrets.delete(releases);
     return left;
@@ -163,15 +160,15 @@ export class HelmRuntime implements Runtime {
   async #tearDown(
     extension: ClusterExtension,
     revisions: ReleaseRevision[],
-    successors: ClusterObjectSet[],
+    successors: Revision[],
     signal: AbortSignal,
   ): Promise<string | undefined> {
     // A revision is superseded only once it holds nothing.
-    for (const revision of revisions.filter(({ status, bundle }) => bundle && status !== "superseded")) {
-      const { set } = await this.#standIn(extension, revision);
+    for (const release of revisions.filter(({ status, bundle }) => bundle && status !== "superseded")) {
+      const { revision } = await this.#readManifests(extension, release);
       const { left } = await tearDown({
         cluster: this.#cluster,
-        set,
+        revision,
         successors,
         retention: this.#retention,
         signal,
@@ -187,7 +184,7 @@ export class HelmRuntime implements Runtime {
     let kept = this.#kept.get(name);
     if (kept?.key !== key) {
       kept = {
-        ...(await this.#standIn(extension, revision)),
+        ...(await this.#readManifests(extension, revision)),
         key,
         cache: new Map(),
         rateLimiter: new RepairRateLimiter(),
@@ -197,21 +194,19 @@ export class HelmRuntime implements Runtime {
     return kept;
   }
 
-  async #standIn(
+  async #readManifests(
     { metadata: { name }, spec }: ClusterExtension,
     revision: ReleaseRevision,
-  ): Promise<StandIn> {
-    const { objects, info } = await this.#planner.helm.read(this.#host, revision);
+  ): Promise<Manifests> {
+    const { objects, info } = await this.#releases.read(this.#host, revision);
     const rendered = phasesOf(objects as Manifest[]);
     const completedAt = revision.status === "deployed" ? info.last_deployed : undefined;
-    const set = standInSet(
-      name,
-      { holder: "helm", revision: revision.version },
-      rendered.map((phase) => ({ name: phase.name, completedAt, objects: phase.objects.map(referenceOf) })),
-    );
+    const phases = rendered.map((phase) => ({
+      ...pendingPhase(phase.name, phase.objects.map(referenceOf)),
+      completedAt,
+    }));
     return {
-      set,
-      observed: set.status?.observedPhases ?? [],
+      revision: { ...extensionIdentity(name), holder: "helm", number: revision.version, phases },
       phases: rendered.map((phase) => ({
         name: phase.name,
         digest: "",
@@ -237,7 +232,7 @@ function stateOf(
       isDeployed ? "Succeeded" : reason === "ObjectsNotReady" ? "RollingOut" : "Retrying",
       message,
     ),
-    readiness: retrying(reason, message),
+    readiness: retrying({ reason, message }),
     needsRetry: true,
   };
 }

@@ -1,22 +1,26 @@
 // Writes the Secrets in which Helm keeps a release's revisions.
+
 import type { HelmRelease, ReleaseStatus } from "../../artifacts/formats/chart/helm-release.ts";
 import { ClusterError, type HostCluster, metadataOnly } from "../../cluster/client.ts";
-import { type ReleaseRevision, secretsPath } from "../../registry/extension/history/helm-releases.ts";
+import {
+  type HelmReleases,
+  type ReleaseRevision,
+  secretsPath,
+} from "../../registry/extension/history/helm-releases.ts";
 import { ownerLabels } from "../../registry/extension/labels.ts";
-import type { Planner } from "../../registry/extension/plan/planner.ts";
 
 export class HelmSecrets {
   readonly #host: HostCluster;
-  readonly #planner: Planner;
+  readonly #releases: HelmReleases;
 
-  constructor(host: HostCluster, planner: Planner) {
+  constructor(host: HostCluster, releases: HelmReleases) {
     this.#host = host;
-    this.#planner = planner;
+    this.#releases = releases;
   }
 
   async create(extension: string, release: HelmRelease, annotations: Record<string, string>): Promise<void> {
     const { name, version, info } = release;
-    const data = await this.#planner.bundles.thread.run("encodeRelease", release);
+    const data = await this.#releases.encode(release);
     const labels = {
       ...ownerLabels(extension),
       owner: "helm",
@@ -34,12 +38,12 @@ export class HelmSecrets {
 
   /** Without a description, the earlier one stays. */
   async setStatus(revision: ReleaseRevision, status: ReleaseStatus, description?: string): Promise<void> {
-    const { info, ...release } = await this.#planner.helm.read(this.#host, revision);
+    const { info, ...release } = await this.#releases.read(this.#host, revision);
     const changed = {
       ...release,
       info: { ...info, status, description: description?.slice(0, 1024) ?? info.description },
     };
-    const data = { release: await this.#planner.bundles.thread.run("encodeRelease", changed) };
+    const data = { release: await this.#releases.encode(changed) };
     await this.patch(revision, { metadata: { labels: { status } }, data });
   }
 

@@ -1,4 +1,5 @@
 // A data folder that is lost in the middle of an upgrade forgets the revision whose objects were still to be removed.
+
 import { type ClusterObject, listMetadata } from "../../cluster/client.ts";
 import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
@@ -6,8 +7,9 @@ import { valueAt } from "../../lib/json/path.ts";
 import { groupNameOf, ownedBy } from "../../registry/extension/labels.ts";
 import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { holderOf, revisionIn } from "../../registry/objectdeployment/ownership.ts";
+import { pendingPhase } from "../rollout/revision.ts";
 import { type Teardown, tearDown } from "../rollout/teardown.ts";
-import { standInSet } from "./stand-in.ts";
+import { extensionIdentity } from "./runtime.ts";
 
 /** The built-in kinds that an extension may hold, but for CRDs and namespaces, in the order in which they are removed. */
 const kindsByVersion = {
@@ -29,7 +31,7 @@ function wasAppliedByChandler(live: ClusterObject): boolean {
 export async function deleteOrphans(
   extension: string,
   known: ClusterObjectSet[],
-  teardown: Omit<Teardown, "set">,
+  teardown: Omit<Teardown, "revision">,
 ): Promise<string | undefined> {
   const { client, mapper } = teardown.cluster;
   const kinds = Object.entries(kindsByVersion).flatMap(([apiVersion, names]) =>
@@ -41,8 +43,8 @@ export async function deleteOrphans(
       ? await listMetadata(client, `${location.collectionPath}?${ownedBy(extension)}`)
       : [];
     return objects.flatMap((live) => {
-      const [holder, revision] = [holderOf(live), revisionIn(groupNameOf(extension), live)];
-      if (!holder || !revision || known.some(({ metadata }) => metadata.uid === holder)) return [];
+      const [holder, number] = [holderOf(live), revisionIn(groupNameOf(extension), live)];
+      if (!holder || !number || known.some(({ metadata }) => metadata.uid === holder)) return [];
       // A copy that someone made of an object has its labels and annotations too.
       if (!wasAppliedByChandler(live)) return [];
       const reference: ObjectReference = {
@@ -50,11 +52,13 @@ export async function deleteOrphans(
         namespace: live.metadata.namespace,
         name: live.metadata.name,
       };
-      return [standInSet(extension, { holder, revision }, [{ name: "strays", objects: [reference] }])];
+      return [
+        { ...extensionIdentity(extension), holder, number, phases: [pendingPhase("strays", [reference])] },
+      ];
     });
   });
-  for (const set of orphans.flat()) {
-    const { left } = await tearDown({ ...teardown, set });
+  for (const revision of orphans.flat()) {
+    const { left } = await tearDown({ ...teardown, revision });
     if (left) return left;
   }
   return undefined;

@@ -1,5 +1,6 @@
 import { ClusterError, type HostCluster } from "../../cluster/client.ts";
-import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
+import { type Bundles } from "../../registry/extension/bundles.ts";
 import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import {
   type ClusterExtension,
@@ -7,11 +8,12 @@ import {
   usesHelm,
 } from "../../registry/extension/cluster-extension.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
+import { type HelmReleases } from "../../registry/extension/history/helm-releases.ts";
 import type { History } from "../../registry/extension/history/history.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
-import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
 import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
+import { type CertificateProvider } from "../../registry/extension/render/target.ts";
 import { deprecationsOf } from "../../registry/extension/resolution/deprecations.ts";
 import { ApiError } from "../../registry/generic/errors.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
@@ -19,11 +21,13 @@ import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts"
 import { isDefinition, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
+import { toRevision } from "../objectdeployment/set-revision.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
-import { StatusWriter } from "../runtime/status.ts";
+import { type ReconcileContext } from "../runtime/controller.ts";
 import type { Result } from "../runtime/work-queue.ts";
-import { conditionsOf, heldUp, isFinal, whilePulling } from "./conditions.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
+import { isFinal, markBlocked, markExtension, markPulling } from "./conditions.ts";
 import { storeManifests } from "./content-secrets.ts";
 import { crdRetentionPolicy } from "./crd-retention.ts";
 import { type Decision, decide } from "./decision.ts";
@@ -33,19 +37,25 @@ import { deleteOrphans } from "./orphans.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 import { certificateCheckMs, WebhookCertificates } from "./webhook-certificates.ts";
 
-const retry = { retryWithinMs: 10_000 };
+const retry = { maxBackoffMs: 10_000 };
 /** Each try asks the registry again. */
-const slowRetry = { retryWithinMs: 60_000 };
+const slowRetry = { maxBackoffMs: 60_000 };
 const needsPull = new Set(["BundleUnavailable", "InvalidBundle"]);
 
-/** One pass over one extension. The steps fill it in. */
-interface Pass {
+export interface ExtensionServices {
+  planner: Planner;
+  bundles: Bundles;
+  helmReleases: HelmReleases;
+  certificates: CertificateProvider;
+}
+
+/** A Pass holds what the steps of one reconcile find out. */
+interface Pass extends ReconcileContext<ClusterExtension> {
   extension: ClusterExtension;
   observed: ObservedState;
-  signal: AbortSignal;
   rollout?: RolloutState;
   decision?: Decision;
-  blockers: Blocker[];
+  blockers: Problem[];
   hasCertificates?: boolean;
 }
 
@@ -59,6 +69,8 @@ export class Reconciler {
   readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
   readonly #planner: Planner;
+  readonly #bundles: Bundles;
+  readonly #certificateProvider: CertificateProvider;
   readonly #deployments: DeploymentRuntime;
   readonly #helm: HelmRuntime;
   readonly #certificates: WebhookCertificates;
@@ -70,37 +82,42 @@ export class Reconciler {
     (pass) => this.#restoreManifests(pass),
   ];
 
-  constructor(context: Context, host: HostCluster, cluster: ClusterAccess, planner: Planner) {
+  constructor(context: Context, host: HostCluster, cluster: ClusterAccess, services: ExtensionServices) {
     this.#context = context;
     this.#host = host;
     this.#cluster = cluster;
-    this.#planner = planner;
+    this.#planner = services.planner;
+    this.#bundles = services.bundles;
+    this.#certificateProvider = services.certificates;
     this.#deployments = new DeploymentRuntime(context.registry, host);
-    this.#helm = new HelmRuntime(host, cluster, planner, crdRetentionPolicy(context));
+    this.#helm = new HelmRuntime(host, cluster, services.helmReleases, crdRetentionPolicy(context));
     this.#certificates = new WebhookCertificates(cluster);
   }
 
-  async reconcile(extension: ClusterExtension, signal: AbortSignal): Promise<Result> {
+  async reconcile(
+    extension: ClusterExtension,
+    { signal, status }: ReconcileContext<ClusterExtension>,
+  ): Promise<Result | void> {
     try {
       const observed = await this.#planner.observe(
         this.#context.registry,
         extension.metadata.name,
         extension.spec,
       );
-      const pass: Pass = { extension, observed, signal, blockers: [] };
+      const pass: Pass = { extension, observed, signal, status, blockers: [] };
       for (const step of this.#steps) {
         signal.throwIfAborted();
         const end = await step(pass);
-        if (end) return end === "changed" ? 0 : undefined;
+        if (end) return end === "changed" ? requeueNow : undefined;
       }
-      return await this.#report(pass);
+      return this.#report(pass);
     } catch (error) {
       signal.throwIfAborted();
       // A lost race is simply run again, and a settled extension is not declared broken because the cluster cannot be asked.
       const isSettled = extension.status?.observedGeneration === extension.metadata.generation;
       if (error instanceof ClusterError && (error.code === 409 || (error.isTransient && isSettled)))
         return retry;
-      await this.#statusOf(extension).write(heldUp(extension, this.#blockerFor(error)));
+      markBlocked(status, extension, this.#blockerFor(error));
       return retry;
     }
   }
@@ -160,7 +177,7 @@ export class Reconciler {
   async #removeEarlier(extension: ClusterExtension, signal: AbortSignal): Promise<string | undefined> {
     const { name } = extension.metadata;
     const sets = listRevisions(this.#context.registry, groupNameOf(name));
-    const successors = sets.filter(isActive);
+    const successors = sets.filter(isActive).map(toRevision);
     return (
       (await this.#helm.remove(extension, signal, successors)) ??
       deleteOrphans(name, sets, {
@@ -180,7 +197,7 @@ export class Reconciler {
     if (spec.suspend || history.deployment?.metadata.deletionTimestamp) return undefined;
     const runtime: Runtime = usesHelm(spec) && !history.deployment ? this.#helm : this.#deployments;
     try {
-      const decision = (pass.decision = decide(extension, observed, this.#planner.certificates));
+      const decision = (pass.decision = decide(extension, observed, this.#certificateProvider));
       if (!decision.needsDraft) {
         if (decision.needsNotes) await runtime.annotate(history, decision.notes);
         return undefined;
@@ -219,9 +236,9 @@ export class Reconciler {
     pass.blockers = (await this.#planner.dependencies(observed, decision)).blockers;
     if (pass.blockers.length > 0) return undefined;
     this.drafting.add(observed.name);
-    const draft = await this.#statusOf(extension)
+    const draft = await pass.status
       .during(
-        () => whilePulling(extension, decision.bundle),
+        () => markPulling(pass.status, extension, decision.bundle),
         () => untilAborted(this.#planner.render(observed, decision), signal),
       )
       .finally(() => this.drafting.delete(observed.name));
@@ -238,7 +255,7 @@ export class Reconciler {
     const { registry, content: store } = this.#context;
     if (extension.status?.contentDigests?.includes(content.digest) && (await store.isWhole(content.digest)))
       return;
-    await this.#planner.bundles.keep(content, () =>
+    await this.#bundles.keep(content, () =>
       registry.modifyStatus(clusterExtensions, extension, (status) => ({
         ...status,
         contentDigests: digestsOf(history, content.digest),
@@ -246,17 +263,10 @@ export class Reconciler {
     );
   }
 
-  async #report({
-    extension,
-    observed,
-    rollout,
-    decision,
-    blockers,
-    hasCertificates,
-  }: Pass): Promise<Result> {
+  #report({ status, observed, rollout, decision, blockers, hasCertificates }: Pass): Result | undefined {
     const { spec, offers, history } = observed;
     const { installed, current } = history;
-    const conditions = conditionsOf({
+    markExtension(status, {
       installed,
       rollout,
       blockers,
@@ -264,7 +274,7 @@ export class Reconciler {
       deprecations: deprecationsOf(offers, spec.source.catalog, installed, decision?.bundle),
     });
     const digests = digestsOf(history);
-    await this.#statusOf(extension).write(conditions, {
+    status.setFields({
       install: installed && { bundle: { ...nameOf(installed), release: installed.release } },
       pendingUpgrade: decision?.pendingUpgrade && nameOf(decision.pendingUpgrade),
       activeRevisions: rollout?.activeRevisions,
@@ -275,14 +285,10 @@ export class Reconciler {
     if (blocker && !isFinal(blocker) && blocker.reason !== "ResolutionFailed")
       return needsPull.has(blocker.reason) ? slowRetry : retry;
     if (!spec.suspend && (rollout?.needsRetry || current?.isHindered)) return retry;
-    return hasCertificates ? certificateCheckMs : undefined;
+    return hasCertificates ? { requeueAfterMs: certificateCheckMs } : undefined;
   }
 
-  #statusOf(extension: ClusterExtension): StatusWriter<ClusterExtension> {
-    return new StatusWriter(this.#context, clusterExtensions, extension);
-  }
-
-  #blockerFor(error: unknown): Blocker {
+  #blockerFor(error: unknown): Problem {
     if (error instanceof ReasonError) return { reason: error.reason, message: error.message };
     if (error instanceof ClusterError) return { reason: "ClusterUnavailable", message: error.message };
     if (error instanceof ApiError) return { reason: "RevisionRefused", message: error.message };

@@ -2,14 +2,16 @@
 
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { History } from "../../registry/extension/history/history.ts";
+import { groupNameOf, ownerLabels } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
+import { type Revision } from "../rollout/revision.ts";
+import { type Readiness } from "../runtime/readiness.ts";
 
 /** How the newest revision is doing. */
 export interface RolloutState {
   progressing: ConditionState;
-  /** Ready, and Reconciling or Stalled while they hold. */
-  readiness: ConditionState[];
+  readiness: Readiness;
   available?: ConditionState;
   activeRevisions?: NonNullable<ClusterExtension["status"]>["activeRevisions"];
   /** No event will tell when it may go on. */
@@ -34,4 +36,9 @@ export interface Runtime {
   annotate(history: History, notes: Record<string, string>): Promise<void>;
   /** Takes the objects out of the cluster. Says what is left. */
   remove(extension: ClusterExtension, signal: AbortSignal): Promise<string | undefined>;
+}
+
+/** Every runtime writes the group of the extension's object deployment, which can therefore take the objects over. */
+export function extensionIdentity(name: string): Pick<Revision, "owner" | "group"> {
+  return { owner: { name, labels: ownerLabels(name) }, group: groupNameOf(name) };
 }

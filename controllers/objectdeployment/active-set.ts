@@ -4,7 +4,6 @@ import {
   type ClusterObjectSet,
   clusterObjectSets,
   isActive,
-  type ObservedPhase,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
 import {
   type Content,
@@ -13,17 +12,20 @@ import {
   readContent,
 } from "../../registry/objectdeployment/content.ts";
 import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import { findDeployment, listRevisions } from "../../registry/objectdeployment/revisions.ts";
+import { appliedObjects, findDeployment, listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { ObservedCache } from "../rollout/live-object.ts";
 import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
+import { pendingPhase } from "../rollout/revision.ts";
 import { rollOut } from "../rollout/rollout.ts";
 import type { Context } from "../runtime/context.ts";
-import { StatusWriter } from "../runtime/status.ts";
+import { type ReconcileContext } from "../runtime/controller.ts";
 import type { Result } from "../runtime/work-queue.ts";
-import { readinessOf } from "./set-conditions.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
+import { setReadiness } from "./set-conditions.ts";
+import { toRevision } from "./set-revision.ts";
 
-export const retry = { retryWithinMs: 10_000 };
+export const retry = { maxBackoffMs: 10_000 };
 
 /** Keeps one active set rolled out. What it remembers between passes can all be found out again. */
 export class ActiveSet {
@@ -40,9 +42,11 @@ export class ActiveSet {
     this.#cluster = cluster;
   }
 
-  async reconcile(set: ClusterObjectSet, signal: AbortSignal): Promise<Result> {
+  async reconcile(
+    set: ClusterObjectSet,
+    { signal, status }: ReconcileContext<ClusterObjectSet>,
+  ): Promise<Result | void> {
     const { registry } = this.#context;
-    const status = new StatusWriter(this.#context, clusterObjectSets, set);
     await this.#rateLimiter.wait(signal);
     if (!this.#content || !(await isCurrent(this.#host, this.#content)))
       this.#content = await readContent(this.#host, set.spec);
@@ -50,10 +54,15 @@ export class ActiveSet {
     const observed = set.status?.observedPhases;
     if (!observed) {
       // Nothing is applied before this is on disk, or a crash could leave objects that teardown does not know of.
-      await status.write(readinessOf("Pending", "the rollout is starting"), {
-        observedPhases: pin(this.#content),
-      });
-      return 0;
+      const observedPhases = phases.map(({ name, digest, objects }) =>
+        pendingPhase(
+          name,
+          objects.map(({ manifest }) => referenceOf(manifest)),
+          digest,
+        ),
+      );
+      status.mark(setReadiness("Pending", "the rollout is starting")).setFields({ observedPhases });
+      return requeueNow;
     }
     const altered = phases.find(({ digest }, index) => digest !== observed[index]?.digest);
     if (altered)
@@ -65,21 +74,29 @@ export class ActiveSet {
     const isSuspended = !!set.spec.suspend || !!findDeployment(registry, set)?.spec.suspend;
     const { reason, message, hasRepaired, ...fields } = await rollOut({
       cluster: this.#cluster,
-      set,
+      revision: toRevision(set),
+      probes: set.spec.progressionProbes,
       phases,
-      observed,
       cache: this.#cache,
-      later: siblings.filter(({ spec }) => spec.revision > set.spec.revision),
+      later: siblings
+        .filter(({ spec }) => spec.revision > set.spec.revision)
+        .map((other) => ({
+          number: other.spec.revision,
+          isActive: isActive(other),
+          applied: appliedObjects(other),
+        })),
       isSuspended,
       signal,
     });
     signal.throwIfAborted();
     if (hasRepaired) this.#rateLimiter.count();
     const isReady = reason === "AllObjectsReady";
-    await status.write(readinessOf(reason, message), {
+    status.mark(setReadiness(reason, message)).setFields({
       ...fields,
       completedAt: set.status?.completedAt ?? (isReady ? now() : undefined),
     });
+    // Earlier revisions are archived only once this one is known to be complete.
+    await status.flush();
     if (isReady && !isSuspended)
       await this.#archive(siblings.filter(({ spec }) => spec.revision < set.spec.revision));
     // Objects that are not ours yet carry no label, so no watch tells of them.
@@ -96,14 +113,4 @@ export class ActiveSet {
       });
     }
   }
-}
-
-function pin({ phases }: Content): ObservedPhase[] {
-  return phases.map(({ name, digest, objects }) => ({
-    name,
-    digest,
-    status: "Pending",
-    lastTransitionTime: now(),
-    objects: objects.map(({ manifest }) => referenceOf(manifest)),
-  }));
 }

@@ -1,19 +1,34 @@
 // A deployment's conditions follow from its revisions. As upstream, Progressing is False once it is done.
+
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import type { ClusterObjectDeployment } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { type ClusterObjectSet, isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { progressingCondition, ready, retrying, stalled } from "../runtime/status.ts";
+import {
+  progressing,
+  progressingCondition,
+  type Readiness,
+  ready,
+  retrying,
+  stalled,
+} from "../runtime/readiness.ts";
 
-export function underWay(reason: string, message: string): ConditionState[] {
-  return [
-    progressingCondition("True", reason, message),
-    { type: "Ready", status: "False", reason, message },
-    { type: "Reconciling", status: "True", reason: "Progressing", message },
-  ];
+export interface Outcome {
+  readiness: Readiness;
+  progress: ConditionState;
 }
 
-export function blocked(reason: string, message: string): ConditionState[] {
-  return [progressingCondition("False", reason, message), ...stalled(reason, message)];
+export function underWay(reason: string, message: string): Outcome {
+  return {
+    readiness: progressing({ reason, message }),
+    progress: progressingCondition("True", reason, message),
+  };
+}
+
+export function blocked(reason: string, message: string): Outcome {
+  return {
+    readiness: stalled({ reason, message }),
+    progress: progressingCondition("False", reason, message),
+  };
 }
 
 export function availabilityOf(owned: ClusterObjectSet[]): ConditionState {
@@ -58,7 +73,7 @@ export function timeLeftMs(
   return Date.parse(metadata.creationTimestamp ?? "") + spec.progressDeadlineMinutes * 60_000 - Date.now();
 }
 
-export function progressOf(deployment: ClusterObjectDeployment, newest: ClusterObjectSet): ConditionState[] {
+export function progressOf(deployment: ClusterObjectDeployment, newest: ClusterObjectSet): Outcome {
   const {
     reason,
     status,
@@ -72,12 +87,8 @@ export function progressOf(deployment: ClusterObjectDeployment, newest: ClusterO
       `${newest.metadata.name} has completed`,
     );
     const needsPerson = reason === "Superseded" || findCondition(newest.status, "Stalled");
-    return [
-      done,
-      ...(status === "True"
-        ? ready(message)
-        : (needsPerson ? stalled : retrying)(reason ?? "ObjectsNotReady", message)),
-    ];
+    const notReady = (needsPerson ? stalled : retrying)({ reason: reason ?? "ObjectsNotReady", message });
+    return { readiness: status === "True" ? ready(message) : notReady, progress: done };
   }
   if (reason === "ObjectCollision") return blocked("RevisionObjectCollision", message);
   if (reason === "InvalidSpecification") return blocked("RevisionInvalidSpecification", message);

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { ClusterError } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
-import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import { AdmissionError, hasReason } from "../../registry/generic/errors.ts";
 import { controllerReference, getControllerOf } from "../../registry/generic/object-meta.ts";
 import {
@@ -21,29 +21,42 @@ import {
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller } from "../runtime/controller.ts";
-import { StatusWriter } from "../runtime/status.ts";
+import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
+import { type StatusWriter } from "../runtime/status.ts";
 import type { Result } from "../runtime/work-queue.ts";
-import { availabilityOf, blocked, progressOf, timeLeftMs, underWay } from "./deployment-conditions.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
+import {
+  availabilityOf,
+  blocked,
+  type Outcome,
+  progressOf,
+  timeLeftMs,
+  underWay,
+} from "./deployment-conditions.ts";
 import { revisionInCluster } from "./revision-in-cluster.ts";
 import { isArchived } from "./set-conditions.ts";
 
 const hashLabel = "chandler.dev/template-hash";
 const [managedByLabel, managedBy] = ["app.kubernetes.io/managed-by", "object-controller"];
 
+type Status = StatusWriter<ClusterObjectDeployment>;
+
 export function startDeploymentController(context: Context): Stoppable {
   const { registry, cluster } = context;
   const ownedBy = ({ metadata }: ClusterObjectDeployment): ClusterObjectSet[] =>
     listRevisions(registry, metadata.name).filter((set) => getControllerOf(set)?.uid === metadata.uid);
-  const report = (deployment: ClusterObjectDeployment, states: ConditionState[]): Promise<void> =>
-    new StatusWriter(context, clusterObjectDeployments, deployment).write([
-      availabilityOf(ownedBy(deployment)),
-      ...states,
-    ]);
+  const report = (
+    deployment: ClusterObjectDeployment,
+    status: Status,
+    { readiness, progress }: Outcome,
+  ): void => void status.mark(readiness).setConditions(availabilityOf(ownedBy(deployment)), progress);
 
-  async function reconcile(deployment: ClusterObjectDeployment, signal: AbortSignal): Promise<Result> {
+  async function reconcile(
+    deployment: ClusterObjectDeployment,
+    { signal, status }: ReconcileContext<ClusterObjectDeployment>,
+  ): Promise<Result | void> {
     const { metadata, spec } = deployment;
-    if (metadata.deletionTimestamp) return finalize(deployment);
+    if (metadata.deletionTimestamp) return finalize(deployment, status);
     await adoptOwnerless(deployment);
     for (const set of ownedBy(deployment).filter(isArchived).reverse().slice(spec.revisionHistoryLimit))
       await registry.remove(clusterObjectSets, set);
@@ -57,18 +70,19 @@ export function startDeploymentController(context: Context): Stoppable {
             "UnmanagedRevision",
             `was made by hand; label it ${managedByLabel}=${managedBy} to have it adopted`,
           ];
-      await report(deployment, blocked(reason, `the revision ${newest.metadata.name} ${problem}`));
+      report(deployment, status, blocked(reason, `the revision ${newest.metadata.name} ${problem}`));
     } else if (newest && isCurrent(deployment, newest)) {
-      await report(deployment, progressOf(deployment, newest));
+      report(deployment, status, progressOf(deployment, newest));
       const left = timeLeftMs(deployment, newest);
-      return left > 0 && left < Infinity ? left : undefined;
+      return left > 0 && left < Infinity ? { requeueAfterMs: left } : undefined;
     } else if (spec.suspend) {
-      await report(
+      report(
         deployment,
+        status,
         blocked("Suspended", "the template is not rolled out, because spec.suspend is set"),
       );
     } else {
-      return createRevision(deployment, signal);
+      return createRevision(deployment, { signal, status });
     }
     return undefined;
   }
@@ -93,7 +107,10 @@ export function startDeploymentController(context: Context): Stoppable {
     }
   }
 
-  async function createRevision(deployment: ClusterObjectDeployment, signal: AbortSignal): Promise<Result> {
+  async function createRevision(
+    deployment: ClusterObjectDeployment,
+    { signal, status }: ReconcileContext<ClusterObjectDeployment>,
+  ): Promise<Result | void> {
     const {
       metadata: { name: group },
       spec: { template },
@@ -121,25 +138,28 @@ export function startDeploymentController(context: Context): Stoppable {
       return undefined;
     } catch (error) {
       if (error instanceof ClusterError || error instanceof AdmissionError) {
-        await report(deployment, underWay("RevisionPreconditionsNotMet", error.message));
-        return { retryWithinMs: 10_000 };
+        report(deployment, status, underWay("RevisionPreconditionsNotMet", error.message));
+        return { maxBackoffMs: 10_000 };
       }
       if (!hasReason(error, "Invalid", "RequestEntityTooLarge")) throw error;
-      await report(
+      report(
         deployment,
+        status,
         blocked("InvalidSpecification", `the template gives no valid revision: ${messageOf(error)}`),
       );
       return undefined;
     }
   }
 
-  async function finalize(deployment: ClusterObjectDeployment): Promise<Result> {
+  async function finalize(deployment: ClusterObjectDeployment, status: Status): Promise<Result | void> {
     if (!isOrphaning(deployment) && !isTearingDown(deployment)) return undefined;
-    if (!(await (isOrphaning(deployment) ? orphanSets(deployment) : deleteSets(deployment)))) return 0;
+    if (!(await (isOrphaning(deployment) ? orphanSets(deployment) : deleteSets(deployment))))
+      return requeueNow;
     const [left] = ownedBy(deployment);
     if (left)
-      await report(
+      report(
         deployment,
+        status,
         underWay(
           "Deleting",
           `tearing down ${left.metadata.name}: ${findCondition(left.status, "Ready")?.message ?? "starting"}`,
@@ -172,14 +192,14 @@ export function startDeploymentController(context: Context): Stoppable {
     return true;
   }
 
-  const controller = new Controller(context, { kind: clusterObjectDeployments, concurrency: 8, reconcile });
+  const controller = controllerFor(context, clusterObjectDeployments, { concurrency: 8 });
   controller.onChange(clusterObjectSets, (current, previous) =>
     controller.enqueue("", (current ?? previous)?.spec.group ?? ""),
   );
   controller.onChange(clusterObjectDeployments, (current) => {
     if (current && isOrphaning(current)) controller.enqueue("", current.metadata.name);
   });
-  return controller;
+  return controller.start(reconcile);
 }
 
 function isAdoptable(set: ClusterObjectSet): boolean {

@@ -1,32 +1,20 @@
-import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { retrying, stalled } from "../runtime/status.ts";
+import { type Readiness } from "../runtime/readiness.ts";
 
-/** The conditions of a set, by the reason of Ready. */
-export function readinessOf(reason: string, message: string): ConditionState[] {
-  const ready = (status: ConditionState["status"]): ConditionState => ({
-    type: "Ready",
-    status,
-    reason,
-    message,
-  });
-  const progressing: ConditionState = { type: "Reconciling", status: "True", reason: "Progressing", message };
-  switch (reason) {
-    case "AllObjectsReady":
-      return [ready("True")];
-    case "Pending":
-      return [ready("Unknown"), progressing];
-    case "ObjectsNotReady":
-    case "Archiving":
-      return [ready("False"), progressing];
-    case "PreconditionsNotMet":
-      return retrying(reason, message);
-    case "Superseded":
-    case "Archived":
-      return [ready("False")];
-    default:
-      return stalled(reason, message);
-  }
+const statesByReason: Record<string, Readiness["state"] | undefined> = {
+  AllObjectsReady: "Ready",
+  Pending: "Pending",
+  ObjectsNotReady: "Progressing",
+  Archiving: "Progressing",
+  PreconditionsNotMet: "Retrying",
+  Superseded: "Inactive",
+  Archived: "Inactive",
+};
+
+/** A set's outcome follows from its reason. Any reason that is not listed needs a person. */
+export function setReadiness(reason: string, message: string): Readiness {
+  return { state: statesByReason[reason] ?? "Stalled", reason, message };
 }
 
 /** Whether its teardown has finished. */

@@ -1,5 +1,4 @@
 import { ClusterError, type HostCluster } from "../../cluster/client.ts";
-import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import {
@@ -21,30 +20,32 @@ import {
 import { type ClusterAccess, startClusterAccess } from "../rollout/cluster-access.ts";
 import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, refreshAnnotation } from "../runtime/controller.ts";
-import { StatusWriter } from "../runtime/status.ts";
+import {
+  Controller,
+  controllerFor,
+  type ReconcileContext,
+  refreshAnnotation,
+} from "../runtime/controller.ts";
+import { type StatusWriter } from "../runtime/status.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import { ActiveSet, retry } from "./active-set.ts";
-import { isArchived, readinessOf } from "./set-conditions.ts";
+import { isArchived, setReadiness } from "./set-conditions.ts";
+import { toRevision } from "./set-revision.ts";
 
-const teardownRecheck = { retryWithinMs: 5000 };
+const teardownRecheck = { maxBackoffMs: 5000 };
 
 type Status = StatusWriter<ClusterObjectSet>;
 
 export function startSetController(context: Context, retention: RetentionPolicy): Stoppable {
   if (context.cluster) return new SetController(context, context.cluster, retention);
-  return new Controller(context, {
-    kind: clusterObjectSets,
-    concurrency: 8,
-    async reconcile(set) {
-      const [reason, message] = isActive(set)
-        ? ["NoCluster", "there is no cluster to roll out to; start Chandler with --kubeconfig"]
-        : ["Archived", "there is no cluster to remove objects from"];
-      if (set.metadata.deletionTimestamp)
-        await context.registry.modify(clusterObjectSets, set, removeOwnFinalizers);
-      else await new StatusWriter(context, clusterObjectSets, set).write(readinessOf(reason, message));
-      return undefined;
-    },
+  return controllerFor(context, clusterObjectSets, { concurrency: 8 }).start(async (set, { status }) => {
+    if (set.metadata.deletionTimestamp)
+      await context.registry.modify(clusterObjectSets, set, removeOwnFinalizers);
+    else if (isActive(set))
+      status.mark(
+        setReadiness("NoCluster", "there is no cluster to roll out to; start Chandler with --kubeconfig"),
+      );
+    else status.mark(setReadiness("Archived", "there is no cluster to remove objects from"));
   });
 }
 
@@ -58,10 +59,14 @@ class SetController implements Stoppable {
   readonly #active = new Map<string, ActiveSet>();
 
   constructor(context: Context, host: HostCluster, retention: RetentionPolicy) {
-    const controller = new Controller(context, {
-      kind: clusterObjectSets,
+    const controller = controllerFor(context, clusterObjectSets, {
       concurrency: 8,
-      reconcile: (set, signal) => this.#reconcile(set, signal),
+      onFailure(set, { reason, message }, status) {
+        status.mark(setReadiness(reason, message));
+        // Only a Secret can come to hold something else.
+        const hasSecrets = set.spec.phases.some(({ objects }) => objects?.some(({ secretRef }) => secretRef));
+        return hasSecrets ? retry : undefined;
+      },
     });
     this.#context = context;
     this.#host = host;
@@ -82,7 +87,6 @@ class SetController implements Stoppable {
       // What it no longer upholds falls back to the earlier revisions.
       else if (current && previous && appliedObjects(current).length < appliedObjects(previous).length)
         controller.enqueueWhere(
-          "",
           ({ spec }) => spec.group === current.spec.group && spec.revision < current.spec.revision,
         );
     });
@@ -95,6 +99,7 @@ class SetController implements Stoppable {
         ]);
       if (wishOf(current) !== wishOf(previous)) restartGroup((current ?? previous)?.metadata.name ?? "");
     });
+    controller.start((set, reconciling) => this.#reconcile(set, reconciling));
   }
 
   async stop(): Promise<void> {
@@ -102,27 +107,23 @@ class SetController implements Stoppable {
     this.#cluster.watches.stop();
   }
 
-  async #reconcile(set: ClusterObjectSet, signal: AbortSignal): Promise<Result> {
-    const status = new StatusWriter(this.#context, clusterObjectSets, set);
+  async #reconcile(
+    set: ClusterObjectSet,
+    { signal, status }: ReconcileContext<ClusterObjectSet>,
+  ): Promise<Result | void> {
     try {
       return await (isActive(set)
-        ? this.#activeSet(set).reconcile(set, signal)
+        ? this.#activeSet(set).reconcile(set, { signal, status })
         : this.#tearDown(set, status, signal));
     } catch (error) {
       signal.throwIfAborted();
-      if (error instanceof ReasonError) {
-        await status.write(readinessOf(error.reason, error.message));
-        // Only a Secret can come to hold something else.
-        const hasSecrets = set.spec.phases.some(({ objects }) => objects?.some(({ secretRef }) => secretRef));
-        return hasSecrets ? retry : undefined;
-      }
       if (!(error instanceof ClusterError)) throw error;
       // A lost race is simply run again, and a ready set is not declared broken because the cluster cannot be asked.
       const isNews =
         error.code !== 409 &&
         !(error.isTransient && isActive(set) && findCondition(set.status, "Ready")?.status === "True");
       if (isNews)
-        await status.write(readinessOf(isActive(set) ? "PreconditionsNotMet" : "Archiving", error.message));
+        status.mark(setReadiness(isActive(set) ? "PreconditionsNotMet" : "Archiving", error.message));
       return retry;
     } finally {
       // A set whose finalizer was taken off can go in the middle of a pass, which then follows its objects anew.
@@ -134,7 +135,7 @@ class SetController implements Stoppable {
     }
   }
 
-  async #tearDown(set: ClusterObjectSet, status: Status, signal: AbortSignal): Promise<Result> {
+  async #tearDown(set: ClusterObjectSet, status: Status, signal: AbortSignal): Promise<Result | void> {
     const { registry } = this.#context;
     const isDeleted = !!set.metadata.deletionTimestamp;
     // Whoever took the finalizer off wants the objects left as they are.
@@ -142,18 +143,14 @@ class SetController implements Stoppable {
     const { observedPhases = set.status?.observedPhases, left } = isArchived(set)
       ? {}
       : await this.#removeObjects(set, signal);
+    status.setFields({ observedPhases, objectCounts: undefined });
     if (left) {
-      await status.write(readinessOf("Archiving", left), { observedPhases, objectCounts: undefined });
+      status.mark(setReadiness("Archiving", left));
       return teardownRecheck;
     }
     this.#forget(set);
     if (isDeleted) await registry.modify(clusterObjectSets, set, removeOwnFinalizers);
-    else
-      await status.write(readinessOf("Archived", "its objects are gone or handed on"), {
-        observedPhases,
-        objectCounts: undefined,
-      });
-    return undefined;
+    else status.mark(setReadiness("Archived", "its objects are gone or handed on"));
   }
 
   async #removeObjects(
@@ -163,8 +160,15 @@ class SetController implements Stoppable {
     const { registry } = this.#context;
     const obstacle = isOrphaning(set) ? undefined : teardownObstacle(registry, set);
     if (obstacle) return { left: obstacle };
-    const successors = listRevisions(registry, set.spec.group).filter(isActive);
-    return tearDown({ cluster: this.#cluster, set, successors, retention: this.#retention, signal });
+    const successors = listRevisions(registry, set.spec.group).filter(isActive).map(toRevision);
+    return tearDown({
+      cluster: this.#cluster,
+      revision: toRevision(set),
+      isOrphaning: isOrphaning(set),
+      successors,
+      retention: this.#retention,
+      signal,
+    });
   }
 
   #activeSet({ metadata: { name } }: ClusterObjectSet): ActiveSet {

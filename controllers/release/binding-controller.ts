@@ -1,18 +1,16 @@
 import { jsonEqual } from "../../lib/json/deep.ts";
-import type { ConditionState } from "../../registry/generic/conditions.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, generationKey } from "../runtime/controller.ts";
+import { Controller, controllerFor, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { StatusWriter } from "../runtime/status.ts";
-import { waitingFor } from "./conditions.ts";
+import { type Readiness, retrying } from "../runtime/readiness.ts";
 import { intoNamespaceOf, type Links } from "./links.ts";
 
 /** What a Target's pass made of one of its bindings. */
 export interface Outcome {
-  states: ConditionState[];
+  readiness: Readiness;
   chartURL?: string;
 }
 
@@ -24,35 +22,28 @@ export class BindingController implements Stoppable {
 
   constructor(context: Context, links: Links) {
     this.#context = context;
-    this.#controller = new Controller(context, {
-      kind: releaseBindings,
-      concurrency: 64,
-      reconcile: async (binding) => {
+    this.#controller = controllerFor(context, releaseBindings, { concurrency: 64 })
+      .onChange(releaseBindings, (current, previous) => {
+        if (!current) this.#outcomes.delete(previous?.metadata.uid ?? "");
+      })
+      // A Profile's grant covers a binding only while the Profile owns it.
+      .watches(
+        releaseBindings,
+        (binding) => binding?.metadata.ownerReferences,
+        (binding) => [binding],
+      )
+      .watches(targets, Boolean, (target) => links.bindingsByTarget.get(keyOf(target)))
+      .watches(referenceGrants, generationKey, (grant) => links.bindingsByTarget.get(intoNamespaceOf(grant)))
+      .start(async (binding, { status }) => {
         const { uid = "", generation } = binding.metadata;
-        const status = new StatusWriter(context, releaseBindings, binding);
         const { problem } = links.targetOf(binding);
         const outcome = this.#outcomes.get(uid);
         if (problem) {
           this.#outcomes.delete(uid);
-          await status.write(waitingFor(problem), { chartURL: undefined });
+          status.mark(retrying(problem)).setFields({ chartURL: undefined });
         } else if (outcome && outcome.generation === generation)
-          await status.write(outcome.states, { chartURL: outcome.chartURL });
-        return undefined;
-      },
-    });
-    this.#controller.onChange(releaseBindings, (current, previous) => {
-      if (!current) this.#outcomes.delete(previous?.metadata.uid ?? "");
-    });
-    // A Profile's grant covers a binding only while the Profile owns it.
-    this.#controller.watches(
-      releaseBindings,
-      (binding) => binding?.metadata.ownerReferences,
-      (binding) => [binding],
-    );
-    this.#controller.watches(targets, Boolean, (target) => links.bindingsByTarget.get(keyOf(target)));
-    this.#controller.watches(referenceGrants, generationKey, (grant) =>
-      links.bindingsByTarget.get(intoNamespaceOf(grant)),
-    );
+          status.mark(outcome.readiness).setFields({ chartURL: outcome.chartURL });
+      });
   }
 
   report(binding: ReleaseBinding, outcome: Outcome): void {

@@ -19,8 +19,8 @@ const maxRetryAfterMs = 600_000;
 /** When to try again after a failure to reach a registry. */
 export function retryAfter(error: unknown): Result {
   return error instanceof RetryLaterError
-    ? Math.min(error.waitMs, maxRetryAfterMs)
-    : { retryWithinMs: maxBackoffMs };
+    ? { requeueAfterMs: Math.min(error.waitMs, maxRetryAfterMs) }
+    : { maxBackoffMs };
 }
 
 async function credentialsOf(

@@ -9,11 +9,14 @@ import { startReleaseAndVersionControllers } from "./release-controller.ts";
 import { startTargetController } from "./target-controller.ts";
 import { startTaskController } from "./task-controller.ts";
 
-export function startReleaseControllers(context: Context, answerer: DiscoveryEvaluator): Stoppable[] {
+export function startControllers(
+  context: Context,
+  { evaluator }: { evaluator: DiscoveryEvaluator },
+): Stoppable[] {
   const links = new Links(context.registry);
   const bindings = new BindingController(context, links);
   const controllers = [
-    startFeedController(context, links, answerer),
+    startFeedController(context, links, evaluator),
     ...startReleaseAndVersionControllers(context, links),
     startRegistryController(context, links),
     startRegistryBindingController(context, links),

@@ -1,5 +1,6 @@
 import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
-import { messageOf } from "../../lib/errors/message.ts";
+import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
+import { joinFirst } from "../../lib/text/join-first.ts";
 import { notReadyError } from "../../registry/discovery/answer.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
@@ -9,16 +10,13 @@ import { componentVersions } from "../../registry/release/component-version.ts";
 import { hasValuesResource } from "../../registry/release/feed-versions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, generationKey } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { ready, retrying, StatusWriter, stalled } from "../runtime/status.ts";
+import { retrying, stalled } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
-import { summaryOf, waitingFor } from "./conditions.ts";
 import { FeedPass } from "./feed-pass.ts";
 import { selectionOf } from "./feed-selection.ts";
 import { type Links, namespaceOf } from "./links.ts";
-
-const retry: Result = { retryWithinMs: 60_000 };
 
 function summaryOfPass({ fed, skipped }: FeedPass): string {
   const templated = fed.filter(hasValuesResource).length;
@@ -31,7 +29,11 @@ function summaryOfPass({ fed, skipped }: FeedPass): string {
   ].join(". ");
 }
 
-export function startFeedController(context: Context, links: Links, answerer: DiscoveryEvaluator): Stoppable {
+export function startFeedController(
+  context: Context,
+  links: Links,
+  evaluator: DiscoveryEvaluator,
+): Stoppable {
   const { registry, sources } = context;
   const hasDiscovery = registry.storedKinds.some((kind) => kind.group === discoveries.group);
 
@@ -42,70 +44,54 @@ export function startFeedController(context: Context, links: Links, answerer: Di
     return home.type === "OCI" && home.plainHttp ? [...plainHttpHosts, home.registry] : plainHttpHosts;
   }
 
-  async function follow(
+  async function reconcile(
     feed: ComponentFeed,
-    status: StatusWriter<ComponentFeed>,
-    signal: AbortSignal,
-  ): Promise<Result> {
+    { signal, status }: ReconcileContext<ComponentFeed>,
+  ): Promise<Result | void> {
+    if (feed.metadata.deletionTimestamp) return undefined;
+    if (!hasDiscovery) {
+      const message = "the discovery group is not served; add it to --groups";
+      return void status.mark(stalled({ reason: "DiscoveryNotServed", message }));
+    }
     const discovery = links.find(discoveries, feed, feed.spec.discoveryRef);
-    if (discovery.problem) {
-      await status.write(waitingFor(discovery.problem));
-      return undefined;
-    }
+    if (discovery.problem) return void status.mark(retrying(discovery.problem));
     const [component] = links.named(components, feed, discovery.object.spec.componentRef);
-    const selection = await selectionOf(answerer, discovery.object, component);
-    if (selection.problem) {
-      await status.write(waitingFor(selection.problem));
-      return retry;
-    }
+    const selection = await selectionOf(evaluator, discovery.object, component);
+    if (selection.problem) throw new ReasonError(selection.problem.reason, selection.problem.message);
     const pass = new FeedPass(registry, links, feed);
     const failures = await pass.run(selection.object, await plainHttpHostsOf(component), signal);
-    await status.write(
-      failures.length > 0 ? retrying("WriteFailed", summaryOf(failures)) : ready(summaryOfPass(pass)),
-      {
-        componentVersions: pass.fed.length,
-        skipped: pass.skipped.length > 0 ? pass.skipped.slice(0, maxSkipped) : undefined,
-      },
-    );
-    return failures.length > 0 ? retry : undefined;
+    status.setFields({
+      componentVersions: pass.fed.length,
+      skipped: pass.skipped.length > 0 ? pass.skipped.slice(0, maxSkipped) : undefined,
+    });
+    if (failures.length > 0) throw new ReasonError("WriteFailed", joinFirst(failures));
+    status.markReady(summaryOfPass(pass));
   }
 
-  const controller = new Controller(context, {
-    kind: componentFeeds,
+  const controller = controllerFor(context, componentFeeds, {
     concurrency: 8,
     // Feeds of one namespace share names and versions.
     perNamespace: 1,
-    async reconcile(feed, signal) {
-      const status = new StatusWriter(context, componentFeeds, feed);
-      if (feed.metadata.deletionTimestamp) return undefined;
-      if (!hasDiscovery) {
-        await status.write(
-          stalled("DiscoveryNotServed", "the discovery group is not served; add it to --groups"),
-        );
-        return undefined;
-      }
-      return follow(feed, status, signal).catch(async (error: unknown) => {
-        if (!(error instanceof ContentLostError)) throw error;
-        await status.write(retrying("ContentLost", messageOf(error)));
-        return retry;
-      });
-    },
+    explain: (error) => (error instanceof ContentLostError ? withReason(error, "ContentLost") : error),
   });
-  if (!hasDiscovery) return controller;
+  if (!hasDiscovery) return controller.start(reconcile);
 
   const feeds = controller.index(componentFeeds, ({ spec }) => spec.discoveryRef.name);
   const askers = controller.index(discoveries, ({ spec }) => spec.componentRef.name);
-  controller.watches(discoveries, generationKey, (discovery) => feeds.get(keyOf(discovery)));
-  controller.watches(
-    components,
-    (component) => notReadyError("", component) ?? component?.status?.graph,
-    (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
+  return (
+    controller
+      .watches(discoveries, generationKey, (discovery) => feeds.get(keyOf(discovery)))
+      .watches(
+        components,
+        (component) => notReadyError("", component) ?? component?.status?.graph,
+        (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
+      )
+      // Its finalizer goes when a version is no longer used, and a version that goes may free a name.
+      .watches(
+        componentVersions,
+        (version) => version?.metadata.resourceVersion,
+        (version) => registry.list(componentFeeds, namespaceOf(version)),
+      )
+      .start(reconcile)
   );
-  // Its finalizer goes when a version is no longer used, and a version that goes may free a name.
-  controller.watches(
-    componentVersions,
-    (version) => version?.metadata.resourceVersion,
-    (version) => registry.list(componentFeeds, namespaceOf(version)),
-  );
-  return controller;
 }

@@ -19,7 +19,7 @@ export function identityOf({ component, version }: { component?: string; version
 }
 
 export async function selectionOf(
-  answerer: DiscoveryEvaluator,
+  evaluator: DiscoveryEvaluator,
   { spec: { componentRef, referenceSelector, componentSelector } }: Discovery,
   component: Component | undefined,
 ): Promise<Found<Selection>> {
@@ -29,7 +29,7 @@ export async function selectionOf(
   // A version without resources has a row only in the first answer.
   for (const discoveryFields of [identity, { ...identity, resource: "resource", type: "resource.type" }]) {
     const question = { componentRef, referenceSelector, componentSelector, discoveryFields };
-    const answer = await answerer.answer(question, component);
+    const answer = await evaluator.answer(question, component);
     if ("error" in answer) return { problem: answer.error };
     unresolved = answer.evaluation.unresolved;
     for (const row of JSON.parse(`[${answer.evaluation.results}]`) as Row[]) {

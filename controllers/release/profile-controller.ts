@@ -1,5 +1,6 @@
 import { inBatches } from "../../lib/async/in-batches.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
+import { joinFirst } from "../../lib/text/join-first.ts";
 import { controllerReference, getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { selects } from "../../registry/generic/selectors/label-selector.ts";
 import { withHash } from "../../registry/release/names.ts";
@@ -9,11 +10,10 @@ import { releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, generationKey } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { ready, StatusWriter } from "../runtime/status.ts";
+import { isReady, ready, retrying } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
-import { isReady, summaryOf, waitingFor } from "./conditions.ts";
 import { type Links, namespaceOf, ownedBy } from "./links.ts";
 
 function bindingSpecOf(profile: Profile, target: Target): ReleaseBinding["spec"] {
@@ -62,7 +62,10 @@ export function startProfileController(context: Context, links: Links): Stoppabl
     });
   }
 
-  async function reconcile(profile: Profile, signal: AbortSignal): Promise<Result> {
+  async function reconcile(
+    profile: Profile,
+    { signal, status }: ReconcileContext<Profile>,
+  ): Promise<Result | void> {
     if (profile.metadata.deletionTimestamp) return undefined;
     const selected = selectedBy(profile);
     const owned = ownedBy(links.bindingsByOwnerUid, profile.metadata).filter(
@@ -82,17 +85,14 @@ export function startProfileController(context: Context, links: Links): Stoppabl
     const failures = await inBatches(writes, signal);
     const problem =
       failures.length > 0
-        ? { reason: "BindingFailed", message: summaryOf(failures) }
+        ? { reason: "BindingFailed", message: joinFirst(failures) }
         : links.find(releases, profile, profile.spec.releaseRef).problem;
-    await new StatusWriter(context, profiles, profile).write(
-      problem ? waitingFor(problem) : ready("each selected Target has its ReleaseBinding"),
-      { matchedTargets: selected.length, readyTargets },
-    );
+    status.mark(problem ? retrying(problem) : ready("each selected Target has its ReleaseBinding"));
+    status.setFields({ matchedTargets: selected.length, readyTargets });
     // A binding that changed meanwhile was not removed, so every pass that writes is followed by another.
-    return writes.length > 0 ? { retryWithinMs: 30_000 } : undefined;
+    return writes.length > 0 ? { maxBackoffMs: 30_000 } : undefined;
   }
 
-  const controller = new Controller(context, { kind: profiles, concurrency: 8, reconcile });
   const grantees = ({ spec }: ReferenceGrant): string[] =>
     spec.from.filter(({ kind }) => kind === "Profile").map(({ namespace }) => namespace);
   const profilesIn = (namespaces: string[]): Profile[] =>
@@ -101,21 +101,22 @@ export function startProfileController(context: Context, links: Links): Stoppabl
     const owner = getControllerOf(binding);
     return owner?.kind === "Profile" ? links.named(profiles, binding, owner) : [];
   };
-  controller.watches(
-    targets,
-    (target) => target && (target.metadata.labels ?? {}),
-    (target) =>
-      profilesIn([
-        namespaceOf(target),
-        ...registry.list(referenceGrants, namespaceOf(target)).flatMap(grantees),
-      ]).filter(({ spec }) => selects(spec.targetSelector, target.metadata.labels)),
-  );
-  controller.watches(referenceGrants, generationKey, (grant) => profilesIn(grantees(grant)));
-  controller.watches(releases, Boolean, (release) => links.profilesByRelease.get(keyOf(release)));
-  controller.watches(
-    releaseBindings,
-    (binding) => [generationKey(binding), isReady(binding), binding?.metadata.ownerReferences],
-    ownerOf,
-  );
-  return controller;
+  return controllerFor(context, profiles, { concurrency: 8 })
+    .watches(
+      targets,
+      (target) => target && (target.metadata.labels ?? {}),
+      (target) =>
+        profilesIn([
+          namespaceOf(target),
+          ...registry.list(referenceGrants, namespaceOf(target)).flatMap(grantees),
+        ]).filter(({ spec }) => selects(spec.targetSelector, target.metadata.labels)),
+    )
+    .watches(referenceGrants, generationKey, (grant) => profilesIn(grantees(grant)))
+    .watches(releases, Boolean, (release) => links.profilesByRelease.get(keyOf(release)))
+    .watches(
+      releaseBindings,
+      (binding) => [generationKey(binding), isReady(binding), binding?.metadata.ownerReferences],
+      ownerOf,
+    )
+    .start(reconcile);
 }

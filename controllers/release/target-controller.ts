@@ -10,18 +10,17 @@ import { type RenderTask, renderTasks } from "../../registry/release/render-task
 import { type Target, targets } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, publishedBy } from "../../registry/release/task-specs.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, generationKey } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { StatusWriter, working } from "../runtime/status.ts";
+import { falseCondition, readReadiness, retrying } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import type { BindingController } from "./binding-controller.ts";
-import { fails, readinessOf, waitingFor } from "./conditions.ts";
 import { intoNamespaceOf, type Links, namespaceOf } from "./links.ts";
-import { bindingStates, targetStates } from "./target-conditions.ts";
+import { bindingReadiness, markTarget } from "./target-conditions.ts";
 import { reconcileTarget, type TargetState } from "./target-reconciler.ts";
 import { numberOf, TargetTasks } from "./target-tasks.ts";
 
-const again: Result = { retryWithinMs: 1000 };
+const again: Result = { maxBackoffMs: 1000 };
 
 /** While no task tells what is pushed. It is how a binding whose releaseRef changed finds its chart again. */
 function lastKnownChart(target: Target, binding: ReleaseBinding): string | undefined {
@@ -33,9 +32,11 @@ export function startTargetController(
   links: Links,
   bindings: BindingController,
 ): Stoppable {
-  async function reconcile(target: Target, signal: AbortSignal): Promise<Result> {
+  async function reconcile(
+    target: Target,
+    { signal, status }: ReconcileContext<Target>,
+  ): Promise<Result | void> {
     if (target.metadata.deletionTimestamp) return undefined;
-    const status = new StatusWriter(context, targets, target);
     const tasks = new TargetTasks(context.registry, links, target);
     const { object: registry, problem } = links.renderRegistryOf(target);
     if (problem) {
@@ -43,19 +44,22 @@ export function startTargetController(
       const message = `the Target has no Registry: ${problem.message}`;
       for (const binding of links.bindingsOf(target))
         bindings.report(binding, {
-          states: waitingFor({ reason: "RegistryNotResolved", message }),
+          readiness: retrying({ reason: "RegistryNotResolved", message }),
           chartURL: lastKnownChart(target, binding),
         });
-      await status.write([fails("RegistryResolved", problem), ...waitingFor(problem)]);
+      status.mark(retrying(problem)).setConditions(falseCondition("RegistryResolved", problem));
       return isClean ? undefined : again;
     }
 
     const pass = (): Promise<TargetState> =>
       reconcileTarget(context, links, { target, registry, tasks }, signal);
     const { hostname } = registry.spec;
-    const { slots, bootstrap, next } = await (readinessOf(target)
+    const { slots, bootstrap, next } = await (readReadiness(target)
       ? pass()
-      : status.during(() => working(target, "Pending", `waiting for ${hostname}`), pass));
+      : status.during(
+          () => status.markReconciling({ reason: "Pending", message: `waiting for ${hostname}` }),
+          pass,
+        ));
     const pushed = tasks.pushedBootstrap;
     const entries = entriesIn(pushed);
     const siblings = slots.map(({ binding }) => binding);
@@ -63,50 +67,51 @@ export function startTargetController(
       const [, entry] = publishedBy(slot.binding, siblings, entries) ?? [];
       const chartURL = entry && entryUrl(entry);
       bindings.report(slot.binding, {
-        states: bindingStates(slot, bootstrap, chartURL),
+        readiness: bindingReadiness(slot, bootstrap, chartURL),
         chartURL: pushed ? chartURL : lastKnownChart(target, slot.binding),
       });
     }
     const isClean = await tasks.prune(slots.flatMap(({ task }) => task ?? []));
     const pullConflict = conflictAmong(links.boundRegistries(keyOf(target)));
-    await status.write(targetStates(hostname, slots, bootstrap, pullConflict), {
+    markTarget(status, hostname, slots, bootstrap, pullConflict);
+    status.setFields({
       bootstrapVersion: numberOf(tasks.newestBootstrap) ?? target.status?.bootstrapVersion,
       chartURL: pushed?.status?.chartURL ?? target.status?.chartURL,
     });
     return next ?? (isClean ? undefined : again);
   }
 
-  const controller = new Controller(context, { kind: targets, concurrency: 64, perNamespace: 16, reconcile });
   const pullingBy = (binding: RegistryBinding): Target[] =>
     links.named(targets, binding, binding.spec.targetRef);
   const boundTo = (release: Release): Target[] =>
     links.bindingsByRelease.get(keyOf(release)).flatMap((binding) => links.targetOf(binding).object ?? []);
   const ownerOf = (task: RenderTask): Target[] => links.named(targets, task, getControllerOf(task));
 
-  controller.watches(
-    releaseBindings,
-    (binding) => [generationKey(binding), binding?.metadata.ownerReferences],
-    (binding) => links.named(targets, binding, binding.spec.targetRef),
-  );
-  controller.watches(
-    releases,
-    (release) => [generationKey(release), release?.metadata.labels, release?.status],
-    boundTo,
-  );
-  controller.watches(componentVersions, generationKey, (version) =>
-    links.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
-  );
-  controller.watches(registryBindings, generationKey, pullingBy);
-  controller.watches(registries, generationKey, (registry) => [
-    ...links.targetsByRegistry.get(keyOf(registry)),
-    ...links.registryBindingsByRegistry.get(keyOf(registry)).flatMap(pullingBy),
-  ]);
-  controller.watches(renderTasks, (task) => [generationKey(task), readinessOf(task)], ownerOf);
-  controller.watches(referenceGrants, generationKey, (grant) => [
-    ...context.registry.list(targets, namespaceOf(grant)),
-    ...links.targetsByRegistry.get(intoNamespaceOf(grant)),
-    ...links.releasesByVersion.get(intoNamespaceOf(grant)).flatMap(boundTo),
-    ...links.tasksBySourceNamespace.get(namespaceOf(grant)).flatMap(ownerOf),
-  ]);
-  return controller;
+  return controllerFor(context, targets, { concurrency: 64, perNamespace: 16 })
+    .watches(
+      releaseBindings,
+      (binding) => [generationKey(binding), binding?.metadata.ownerReferences],
+      (binding) => links.named(targets, binding, binding.spec.targetRef),
+    )
+    .watches(
+      releases,
+      (release) => [generationKey(release), release?.metadata.labels, release?.status],
+      boundTo,
+    )
+    .watches(componentVersions, generationKey, (version) =>
+      links.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
+    )
+    .watches(registryBindings, generationKey, pullingBy)
+    .watches(registries, generationKey, (registry) => [
+      ...links.targetsByRegistry.get(keyOf(registry)),
+      ...links.registryBindingsByRegistry.get(keyOf(registry)).flatMap(pullingBy),
+    ])
+    .watches(renderTasks, (task) => [generationKey(task), readReadiness(task)], ownerOf)
+    .watches(referenceGrants, generationKey, (grant) => [
+      ...context.registry.list(targets, namespaceOf(grant)),
+      ...links.targetsByRegistry.get(intoNamespaceOf(grant)),
+      ...links.releasesByVersion.get(intoNamespaceOf(grant)).flatMap(boundTo),
+      ...links.tasksBySourceNamespace.get(namespaceOf(grant)).flatMap(ownerOf),
+    ])
+    .start(reconcile);
 }

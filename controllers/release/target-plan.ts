@@ -1,4 +1,5 @@
 // What a Target makes of each of its bindings, and what its bootstrap chart then holds. It writes nothing.
+
 import { messageOf } from "../../lib/errors/message.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import type { Reader } from "../../registry/generic/reads/snapshot.ts";
@@ -22,7 +23,7 @@ import {
   type TaskSpec,
 } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { isReady } from "./conditions.ts";
+import { isReady } from "../runtime/readiness.ts";
 import { type Links, namespaceOf, sourceAnnotation } from "./links.ts";
 import { uniqueNameOf } from "./release-controller.ts";
 

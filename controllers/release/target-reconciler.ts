@@ -10,10 +10,11 @@ import type { RenderTask } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { bootstrapDestination, bootstrapSpec, entriesIn } from "../../registry/release/task-specs.ts";
 import type { Context } from "../runtime/context.ts";
+import { readReadiness } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
 import { numbered, publishedEntries } from "./bootstrap-history.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
-import { readinessOf } from "./conditions.ts";
 import { type Links, namespaceOf } from "./links.ts";
 import { noBindings, problemOfTask } from "./target-conditions.ts";
 import { type BindingState, TargetPlan } from "./target-plan.ts";
@@ -37,7 +38,7 @@ function msUntilSettled(target: Target, slots: BindingState[]): number {
 export interface TargetState {
   slots: BindingState[];
   bootstrap: Found<RenderTask>;
-  next: Result;
+  next?: Result;
 }
 
 const pending = (message: string): Found<RenderTask> => ({ problem: { reason: "Pending", message } });
@@ -65,7 +66,7 @@ export async function reconcileTarget(
   const lastUsed = Math.max(numberOf(newest) ?? -1, target.status?.bootstrapVersion ?? -1);
   const isNew = lastUsed < 0;
   if (isNew && links.bindingsOf(target).length === 0)
-    return { slots: [], bootstrap: { problem: noBindings }, next: undefined };
+    return { slots: [], bootstrap: { problem: noBindings } };
 
   const reading = newest ? Promise.resolve(entriesIn(newest)) : use(publishedEntries);
   // Release charts are pushed, or say why not, even when the registry cannot be read.
@@ -73,7 +74,7 @@ export async function reconcileTarget(
   signal.throwIfAborted();
   const plan = new TargetPlan(context.registry, links, target, registry, published ?? new Map());
   const { slots } = plan;
-  let next: Result;
+  let next: Result | undefined;
   await Promise.all(
     slots.map(async (slot) => {
       if (!slot.wanted || slot.loss) return;
@@ -96,7 +97,7 @@ export async function reconcileTarget(
   async function publish(): Promise<Found<RenderTask>> {
     await reading;
     // So that changes which were made together give one chart. A task that is slow reports within seconds.
-    if (slots.some(({ task }) => task && !readinessOf(task)))
+    if (slots.some(({ task }) => task && !readReadiness(task)))
       return pending("release charts are being pushed");
     const entries = plan.entries();
     if (isNew && entries.size === 0 && !published) return pending("no release chart is pushed yet");
@@ -104,20 +105,20 @@ export async function reconcileTarget(
       !newest && published?.size && !jsonEqual(Object.fromEntries(entries), Object.fromEntries(published));
     const waitMs = changesUnknownChart ? msUntilSettled(target, slots) : 0;
     if (waitMs > 0) {
-      next = waitMs;
+      next = { requeueAfterMs: waitMs };
       return pending(
         "the registry holds other releases for this Target; waiting briefly for further bindings",
       );
     }
     const specWith = (number: number): RenderTask["spec"] => bootstrapSpec(target, registry, entries, number);
     const isCurrent =
-      newest && readinessOf(newest)?.reason !== tagConflict && jsonEqual(newest.spec, specWith(lastUsed));
+      newest && readReadiness(newest)?.reason !== tagConflict && jsonEqual(newest.spec, specWith(lastUsed));
     if (isCurrent) return outcomeOf(newest);
     const spec = await use((repository) => numbered(repository, lastUsed, specWith));
     // The store is older than the registry, whose newest chart the next pass starts from.
     if (newest?.spec.baseURL === spec.baseURL && (bootstrapNumberIn(spec.tag) ?? 0) > lastUsed + 1) {
       await tasks.removeBootstraps();
-      next = 0;
+      next = requeueNow;
       return pending("the registry holds a newer chart for this Target, which is being read");
     }
     return outcomeOf(await tasks.ensureBootstrap(spec));

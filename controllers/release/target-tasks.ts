@@ -1,4 +1,5 @@
 // The RenderTasks of one Target.
+
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { controllerReference, getControllerOf } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
@@ -7,7 +8,7 @@ import { bootstrapNumberIn, truncateWithHash, withHash } from "../../registry/re
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, type TaskSpec } from "../../registry/release/task-specs.ts";
-import { isReady } from "./conditions.ts";
+import { isReady } from "../runtime/readiness.ts";
 import { type Links, namespaceOf, sourceAnnotation } from "./links.ts";
 
 export function numberOf(task: RenderTask | undefined): number | undefined {

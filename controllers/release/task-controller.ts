@@ -1,27 +1,24 @@
 import { messageOf } from "../../lib/errors/message.ts";
-import type { Problem } from "../../lib/errors/reason-error.ts";
-import { ReasonError } from "../../lib/errors/reason-error.ts";
-import type { ConditionState } from "../../registry/generic/conditions.ts";
+import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import { chartUrlOf, renderChart } from "../../registry/release/charts.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, refreshAnnotation } from "../runtime/controller.ts";
-import { ready, StatusWriter, working } from "../runtime/status.ts";
+import { controllerFor, type ReconcileContext, refreshAnnotation } from "../runtime/controller.ts";
+import { isReady, readReadiness, trueCondition } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
-import { holds, isReady, readinessOf, stuckOn, waitingFor } from "./conditions.ts";
 import { type Links, namespaceOf } from "./links.ts";
 
-/** How often a pushed chart is looked for, so that a registry which lost it gets it again. */
-const checkIntervalMs = 10 * 60_000;
+/** A pushed chart is looked for this often, so that a registry which lost it gets it again. */
+const checkLater: Result = { requeueAfterMs: 10 * 60_000 };
 
 export const tagConflict = "TagConflict";
 export const pushing = "Pushing";
 
 /** For clients that wait on it before JobSucceeded or JobFailed. */
-const scheduled = holds("JobScheduled", "JobScheduled", "it is rendered in process, with no Job");
+const scheduled = trueCondition("JobScheduled", "JobScheduled", "it is rendered in process, with no Job");
 
 /** As Helm writes a version in a registry. */
 function tagOf({ spec }: RenderTask): string {
@@ -64,7 +61,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     const { spec } = task;
     const tag = tagOf(task);
     const chart = await renderChart(spec).catch((error: unknown) => {
-      throw new ReasonError("RenderFailed", messageOf(error));
+      throw new ReasonError("RenderFailed", messageOf(error), { isStalled: true });
     });
     const present = await pushOnce(task, signal, async () => {
       const found = await repository.digestOf(tag);
@@ -75,10 +72,14 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     throw new ReasonError(
       tagConflict,
       `${chartUrlOf(spec)} holds something else, and is not overwritten; remove that tag, or change the input`,
+      { isStalled: true },
     );
   }
 
-  async function reconcile(task: RenderTask, signal: AbortSignal): Promise<Result> {
+  async function reconcile(
+    task: RenderTask,
+    { signal, status }: ReconcileContext<RenderTask>,
+  ): Promise<Result | void> {
     const { metadata, spec } = task;
     if (metadata.deletionTimestamp) return undefined;
     const use = <R>(work: (repository: ChartRepository) => Promise<R>): Promise<R> =>
@@ -92,15 +93,14 @@ export function startTaskController(context: Context, links: Links): Stoppable {
           signal,
           use((repository) => repository.digestOf(tagOf(task))),
         );
-        if (digest === task.status?.digest) return checkIntervalMs;
+        if (digest === task.status?.digest) return checkLater;
       } catch (error) {
         // A registry that cannot be asked is no evidence that the chart is gone.
         signal.throwIfAborted();
         context.logger.debug({ err: error, chartURL }, "cannot check a pushed chart");
-        return checkIntervalMs;
+        return checkLater;
       }
     }
-    const status = new StatusWriter(context, renderTasks, task);
     const attempt = (): Promise<string> =>
       observeFetch(
         renderTasks,
@@ -108,40 +108,31 @@ export function startTaskController(context: Context, links: Links): Stoppable {
         signal,
         use((repository) => publish(task, repository, signal)),
       );
-    try {
-      // A first attempt that is slow says so, and its Target then goes on without it.
-      const digest = await (readinessOf(task)
-        ? attempt()
-        : status.during(() => [scheduled, ...working(task, pushing, `pushing ${chartURL}`)], attempt));
-      const message = `${chartURL} is pushed`;
-      await status.write([scheduled, holds("JobSucceeded", "JobSucceeded", message), ...ready(message)], {
-        chartURL,
-        digest,
-      });
-      return checkIntervalMs;
-    } catch (error) {
-      signal.throwIfAborted();
-      const isFinal = error instanceof ReasonError;
-      const problem: Problem = { reason: isFinal ? error.reason : "PushFailed", message: messageOf(error) };
-      const states: ConditionState[] = isFinal ? stuckOn(problem) : waitingFor(problem);
-      await status.write([scheduled, holds("JobFailed", "JobFailed", problem.message), ...states], {
-        chartURL: undefined,
-        digest: undefined,
-      });
-      return isFinal ? checkIntervalMs : retryAfter(error);
-    }
+    // A first attempt that is slow says so, and its Target then goes on without it.
+    const progress = { reason: pushing, message: `pushing ${chartURL}` };
+    const digest = await (readReadiness(task)
+      ? attempt()
+      : status.during(() => status.markReconciling(progress).setConditions(scheduled), attempt));
+    const message = `${chartURL} is pushed`;
+    status.markReady(message).setFields({ chartURL, digest });
+    status.setConditions(scheduled, trueCondition("JobSucceeded", "JobSucceeded", message));
+    return checkLater;
   }
 
-  const controller = new Controller(context, {
-    kind: renderTasks,
+  return controllerFor(context, renderTasks, {
     concurrency: 64,
     perNamespace: 16,
-    reconcile,
-  });
-  controller.watches(
-    targets,
-    (target) => target?.metadata.annotations?.[refreshAnnotation],
-    (target) => links.tasksOf(target),
-  );
-  return controller;
+    explain: (error) => withReason(error, "PushFailed"),
+    onFailure(_task, error, status) {
+      status.setConditions(scheduled, trueCondition("JobFailed", "JobFailed", error.message));
+      status.setFields({ chartURL: undefined, digest: undefined });
+      return error.isStalled ? checkLater : retryAfter(error.cause);
+    },
+  })
+    .watches(
+      targets,
+      (target) => target?.metadata.annotations?.[refreshAnnotation],
+      (target) => links.tasksOf(target),
+    )
+    .start(reconcile);
 }

@@ -1,7 +1,6 @@
 import { ClusterError } from "../../cluster/client.ts";
 import type { Location, ObjectReference } from "../../cluster/resource-mapper.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
-import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Wanted } from "../../registry/objectdeployment/content.ts";
 import {
   identityOf,
@@ -15,12 +14,20 @@ import {
   withOwnership,
   withoutOwnership,
 } from "../../registry/objectdeployment/ownership.ts";
-import { probeFailures } from "../../registry/objectdeployment/probes.ts";
+import { type Probe, probeFailures } from "../../registry/objectdeployment/probes.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import type { Finding } from "./findings.ts";
+import { type Revision } from "./revision.ts";
 
 /** What was last seen of an object that was as it should be. While its resourceVersion stays, no request is needed. */
 export type ObservedCache = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;
+
+export interface RevisionAccess {
+  cluster: ClusterAccess;
+  revision: Revision;
+  probes?: Probe[];
+  cache: ObservedCache;
+}
 
 export type State =
   /** As this revision has it. `messages` are the probes that it fails. */
@@ -47,16 +54,18 @@ export class LiveObject implements Finding {
   /** Of a superseded object: who holds it. */
   laterRevision: number | undefined;
   readonly #cluster: ClusterAccess;
-  readonly #set: ClusterObjectSet;
+  readonly #revision: Revision;
+  readonly #probes: Probe[];
   readonly #wanted: Wanted;
   readonly #cache: ObservedCache;
   #location: Location | undefined;
   #live: Manifest | undefined;
 
-  constructor(cluster: ClusterAccess, set: ClusterObjectSet, wanted: Wanted, cache: ObservedCache) {
+  constructor({ cluster, revision, probes = [], cache }: RevisionAccess, wanted: Wanted) {
     this.reference = referenceOf(wanted.manifest);
     this.#cluster = cluster;
-    this.#set = set;
+    this.#revision = revision;
+    this.#probes = probes;
     this.#wanted = wanted;
     this.#cache = cache;
   }
@@ -84,7 +93,7 @@ export class LiveObject implements Finding {
 
   /** A missing or unmarked object that a later revision upholds must not come back with this one's content. */
   leaveTo(revision: number, upheld: ObjectReference[]): void {
-    if (this.state !== "due" || (this.#live && isHeldBy(this.#set, this.#live))) return;
+    if (this.state !== "due" || (this.#live && isHeldBy(this.#revision, this.#live))) return;
     const isNamespaced = this.#location?.isNamespaced ?? true;
     if (!upheld.some((other) => isSameObject(this.reference, other, isNamespaced))) return;
     this.laterRevision = revision;
@@ -103,7 +112,7 @@ export class LiveObject implements Finding {
     if (location.isNamespaced && !this.reference.namespace)
       return this.invalidate("it needs metadata.namespace");
     const known = this.#cache.get(identityOf(this.reference));
-    const seenVersion = await watches.follow(this.#set.metadata.name, location);
+    const seenVersion = await watches.follow(this.#revision.owner.name, location);
     if (known && seenVersion && known.resourceVersion === seenVersion) {
       this.isPresent = true;
       return this.#settle("synced", known.messages);
@@ -116,10 +125,10 @@ export class LiveObject implements Finding {
     const { uid, creationTimestamp = "", deletionTimestamp } = live.metadata;
     // An edit may strip the annotations, and is drift like any other.
     const wasOurs = known ? known.uid === uid : heldSince !== undefined && creationTimestamp <= heldSince;
-    const claim = judgeOwnership(live, this.#set, this.#wanted.protection, wasOurs);
+    const claim = judgeOwnership(live, this.#revision, this.#wanted.protection, wasOurs);
     if (claim.is === "later") {
       this.laterRevision = claim.revision;
-      this.#settle("superseded", probeFailures(this.#set.spec.progressionProbes ?? [], live, true));
+      this.#settle("superseded", probeFailures(this.#probes, live, true));
     } else if (deletionTimestamp)
       this.#settle("terminating", ["it is being deleted, and will be created again"]);
     else if (claim.is === "collision") this.#settle("collision", [claim.why]);
@@ -130,7 +139,7 @@ export class LiveObject implements Finding {
     const result = await this.#apply(true);
     const live = this.#live;
     if (!result) return;
-    if (live && isHeldBy(this.#set, live) && jsonEqual(withoutOwnership(result), withoutOwnership(live)))
+    if (live && isHeldBy(this.#revision, live) && jsonEqual(withoutOwnership(result), withoutOwnership(live)))
       this.#remember(live);
     else this.#settle("accepted", []);
   }
@@ -162,8 +171,8 @@ export class LiveObject implements Finding {
         ]);
         return undefined;
       }
-      await watches.follow(this.#set.metadata.name, location);
-      const manifest = withOwnership(this.#set, this.#wanted.manifest);
+      await watches.follow(this.#revision.owner.name, location);
+      const manifest = withOwnership(this.#revision, this.#wanted.manifest);
       // No object has version 1, and a create ignores it: so this never lands on one that appeared meanwhile.
       const { uid, resourceVersion = "1" } = this.#live?.metadata ?? {};
       const namespace = location.isNamespaced ? this.reference.namespace : undefined;
@@ -188,7 +197,7 @@ export class LiveObject implements Finding {
   #remember(live: Manifest): void {
     const { uid, resourceVersion } = live.metadata;
     this.isPresent = true;
-    this.#settle("synced", probeFailures(this.#set.spec.progressionProbes ?? [], live));
+    this.#settle("synced", probeFailures(this.#probes, live));
     this.#cache.set(identityOf(this.reference), { uid, resourceVersion, messages: this.messages });
   }
 

@@ -1,26 +1,17 @@
 // One pass over an active revision: look at every object, then bring the phases up in order.
+import { type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
-import {
-  type ClusterObjectSet,
-  isActive,
-  type ObservedPhase,
-} from "../../registry/objectdeployment/cluster-object-set.ts";
+import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { isDefinition, isNamespace } from "../../registry/objectdeployment/manifest.ts";
-import { appliedObjects } from "../../registry/objectdeployment/revisions.ts";
-import type { ClusterAccess } from "./cluster-access.ts";
 import { type Finding, summarize, withStatus } from "./findings.ts";
-import { LiveObject, type ObservedCache, type State } from "./live-object.ts";
+import { LiveObject, type RevisionAccess, type State } from "./live-object.ts";
 
-export interface Pass {
-  cluster: ClusterAccess;
-  set: ClusterObjectSet;
+export interface Pass extends RevisionAccess {
+  /** These are the manifests for each of the revision's phases. */
   phases: Phase[];
-  /** One for each of `phases`. */
-  observed: ObservedPhase[];
-  cache: ObservedCache;
-  /** The later revisions in the store, oldest first. */
-  later: ClusterObjectSet[];
+  /** These are the group's later revisions, oldest first, with the objects that each has applied. */
+  later: { number: number; isActive: boolean; applied: ObjectReference[] }[];
   isSuspended: boolean;
   signal: AbortSignal;
 }
@@ -52,22 +43,19 @@ const having = (objects: LiveObject[], ...states: State[]): LiveObject[] =>
   objects.filter(({ state }) => states.includes(state));
 
 export async function rollOut(pass: Pass): Promise<Progress> {
-  const { cluster, set, phases, observed, cache, later } = pass;
-  const objectsByPhase = phases.map((phase) =>
-    phase.objects.map((wanted) => new LiveObject(cluster, set, wanted, cache)),
-  );
+  const { phases, later } = pass;
+  const observed = pass.revision.phases;
+  const objectsByPhase = phases.map((phase) => phase.objects.map((wanted) => new LiveObject(pass, wanted)));
   for (const [index, objects] of objectsByPhase.entries()) {
     pass.signal.throwIfAborted();
     await inParallel(objects, (object) => object.observe(observed[index]?.completedAt));
   }
   const all = objectsByPhase.flat();
   invalidateRepeats(all);
-  for (const other of later.toReversed()) {
-    const upheld = appliedObjects(other);
-    for (const object of all) object.leaveTo(other.spec.revision, upheld);
-  }
+  for (const { number, applied } of later.toReversed())
+    for (const object of all) object.leaveTo(number, applied);
   const lostRevision = await findLostRevision(pass, all);
-  const mayAdvance = !later.some(isActive) && having(all, "invalid").length === 0;
+  const mayAdvance = !later.some(({ isActive }) => isActive) && having(all, "invalid").length === 0;
 
   const verdicts: (Verdict | undefined)[] = [];
   let hasRepaired = false;
@@ -113,9 +101,9 @@ function invalidateRepeats(all: LiveObject[]): void {
 /** A revision that the cluster has and the store does not, as after a restore. What it changed must not be rolled back unasked. */
 async function findLostRevision({ later }: Pass, all: LiveObject[]): Promise<number | undefined> {
   const lost = having(all, "superseded").filter(
-    ({ laterRevision = 0 }) => !later.some(({ spec }) => spec.revision === laterRevision),
+    ({ laterRevision = 0 }) => !later.some(({ number }) => number === laterRevision),
   );
-  if (!later.some(isActive)) await inParallel(lost, (object) => object.reclaimIfEqual());
+  if (!later.some(({ isActive }) => isActive)) await inParallel(lost, (object) => object.reclaimIfEqual());
   return having(lost, "superseded")[0]?.laterRevision;
 }
 

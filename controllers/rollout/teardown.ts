@@ -1,9 +1,10 @@
 // The only code that deletes objects in the cluster.
+
 import { ClusterError } from "../../cluster/client.ts";
 import { groupOf, type Location, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { valueAt } from "../../lib/json/path.ts";
-import type { ClusterObjectSet, ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
+import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import {
   isDefinition,
   isNamespace,
@@ -12,19 +13,20 @@ import {
   referenceOf,
 } from "../../registry/objectdeployment/manifest.ts";
 import { handOverAnnotations, isHeldBy } from "../../registry/objectdeployment/ownership.ts";
-import { listedObjects } from "../../registry/objectdeployment/revisions.ts";
-import { isOrphaning } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import { type Finding, summarize, withStatus } from "./findings.ts";
+import { listedObjects, type Revision } from "./revision.ts";
 
-/** Asked before an object is deleted. A result releases it instead, and is a merge patch for it. */
-export type RetentionPolicy = (set: ClusterObjectSet, live: Manifest) => Promise<object | undefined>;
+/** Return a merge patch to keep the object, or undefined to delete it. */
+export type RetentionPolicy = (revision: Revision, live: Manifest) => Promise<object | undefined>;
 
 export interface Teardown {
   cluster: ClusterAccess;
-  set: ClusterObjectSet;
+  revision: Revision;
+  /** An orphaning teardown releases every object and deletes none. */
+  isOrphaning?: boolean;
   /** The group's active revisions, oldest first. */
-  successors: ClusterObjectSet[];
+  successors: Revision[];
   retention: RetentionPolicy;
   signal: AbortSignal;
 }
@@ -33,7 +35,7 @@ export interface Teardown {
 export async function tearDown(
   teardown: Teardown,
 ): Promise<{ observedPhases: ObservedPhase[]; left?: string }> {
-  const observedPhases = [...(teardown.set.status?.observedPhases ?? [])];
+  const observedPhases = [...teardown.revision.phases];
   for (const [index, phase] of [...observedPhases.entries()].reverse()) {
     const findings = await inParallel(phase.objects ?? [], (reference) => remove(teardown, reference));
     const left = summarize(findings);
@@ -53,33 +55,31 @@ async function remove(teardown: Teardown, reference: ObjectReference): Promise<F
   } catch (error) {
     if (!ClusterError.isAnswer(error) || error.code === 409) throw error;
     // Orphaning is the way out of a stuck teardown, so it leaves what it cannot release as it is.
-    if (error.code !== 404 && !isOrphaning(teardown.set)) obstacle = error.message;
+    if (error.code !== 404 && !teardown.isOrphaning) obstacle = error.message;
   }
   return { reference, resource: location?.resource, messages: obstacle ? [obstacle] : [] };
 }
 
 /** Says why the set still has the object, if it does. */
 async function removeAt(
-  { cluster: { client, watches }, set, successors, retention, signal }: Teardown,
+  { cluster: { client, watches }, revision, isOrphaning, successors, retention, signal }: Teardown,
   reference: ObjectReference,
   location: Location,
 ): Promise<string | undefined> {
   const live = await client.find<Manifest>(location.path);
-  if (!live || !isHeldBy(set, live)) return undefined;
+  if (!live || !isHeldBy(revision, live)) return undefined;
   const successor = successors.find((other) =>
     listedObjects(other).some((listed) => isSameObject(reference, listed, location.isNamespaced)),
   );
   const isKept =
-    successor ||
-    isOrphaning(set) ||
-    successors.flatMap(listedObjects).some((listed) => contains(live, listed));
-  const parting = isKept || live.metadata.deletionTimestamp ? undefined : await retention(set, live);
+    successor || isOrphaning || successors.flatMap(listedObjects).some((listed) => contains(live, listed));
+  const parting = isKept || live.metadata.deletionTimestamp ? undefined : await retention(revision, live);
 
   signal.throwIfAborted();
   // Both writes hold only for the version that was just judged.
   const { uid, resourceVersion, deletionTimestamp } = live.metadata;
   if (isKept || parting) {
-    const annotations = handOverAnnotations(isOrphaning(set) ? undefined : successor);
+    const annotations = handOverAnnotations(isOrphaning ? undefined : successor);
     await client.request("PATCH", location.path, {
       body: { ...parting, metadata: { resourceVersion, annotations } },
       contentType: "application/merge-patch+json",
@@ -91,7 +91,7 @@ async function removeAt(
       body: { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" },
     });
   }
-  await watches.follow(set.metadata.name, location);
+  await watches.follow(revision.owner.name, location);
   const left = await client.find<Manifest>(location.path);
   if (!left || left.metadata.uid !== uid) return undefined;
   const finalizers = [valueAt(left, "metadata.finalizers"), valueAt(left, "spec.finalizers")]

@@ -13,6 +13,8 @@ export interface Context {
   /** Absent when standalone. */
   cluster?: HostCluster;
   logger: Logger;
+  /** Clients reach the server directly at this URL. */
+  baseUrl: string;
   /** For what no condition says: changes of conditions become Events by themselves. */
   events?: { warn(object: KubeObject, reason: string, message: string): void };
 }

@@ -1,22 +1,22 @@
-// Deletion protection. It waits on nothing outside the log, so it cannot hang a namespace.
-import type { ConditionState } from "../../registry/generic/conditions.ts";
+// Deletion protection waits on nothing outside the log, so it cannot hang a namespace.
+
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import type { Context, Stoppable } from "./context.ts";
-import { Controller } from "./controller.ts";
+import { type Controller, controllerFor } from "./controller.ts";
 import { keyOf } from "./object-index.ts";
-import { type Reconciled, StatusWriter, stalled } from "./status.ts";
+import { type Readiness, type Reconciled, stalled } from "./readiness.ts";
 
 export interface Protection<T extends Reconciled, User extends KubeObject> {
   kind: StoredKind<T>;
   finalizer: string;
   usedBy: StoredKind<User>;
-  /** The object, in the user's own namespace, that it uses. */
-  nameIn(this: void, user: User): string;
+  /** Returns the name of the object that the user uses, in its own namespace. */
+  referencedName(this: void, user: User): string;
 }
 
-/** A finalizer that an object carries while others use it. */
-export class UseFinalizer<T extends KubeObject> {
+/** An object carries this finalizer while others use it. */
+export class UseFinalizer<T extends Reconciled> {
   readonly #context: Context;
   readonly #kind: StoredKind<T>;
   readonly #name: string;
@@ -33,8 +33,8 @@ export class UseFinalizer<T extends KubeObject> {
     });
   }
 
-  /** Sets or lifts it. Returns the conditions of an object whose deletion must wait. */
-  async update(object: T, users: KubeObject[], plural: string): Promise<ConditionState[] | undefined> {
+  /** Adds or removes the finalizer. Returns an outcome when the object's deletion must wait. */
+  async update(object: T, users: KubeObject[], plural: string): Promise<Readiness | undefined> {
     const isUsed = users.length > 0;
     if (isUsed && object.metadata.deletionTimestamp) {
       const names = users
@@ -42,11 +42,14 @@ export class UseFinalizer<T extends KubeObject> {
         .map((user) =>
           user.metadata.namespace === object.metadata.namespace ? user.metadata.name : keyOf(user),
         );
-      return stalled("DeletionFailed", `deletion waits for the ${plural} that use it: ${names.join(", ")}`);
+      return stalled({
+        reason: "DeletionFailed",
+        message: `deletion waits for the ${plural} that use it: ${names.join(", ")}`,
+      });
     }
     if (isUsed !== this.#isOn(object)) {
       await this.#context.registry.modify(this.#kind, object, ({ metadata }) => {
-        // It was deleted in the meantime, and can take no new finalizer.
+        // An object that was deleted in the meantime can take no new finalizer.
         if (isUsed && metadata.deletionTimestamp) return;
         const others = metadata.finalizers?.filter((other) => other !== this.#name) ?? [];
         metadata.finalizers = isUsed ? [...others, this.#name] : others;
@@ -63,23 +66,18 @@ export class UseFinalizer<T extends KubeObject> {
 /** Keeps a finalizer on an object while those of one other kind name it. */
 export function protectWhileUsed<T extends Reconciled, User extends KubeObject>(
   context: Context,
-  { kind, finalizer: name, usedBy, nameIn }: Protection<T, User>,
+  { kind, finalizer: name, usedBy, referencedName }: Protection<T, User>,
 ): Stoppable {
-  const controller: Controller<T> = new Controller(context, {
-    kind,
-    concurrency: 16,
-    async reconcile(object) {
-      const waiting = await finalizer.update(object, users.get(keyOf(object)), usedBy.plural);
-      if (waiting) await new StatusWriter(context, kind, object).write(waiting);
-      return undefined;
-    },
-  });
+  const controller = controllerFor(context, kind, { concurrency: 16 });
   const finalizer = new UseFinalizer(context, controller, kind, name);
-  const users = controller.index(usedBy, nameIn);
+  const users = controller.index(usedBy, referencedName);
   controller.onChange(usedBy, (current, previous) => {
-    if (current && previous && nameIn(current) === nameIn(previous)) return;
+    if (current && previous && referencedName(current) === referencedName(previous)) return;
     for (const user of [current, previous])
-      if (user) controller.enqueue(user.metadata.namespace, nameIn(user));
+      if (user) controller.enqueue(user.metadata.namespace, referencedName(user));
   });
-  return controller;
+  return controller.start(async (object, { status }) => {
+    const waiting = await finalizer.update(object, users.get(keyOf(object)), usedBy.plural);
+    if (waiting) status.mark(waiting);
+  });
 }

@@ -1,72 +1,30 @@
-// The conditions that every reconciled kind has, as Flux, Helm and `kubectl wait` read them.
-import {
-  type ConditionState,
-  findCondition,
-  type ReconciledStatus,
-  toConditions,
-} from "../../registry/generic/conditions.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
+import { type ConditionState, findCondition, toConditions } from "../../registry/generic/conditions.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
-import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import type { Context } from "./context.ts";
+import {
+  inactive,
+  progressing,
+  type Readiness,
+  type Reconciled,
+  readReadiness,
+  ready,
+  summarize,
+} from "./readiness.ts";
 
-export type Reconciled = KubeObject & { status?: ReconciledStatus };
+const progressIntervalMs = 2000;
 
-/** OLM's condition, which the kinds that come from it have beside these. */
-export function progressingCondition(
-  status: "True" | "False",
-  reason: string,
-  message: string,
-): ConditionState {
-  return { type: "Progressing", status, reason, message };
-}
-
-export function ready(message: string): ConditionState[] {
-  return [{ type: "Ready", status: "True", reason: "Succeeded", message }];
-}
-
-/** Not ready, and it may become so without anyone's help. */
-export function retrying(reason: string, message: string): ConditionState[] {
-  return [
-    { type: "Ready", status: "False", reason, message },
-    { type: "Reconciling", status: "True", reason: "ProgressingWithRetry", message },
-  ];
-}
-
-/** Not ready until a person acts. */
-export function stalled(reason: string, message: string): ConditionState[] {
-  return [
-    { type: "Ready", status: "False", reason, message },
-    { type: "Stalled", status: "True", reason, message },
-  ];
-}
-
-/** Work is under way. What Ready last said of this generation stands until the work ends. */
-export function working(object: Reconciled, reason: string, message: string): ConditionState[] {
-  const last = findCondition(object.status, "Ready");
-  return [
-    last && last.observedGeneration === object.metadata.generation
-      ? last
-      : { type: "Ready", status: "False", reason, message },
-    { type: "Reconciling", status: "True", reason: "Progressing", message },
-  ];
-}
-
-export function suspended({ status }: Reconciled): ConditionState[] {
-  return [
-    findCondition(status, "Ready") ?? {
-      type: "Ready",
-      status: "False",
-      reason: "Suspended",
-      message: "spec.suspend is set; clear it to go on",
-    },
-  ];
-}
-
-/** Writes the status of one object, as of the generation that is being reconciled. An unchanged status is no write. */
+/**
+ * A StatusWriter collects what one reconcile finds out about an object, and writes it in one go.
+ * The runtime flushes it when the reconcile ends. An unchanged status causes no write.
+ */
 export class StatusWriter<T extends Reconciled> {
   readonly #context: Context;
   readonly #kind: StoredKind<T>;
   readonly #object: T;
+  #summary: ConditionState[] | undefined;
+  #conditions: ConditionState[] = [];
+  #fields: Partial<T["status"]> = {};
 
   constructor(context: Context, kind: StoredKind<T>, object: T) {
     this.#context = context;
@@ -74,28 +32,71 @@ export class StatusWriter<T extends Reconciled> {
     this.#object = object;
   }
 
-  /** Replaces the conditions. A field that is undefined in `fields` is removed. */
-  write(states: ConditionState[], fields: Partial<T["status"]> = {}): Promise<void> {
+  /** Sets the outcome. Nothing is written without one. */
+  mark(readiness: Readiness): this {
+    this.#summary = summarize(readiness);
+    return this;
+  }
+
+  markReady(message: string): this {
+    return this.mark(ready(message));
+  }
+
+  /** Says that work is under way. What Ready last said of this generation stands until the work ends. */
+  markReconciling(work: Problem): this {
+    const lastReady = readReadiness(this.#object) && findCondition(this.#object.status, "Ready");
+    this.#summary = summarize(progressing(work), lastReady);
+    return this;
+  }
+
+  /** Keeps what Ready last said, because a suspended object is not looked at. */
+  markSuspended(): this {
+    const problem = { reason: "Suspended", message: "spec.suspend is set; clear it to go on" };
+    this.#summary = summarize(inactive(problem), findCondition(this.#object.status, "Ready"));
+    return this;
+  }
+
+  /** Sets the kind's own conditions. A stored condition that is not among them is removed. */
+  setConditions(...conditions: ConditionState[]): this {
+    this.#conditions = conditions;
+    return this;
+  }
+
+  /** Sets fields of the status. A field that is given as undefined is removed. */
+  setFields(fields: Partial<T["status"]>): this {
+    Object.assign(this.#fields, fields);
+    return this;
+  }
+
+  /** Writes what is marked so far. A reconcile calls this when its next step needs the status on disk. */
+  async flush(): Promise<void> {
+    if (!this.#summary) return;
+    const [conditions, fields] = [[...this.#conditions, ...this.#summary], this.#fields];
+    [this.#summary, this.#conditions, this.#fields] = [undefined, [], {}];
     const { generation } = this.#object.metadata;
     // In Node 20, a leading spread with new members behind it is several times slower.
-    return this.#context.registry.modifyStatus(this.#kind, this.#object, (status) =>
+    await this.#context.registry.modifyStatus(this.#kind, this.#object, (status) =>
       Object.assign({}, status, fields, {
         observedGeneration: generation,
-        conditions: toConditions(states, status ?? {}, generation),
+        conditions: toConditions(conditions, status ?? {}, generation),
       }),
     );
   }
 
-  /** Runs `work`, and while it lasts shows its progress, at a bounded rate. Quick work causes no write. */
+  /** Runs `work`, and writes what `markProgress` marks every few seconds. Quick work causes no write. */
   async during<R>(
-    states: (progress: string) => ConditionState[],
+    markProgress: (progress: string) => unknown,
     work: (report: (progress: string) => void) => Promise<R>,
   ): Promise<R> {
     let progress = "";
     let written = Promise.resolve();
+    const write = (): Promise<void> => {
+      markProgress(progress);
+      return this.flush();
+    };
     const timer = setInterval(() => {
       written = written
-        .then(() => this.write(states(progress)))
+        .then(write)
         .catch((err: unknown) => this.#context.logger.warn({ err }, "cannot write progress"));
     }, progressIntervalMs);
     try {
@@ -108,5 +109,3 @@ export class StatusWriter<T extends Reconciled> {
     }
   }
 }
-
-const progressIntervalMs = 2000;

@@ -1,34 +1,40 @@
 import { isUnderLoad } from "../../lib/async/request-load.ts";
 import { liveQueues, type QueueState, queueMetrics } from "./queue-metrics.ts";
 
-/** When to work on a key again: after so many milliseconds, after a growing pause with a cap, or not until it is added. */
-export type Result = number | { retryWithinMs: number } | undefined;
+/** A Result says when to work on a key again. Without one, the key waits until it is added. */
+export interface Result {
+  requeueAfterMs?: number;
+  /** The work failed, so the queue retries after a pause that doubles up to this limit. */
+  maxBackoffMs?: number;
+}
+
+export const defaultBackoff = { maxBackoffMs: 60_000 };
+export const requeueNow: Result = { requeueAfterMs: 0 };
 
 export interface QueueOptions {
-  /** Its label in the metrics. */
+  /** The name labels the queue's metrics. */
   name?: string;
   concurrency: number;
-  /** For keys of the form namespace/name: how much of `concurrency` one namespace may take. */
+  /** One namespace may take this much of `concurrency`. Keys then have the form namespace/name. */
   perNamespace?: number;
-  work(key: string, signal: AbortSignal): Promise<Result>;
-  /** A throw is retried too. */
+  work(key: string, signal: AbortSignal): Promise<Result | void>;
+  /** The queue retries work that throws, and reports the error here. */
   onError(error: unknown, key: string): void;
 }
 
 const firstBackoffMs = 250;
-const maxBackoffMs = 60_000;
-/** How long a queue goes on starting work before it gives way to the requests that have come meanwhile. */
+/** The queue starts work for this long, and then gives way to the requests that have come meanwhile. */
 const turnMs = 1;
-/** Between turns while requests crowd in: a client is waiting for each of those. */
-const crowdPauseMs = 20;
+/** Under load, the queue pauses this long so that requests go first. */
+const loadPauseMs = 20;
 const maxTimerMs = 2 ** 31 - 1;
 
-/** Works on keys in the order in which they were added, and never on one key twice at once. */
+/** A WorkQueue works on keys in the order in which they were added, and never on one key twice at once. */
 export class WorkQueue {
   readonly #options: QueueOptions;
   readonly #state: QueueState;
   readonly #labels: { name: string };
-  /** Since when each key waits. */
+  /** This map holds the time since which each key waits. */
   readonly #waiting = new Map<string, number>();
   readonly #running = new Map<string, { abort: AbortController; startedAt: number; done: Promise<void> }>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
@@ -58,7 +64,7 @@ export class WorkQueue {
     this.#pumpSoon();
   }
 
-  /** Like `add`, for a key whose earlier work and failures no longer matter. */
+  /** Adds a key whose running work and earlier failures no longer matter. */
   restart(key: string): void {
     this.#running.get(key)?.abort.abort();
     this.#failures.delete(key);
@@ -73,11 +79,11 @@ export class WorkQueue {
     await Promise.all(Array.from(this.#running.values(), ({ done }) => done));
   }
 
-  /** On a later turn of the event loop, so that a long queue never starves requests. */
+  /** Work starts on a later turn of the event loop, so that a long queue never starves requests. */
   #pumpSoon(): void {
     if (this.#isPumpDue) return;
     this.#isPumpDue = true;
-    if (this.#hasJustWorked && isUnderLoad()) setTimeout(() => this.#pump(), crowdPauseMs);
+    if (this.#hasJustWorked && isUnderLoad()) setTimeout(() => this.#pump(), loadPauseMs);
     else setImmediate(() => this.#pump());
   }
 
@@ -106,24 +112,25 @@ export class WorkQueue {
   }
 
   async #run(key: string, signal: AbortSignal, startedAt: number): Promise<void> {
-    const next = await this.#options.work(key, signal).catch((error: unknown): Result => {
-      if (!signal.aborted) this.#options.onError(error, key);
-      return { retryWithinMs: maxBackoffMs };
-    });
+    const { requeueAfterMs, maxBackoffMs }: Result =
+      (await this.#options.work(key, signal).catch((error: unknown) => {
+        if (!signal.aborted) this.#options.onError(error, key);
+        return defaultBackoff;
+      })) ?? {};
     queueMetrics.work.observe(this.#labels, (performance.now() - startedAt) / 1000);
     this.#running.delete(key);
     this.#pumpSoon();
     if (signal.aborted) return;
-    if (typeof next === "object") queueMetrics.retries.inc(this.#labels);
-    const failures = this.#failures.get(key) ?? 0;
-    if (typeof next === "object") this.#failures.set(key, failures + 1);
-    else this.#failures.delete(key);
-    if (next === undefined || this.#waiting.has(key)) return;
-    const pauseMs =
-      typeof next === "object"
-        ? Math.min(firstBackoffMs * 2 ** failures, maxBackoffMs, next.retryWithinMs)
-        : next;
-    // Up to 1% later, so that objects which were made together do not poll together for ever.
+    let pauseMs = requeueAfterMs;
+    if (maxBackoffMs === undefined) this.#failures.delete(key);
+    else {
+      const failures = this.#failures.get(key) ?? 0;
+      queueMetrics.retries.inc(this.#labels);
+      this.#failures.set(key, failures + 1);
+      pauseMs = Math.min(firstBackoffMs * 2 ** failures, defaultBackoff.maxBackoffMs, maxBackoffMs);
+    }
+    if (pauseMs === undefined || this.#waiting.has(key)) return;
+    // The timer runs up to 1% late, so that objects which were made together do not poll together for ever.
     this.#timers.set(
       key,
       setTimeout(() => this.add(key), Math.min(pauseMs * (1 + Math.random() / 100), maxTimerMs)),

@@ -31,7 +31,6 @@ export class GarbageCollector implements Stoppable {
       work: async (uid) => {
         const node = this.#nodes.get(uid);
         if (node) await (node.object.metadata.deletionTimestamp ? this.#finalize(node) : this.#collect(node));
-        return undefined;
       },
     });
     this.#subscriptions = registry.storedKinds.map((kind) => {

@@ -33,7 +33,7 @@ export function startHousekeeping(
     onError: (err, chore) => logger.error({ err, chore }, "housekeeping failed"),
     async work(chore) {
       await chores[chore]?.();
-      return intervalMs;
+      return { requeueAfterMs: intervalMs };
     },
   });
   for (const chore of Object.keys(chores)) queue.add(chore);

@@ -54,7 +54,7 @@ export class Registration implements CaBundleConsumer, Stoppable {
       name: "registration",
       concurrency: 1,
       onError,
-      work: () => this.#repair(false).then(() => undefined),
+      work: () => this.#repair(false),
     });
     this.#informer = new Informer(options.client, {
       path: apiServices,

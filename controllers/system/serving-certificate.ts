@@ -90,7 +90,7 @@ export class ServingCertificate {
         const { authority, recheckMs } = await this.renew();
         if (!isWatched && watchFolder()) wake();
         await publish(authority);
-        return recheckMs;
+        return { requeueAfterMs: recheckMs };
       },
     });
     watchFolder();

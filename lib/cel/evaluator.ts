@@ -31,7 +31,7 @@ export class Evaluator<Input, Result> {
     this.#slow = new ThreadPool(script, 2, idleMs);
   }
 
-  /** A question that cannot be answered fails with a Failure. */
+  /** A question that cannot be answered fails with a ReasonError. */
   evaluate(input: Input): Promise<Result> {
     return this.#run(this.#quick, input, quickLimits)
       .catch(onSpent("PayloadTooLarge", () => this.#run(this.#large, input, largeLimits)))

@@ -7,7 +7,7 @@ import { catalogQueries } from "./catalog-query.ts";
 import { catalogGroupName, clusterCatalogs } from "./cluster-catalog.ts";
 import { catalogSubresources } from "./subresources.ts";
 
-export function catalogGroup(content: CatalogContent): Group {
+export function createGroup({ catalogs: content }: { catalogs: CatalogContent }): Group {
   const packages = catalogPackages(content);
   return {
     name: catalogGroupName,

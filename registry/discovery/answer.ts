@@ -1,4 +1,5 @@
 // The answer to a question: the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
+import { type Problem } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../generic/conditions.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
 import type { Component } from "./component.ts";
@@ -39,18 +40,13 @@ export const answerFields = {
 
 export const observedGeneration = optional(integer("The generation of the Discovery that this answers."));
 
-export interface AnswerError {
-  reason: string;
-  message: string;
-}
-
 export type Answer = { component?: { name: string; version: string; digest: string } } & (
-  | { error: AnswerError }
+  | { error: Problem }
   | { evaluation: Evaluation }
 );
 
 /** Why a Component has no graph to answer from, if it has none. */
-export function notReadyError(name: string, component: Component | undefined): AnswerError | undefined {
+export function notReadyError(name: string, component: Component | undefined): Problem | undefined {
   if (!component)
     return {
       reason: "ComponentNotFound",

@@ -7,7 +7,7 @@ import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 import { questionCauses, questionSpec } from "./question.ts";
 
-export function discoveryQueries(answerer: DiscoveryEvaluator): QueryKind {
+export function discoveryQueries(evaluator: DiscoveryEvaluator): QueryKind {
   return queryKind({
     group: discoveryGroupName,
     kind: "DiscoveryQuery",
@@ -29,7 +29,7 @@ export function discoveryQueries(answerer: DiscoveryEvaluator): QueryKind {
     async answer({ metadata: { namespace = "" }, spec }, { log }) {
       return answerJson(
         {},
-        await answerer.answer(spec, new Snapshot(log).get(components, namespace, spec.componentRef.name)),
+        await evaluator.answer(spec, new Snapshot(log).get(components, namespace, spec.componentRef.name)),
       );
     },
   });

@@ -1,14 +1,15 @@
+import { type Problem } from "../../lib/errors/reason-error.ts";
 import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import { ageColumn, type DetailTable, type ViewKind, viewKind } from "../generic/kind.ts";
-import { type AnswerError, answerFields, answerJson, observedGeneration } from "./answer.ts";
+import { answerFields, answerJson, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 
-export function discoveryResults(answerer: DiscoveryEvaluator): ViewKind {
+export function discoveryResults(evaluator: DiscoveryEvaluator): ViewKind {
   return viewKind({
     group: discoveryGroupName,
     kind: "DiscoveryResult",
@@ -57,7 +58,7 @@ export function discoveryResults(answerer: DiscoveryEvaluator): ViewKind {
           name,
           labels,
           body: async () =>
-            answerJson({ observedGeneration: generation }, await answerer.answer(spec, component)),
+            answerJson({ observedGeneration: generation }, await evaluator.answer(spec, component)),
         },
       ];
     },
@@ -67,7 +68,7 @@ export function discoveryResults(answerer: DiscoveryEvaluator): ViewKind {
 const maxColumns = 64;
 const maxCellLength = 256;
 
-function errorTable(error: AnswerError | undefined): DetailTable {
+function errorTable(error: Problem | undefined): DetailTable {
   const columns = [
     { name: "Error", description: "Why there is no answer." },
     { name: "Message", description: "The error in full." },

@@ -1,14 +1,14 @@
 import { LRUCache } from "lru-cache";
 import { Evaluator } from "../../lib/cel/evaluator.ts";
-import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import { registerCacheMetrics } from "../observability/cache-metrics.ts";
-import { type Answer, type AnswerError, notReadyError } from "./answer.ts";
+import { type Answer, notReadyError } from "./answer.ts";
 import type { Component } from "./component.ts";
 import type { Evaluation, EvaluationInput } from "./evaluation/worker.ts";
 import type { Question } from "./question.ts";
 
-type Outcome = { evaluation: Evaluation } | { error: AnswerError };
+type Outcome = { evaluation: Evaluation } | { error: Problem };
 
 const cacheBytes = 256 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
@@ -40,7 +40,7 @@ export class DiscoveryEvaluator {
   async answer(question: Question, component: Component | undefined): Promise<Answer> {
     const { graph, component: root } = component?.status ?? {};
     if (!component || !graph || !root)
-      return { error: notReadyError(question.componentRef.name, component) as AnswerError };
+      return { error: notReadyError(question.componentRef.name, component) as Problem };
     const { namespace = "" } = component.metadata;
     const key = JSON.stringify([namespace, graph.digest, { ...question, componentRef: undefined }]);
     this.#tally.lookups++;

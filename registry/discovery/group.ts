@@ -8,11 +8,11 @@ import { discoveryGroupName } from "./polled-fields.ts";
 import { repositories } from "./repository.ts";
 import { resultPages } from "./result-pages.ts";
 
-export function discoveryGroup(answerer: DiscoveryEvaluator): Group {
-  const results = discoveryResults(answerer);
+export function createGroup({ evaluator }: { evaluator: DiscoveryEvaluator }): Group {
+  const results = discoveryResults(evaluator);
   return {
     name: discoveryGroupName,
-    kinds: [repositories, components, discoveries, results, discoveryQueries(answerer)],
-    subresources: [resultPages(answerer, results)],
+    kinds: [repositories, components, discoveries, results, discoveryQueries(evaluator)],
+    subresources: [resultPages(evaluator, results)],
   };
 }

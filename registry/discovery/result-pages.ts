@@ -17,7 +17,7 @@ const pageShape = buildShape(
   { metadata: listMeta, observedGeneration, ...answerFields },
 );
 
-export function resultPages(answerer: DiscoveryEvaluator, results: ViewKind): Subresource {
+export function resultPages(evaluator: DiscoveryEvaluator, results: ViewKind): Subresource {
   return {
     of: results,
     name: "results",
@@ -33,7 +33,7 @@ export function resultPages(answerer: DiscoveryEvaluator, results: ViewKind): Su
       const page = new AnswerPage(log, target, Number(limit), parameters.get("continue") ?? undefined);
       const discovery = page.snapshot.get(discoveries, target.namespace, target.name);
       if (!discovery) throw notFound(results, target.name);
-      const answer = await answerer.answer(
+      const answer = await evaluator.answer(
         discovery.spec,
         page.snapshot.get(components, target.namespace, discovery.spec.componentRef.name),
       );

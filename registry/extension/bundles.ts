@@ -6,11 +6,11 @@ import { Fields } from "../../artifacts/formats/fbc/fields.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
-import { TaskThread } from "../../lib/threads/task-thread.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
 import { observeFetch } from "../observability/source-metrics.ts";
-import type { Packed, tasks } from "./bundle-worker.ts";
+import type { Packed } from "./bundle-worker.ts";
+import { type BundleWorker } from "./bundle-worker-client.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
 import type { BundleRecord } from "./labels.ts";
 
@@ -23,7 +23,7 @@ const pullTimeoutMs = 5 * 60_000;
 
 /** Gets the content of bundles: from the content store, a cache by image digest, their registry or their catalog. */
 export class Bundles {
-  readonly thread = new TaskThread<typeof tasks>(new URL("./bundle-worker.js", import.meta.url), 30_000);
+  readonly #worker: BundleWorker;
   readonly #catalogs: CatalogContent;
   readonly #accessFor: AccessFor;
   /** A broken image is remembered too, since its digest will never hold anything else. */
@@ -36,7 +36,8 @@ export class Bundles {
   });
   readonly #pulling = new Map<string, Promise<Packed>>();
 
-  constructor(catalogs: CatalogContent, accessFor: AccessFor) {
+  constructor(catalogs: CatalogContent, worker: BundleWorker, accessFor: AccessFor) {
+    this.#worker = worker;
     this.#catalogs = catalogs;
     this.#accessFor = accessFor;
   }
@@ -83,7 +84,10 @@ export class Bundles {
     const objects = readProperties(await this.document(bundle, catalog))("olm.bundle.object");
     if (objects.length === 0) throw new Error("no catalog gives an image for it, or embeds its objects");
     const { packageName } = bundle;
-    return this.thread.run("unembed", { packageName, objects: objects.map((object) => object.text("data")) });
+    return this.#worker.run("unembed", {
+      packageName,
+      objects: objects.map((object) => object.text("data")),
+    });
   }
 
   /** A pull goes on when one who asked gives up, and is shared by those who ask meanwhile. */
@@ -101,11 +105,11 @@ export class Bundles {
   async #pull(image: string, catalog: ClusterCatalog | undefined): Promise<Packed> {
     const access = await this.#accessFor(catalog);
     const options = { signal: AbortSignal.timeout(pullTimeoutMs) };
-    const reference = await this.thread.run("locate", { image, access }, options);
+    const reference = await this.#worker.run("locate", { image, access }, options);
     const result =
       this.#byDigest.get(reference.digest) ??
       (await this.#catalogs.store
-        .stage(({ folder }) => this.thread.run("pull", { reference, access, folder }, options))
+        .stage(({ folder }) => this.#worker.run("pull", { reference, access, folder }, options))
         .catch((error: unknown) => {
           if (error instanceof ReasonError && error.reason === "InvalidBundle") return error;
           throw error;

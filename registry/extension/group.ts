@@ -6,7 +6,7 @@ import { extensionGroupName } from "./extension-spec.ts";
 import { extensionUpgrades } from "./extension-upgrade.ts";
 import type { Planner } from "./plan/planner.ts";
 
-export function extensionGroup(catalogs: CatalogContent, planner: Planner): Group {
+export function createGroup({ catalogs, planner }: { catalogs: CatalogContent; planner: Planner }): Group {
   return {
     name: extensionGroupName,
     kinds: [clusterExtensions, extensionUpgrades(catalogs), extensionPlans(planner)],

@@ -1,7 +1,6 @@
 // Who a cluster object belongs to. Annotations record it: an ownerReference to a Chandler object would
 // have the garbage collector delete everything once a data folder is lost.
 import type { ClusterObject } from "../../cluster/client.ts";
-import type { ClusterObjectSet } from "./cluster-object-set.ts";
 import type { Manifest } from "./manifest.ts";
 import type { Protection } from "./rollout-fields.ts";
 
@@ -14,27 +13,31 @@ const managedLabel = "chandler.dev/managed";
 export const ownershipKeys = [ownerAnnotation, revisionAnnotation, holderAnnotation, managedLabel];
 export const managedSelector = `${managedLabel}=true`;
 
+/** A RevisionId is what the annotations of a cluster object say about the revision that holds it. */
+export interface RevisionId {
+  group: string;
+  number: number;
+  /** The holder is the uid of an object set, or a fixed word for a runtime that stores none. */
+  holder: string;
+}
+
 /** The annotations that pass an object to another set of its group or, without one, release it. */
-export function handOverAnnotations(successor: ClusterObjectSet | undefined): Record<string, string | null> {
+export function handOverAnnotations(successor: RevisionId | undefined): Record<string, string | null> {
   return successor ? ownershipAnnotations(successor) : { [holderAnnotation]: null };
 }
 
-function ownershipAnnotations({ metadata, spec }: ClusterObjectSet): Record<string, string> {
-  return {
-    [ownerAnnotation]: spec.group,
-    [revisionAnnotation]: String(spec.revision),
-    [holderAnnotation]: metadata.uid ?? "",
-  };
+function ownershipAnnotations({ group, number, holder }: RevisionId): Record<string, string> {
+  return { [ownerAnnotation]: group, [revisionAnnotation]: String(number), [holderAnnotation]: holder };
 }
 
-export function withOwnership(set: ClusterObjectSet, manifest: Manifest): Manifest {
+export function withOwnership(revision: RevisionId, manifest: Manifest): Manifest {
   const { labels, annotations } = manifest.metadata;
   return {
     ...manifest,
     metadata: {
       ...manifest.metadata,
       labels: { ...labels, [managedLabel]: "true" },
-      annotations: { ...annotations, ...ownershipAnnotations(set) },
+      annotations: { ...annotations, ...ownershipAnnotations(revision) },
     },
   };
 }
@@ -64,11 +67,8 @@ export const holderOf = ({ metadata }: ClusterObject): string | undefined =>
 
 export const isHeld = (live: ClusterObject): boolean => holderOf(live) !== undefined;
 
-export function isHeldBy({ metadata, spec }: ClusterObjectSet, live: ClusterObject): boolean {
-  return (
-    live.metadata.annotations?.[holderAnnotation] === metadata.uid &&
-    revisionIn(spec.group, live) === spec.revision
-  );
+export function isHeldBy({ group, number, holder }: RevisionId, live: ClusterObject): boolean {
+  return holderOf(live) === holder && revisionIn(group, live) === number;
 }
 
 export type Ownership = { is: "ours" } | { is: "later"; revision: number } | { is: "collision"; why: string };
@@ -76,15 +76,15 @@ export type Ownership = { is: "ours" } | { is: "later"; revision: number } | { i
 /** What a set may do with an object that exists. `wasOurs` says that it held this very object before. */
 export function judgeOwnership(
   live: ClusterObject,
-  { spec }: { spec: Pick<ClusterObjectSet["spec"], "group" | "revision"> },
+  { group, number }: Omit<RevisionId, "holder">,
   protection: Protection,
   wasOurs: boolean,
 ): Ownership {
   const { annotations = {}, ownerReferences = [] } = live.metadata;
   const owner = annotations[ownerAnnotation];
-  if (owner === spec.group) {
-    const revision = revisionIn(spec.group, live);
-    return isHeld(live) && revision > spec.revision ? { is: "later", revision } : { is: "ours" };
+  if (owner === group) {
+    const revision = revisionIn(group, live);
+    return isHeld(live) && revision > number ? { is: "later", revision } : { is: "ours" };
   }
   if (owner && isHeld(live)) {
     // Taking back what another group took would never end.

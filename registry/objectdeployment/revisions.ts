@@ -20,10 +20,6 @@ export function findDeployment(reader: Reader, set: ClusterObjectSet): ClusterOb
   return deployment?.metadata.uid === getControllerOf(set)?.uid ? deployment : undefined;
 }
 
-export function listedObjects({ status }: ClusterObjectSet): ObjectReference[] {
-  return status?.observedPhases?.flatMap((phase) => phase.objects ?? []) ?? [];
-}
-
 /** The objects that the set has applied, and can be relied on to restore. */
 export function appliedObjects(set: ClusterObjectSet): ObjectReference[] {
   if (!isActive(set) || findCondition(set.status, "Ready")?.reason === "PreconditionsNotMet") return [];

@@ -11,7 +11,7 @@ import { releaseBindings } from "./release-binding.ts";
 import { renderTasks } from "./render-task.ts";
 import { targets } from "./target.ts";
 
-export const releaseGroup: Group = {
+export const createGroup = (): Group => ({
   name: releaseGroupName,
   kinds: [
     componentFeeds,
@@ -26,4 +26,4 @@ export const releaseGroup: Group = {
     renderTasks,
   ],
   subresources: [],
-};
+});

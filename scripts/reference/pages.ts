@@ -13,6 +13,7 @@ import {
 import type { Schema } from "../../registry/generic/schema/fields.ts";
 import { buildGroups } from "../../server/groups.ts";
 import { packageRoot } from "../../server/package-info.ts";
+import { createServices } from "../../server/services.ts";
 import { ContentStore } from "../../storage/content-store.ts";
 import { fieldTable, keyOf, type Listed } from "./field-table.ts";
 import { code, page, prose, table } from "./markdown.ts";
@@ -38,11 +39,11 @@ export async function referencePages(): Promise<Map<string, string>> {
 async function declaredGroups(): Promise<Group[]> {
   const folder = await mkdtemp(join(tmpdir(), "chandler-reference-"));
   try {
-    const { groups } = buildGroups(await ContentStore.open(folder), "reference", {
+    const services = createServices(await ContentStore.open(folder), "reference", {
       certificates: "chandler",
       accessFor: () => Promise.reject(new Error("the reference pulls no bundle")),
     });
-    return Object.values(groups);
+    return [...(await buildGroups(services)).values()];
   } finally {
     await rm(folder, { recursive: true, force: true });
   }

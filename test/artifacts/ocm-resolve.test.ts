@@ -81,7 +81,7 @@ async function resolveArchived(documents, request) {
   return resolve(ctf("."), { sourceRoot, ...request });
 }
 
-const failed = (message, reason = "GetComponentVersionFailed") => ({ name: "ResolveError", reason, message });
+const failed = (message, reason = "GetComponentVersionFailed") => ({ name: "ReasonError", reason, message });
 
 t.test("the walk", async (t) => {
   t.test("visits a diamond and a cycle once, breadth first", async (t) => {

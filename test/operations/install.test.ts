@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import t from "tap";
 import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
-import { groupNames } from "../../server/flags.ts";
+import { groupNames } from "../../server/groups.ts";
 import { apiClient, connectionOf } from "../support/api.ts";
 import { applyCatalog, ask, catalogPath, imageSource, namesIn, pushCatalog } from "../support/catalogs.ts";
 import { manifests, paths, startInProcess, untilAggregated } from "../support/chandler.ts";

@@ -178,9 +178,11 @@ t.test("a refused push is tried again when Retry-After says, within ten minutes"
       (repository) => repository.push("v0.0.1", chart),
     ).catch(retryAfter);
   }
-  t.equal(await pauseAfter(429, { "retry-after": "120" }), 120_000);
-  t.equal(await pauseAfter(503, { "retry-after": "Fri, 01 Jan 2100 00:00:00 GMT" }), 600_000);
-  t.strictSame(await pauseAfter(403), { retryWithinMs: 30_000 });
+  t.strictSame(await pauseAfter(429, { "retry-after": "120" }), { requeueAfterMs: 120_000 });
+  t.strictSame(await pauseAfter(503, { "retry-after": "Fri, 01 Jan 2100 00:00:00 GMT" }), {
+    requeueAfterMs: 600_000,
+  });
+  t.strictSame(await pauseAfter(403), { maxBackoffMs: 30_000 });
 });
 
 t.test("pushes that trust the same CAs share one TLS context", async (t) => {

@@ -4,7 +4,7 @@ import t from "tap";
 import { startReleaseControllers } from "../../controllers/release/controllers.ts";
 import { Sources } from "../../controllers/runtime/sources.ts";
 import { Registry } from "../../registry/generic/registry.ts";
-import { releaseGroup } from "../../registry/release/group.ts";
+import { createGroup } from "../../registry/release/group.ts";
 import { openDataFolder } from "../../storage/data-folder.ts";
 import { conditionOf } from "../support/api.ts";
 import { needs, scratch, until } from "../support/environment.ts";
@@ -26,7 +26,7 @@ t.test("a term that ends in the middle of a push", needs({ tools: ["crane"] }), 
   const access = { mirrors: [], plainHttpHosts: [], caCertificates: [], allowedHosts: [], roots: [] };
   const sources = new Sources({ ...access, serverCredentials: async () => [] });
   const lead = () => startReleaseControllers({ registry, sources, logger: pino({ level: "silent" }) })[0];
-  const kindOf = (name) => releaseGroup.kinds.find(({ kind }) => kind === name);
+  const kindOf = (name) => createGroup().kinds.find(({ kind }) => kind === name);
   const specs = {
     Registry: { hostname: proxy.host, plainHTTP: true },
     Target: { renderRegistryRef: { name: "a" } },

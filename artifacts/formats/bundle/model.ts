@@ -1,4 +1,5 @@
 // A registry+v1 bundle: as it was shipped, and as rendering reads it.
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { JsonObject } from "../../../lib/json/object.ts";
 
 /** What the files of a bundle hold, unread. This is the form in which a bundle is stored. */
@@ -84,13 +85,13 @@ export interface Bundle {
   unknownFields: string[];
 }
 
-export class BundleError extends Error {
-  readonly reason = "InvalidBundle";
+export function invalidBundle(message: string): ReasonError {
+  return new ReasonError("InvalidBundle", message);
 }
 
 /** For `Fields`, where a value of the wrong type is the end. */
 export const refuseIn =
   (place: string) =>
   (fault: string): never => {
-    throw new BundleError(`${place}: ${fault}`);
+    throw invalidBundle(`${place}: ${fault}`);
   };

@@ -7,8 +7,8 @@ import { conform, modelOf, textMap } from "./kubernetes-types.ts";
 import {
   type Bundle,
   type BundleContent,
-  BundleError,
   type DeploymentSpec,
+  invalidBundle,
   type KubernetesObject,
   type Permission,
   refuseIn,
@@ -30,7 +30,7 @@ const webhookSettings = [
 /** Reads a value as a Kubernetes type. `place` names it in messages. */
 type Read = <T>(value: unknown, type: string, place: string) => T | undefined;
 
-/** Throws BundleError. */
+/** Throws an InvalidBundle error. */
 export function parseBundle({ packageName, objects, properties }: BundleContent): Bundle {
   const unknownFields: string[] = [];
   const read: Read = <T>(value: unknown, type: string, place: string) =>
@@ -40,7 +40,7 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
     }) as T | undefined;
 
   const csvs = objects.filter(({ kind }) => kind === csvKind);
-  if (csvs.length !== 1) throw new BundleError(`it must hold one ${csvKind}, and holds ${csvs.length}`);
+  if (csvs.length !== 1) throw invalidBundle(`it must hold one ${csvKind}, and holds ${csvs.length}`);
   const csv = new Fields(csvs[0], refuseIn(`the ${csvKind}`));
   const [metadata, spec] = [csv.object("metadata"), csv.object("spec")];
   const install = spec.object("install").object("spec");
@@ -134,6 +134,6 @@ function withProperties(annotations: Record<string, string>, extra?: JsonObject[
   try {
     own = JSON.parse(annotations["olm.properties"] || "[]");
   } catch {}
-  if (!Array.isArray(own)) throw new BundleError("the CSV's annotation olm.properties is not a JSON list");
+  if (!Array.isArray(own)) throw invalidBundle("the CSV's annotation olm.properties is not a JSON list");
   return { ...annotations, "olm.properties": escapeAsGo(stringifySorted([...own, ...extra])) };
 }

@@ -1,7 +1,7 @@
 // Reads a registry+v1 bundle from the files of its image, or from the objects that a catalog embeds.
 import { readdir, readFile, stat } from "node:fs/promises";
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
-import { type BundleContent, BundleError, refuseIn } from "../../formats/bundle/model.ts";
+import { type BundleContent, invalidBundle, refuseIn } from "../../formats/bundle/model.ts";
 import { readDocuments } from "../../formats/fbc/documents.ts";
 import { Fields } from "../../formats/fbc/fields.ts";
 import { resolveBelow } from "../source-root.ts";
@@ -16,9 +16,9 @@ export async function readBundleFolder(root: string): Promise<BundleContent> {
   };
   const annotations = await metadataOf("metadata/annotations.yaml");
   if (!annotations)
-    throw new BundleError("it has no metadata/annotations.yaml, so it is no registry+v1 bundle");
+    throw invalidBundle("it has no metadata/annotations.yaml, so it is no registry+v1 bundle");
   const packageName = annotations.object("annotations").text(packageAnnotation);
-  if (!packageName) throw new BundleError(`metadata/annotations.yaml lacks ${packageAnnotation}`);
+  if (!packageName) throw invalidBundle(`metadata/annotations.yaml lacks ${packageAnnotation}`);
   const properties = (await metadataOf("metadata/properties.yaml"))?.objects("properties");
   return { packageName, objects: await readManifests(root), properties: properties?.map(({ raw }) => raw) };
 }
@@ -33,18 +33,18 @@ export function readEmbeddedBundle(packageName: string, manifests: string[]): Bu
 
 async function readManifests(root: string): Promise<JsonObject[]> {
   const folder = await locate(root, "manifests");
-  if (!folder || !(await stat(folder)).isDirectory()) throw new BundleError("it has no manifests folder");
+  if (!folder || !(await stat(folder)).isDirectory()) throw invalidBundle("it has no manifests folder");
   const objects: JsonObject[] = [];
   let bytes = 0;
   for (const name of (await readdir(folder)).sort()) {
     const file = `manifests/${name}`;
     const path = await locate(root, file);
-    if (!path) throw new BundleError(`${file} is a link to nothing`);
+    if (!path) throw invalidBundle(`${file} is a link to nothing`);
     const details = await stat(path);
-    if (details.isDirectory()) throw new BundleError(`${file} is a folder, and manifests/ must be flat`);
+    if (details.isDirectory()) throw invalidBundle(`${file} is a folder, and manifests/ must be flat`);
     bytes += details.size;
     if (bytes > maxManifestBytes)
-      throw new BundleError(`its manifests are over ${maxManifestBytes / 2 ** 20} MiB`);
+      throw invalidBundle(`its manifests are over ${maxManifestBytes / 2 ** 20} MiB`);
     for (const object of objectsOf(file, await readFile(path))) objects.push(object);
   }
   return objects;
@@ -53,14 +53,14 @@ async function readManifests(root: string): Promise<JsonObject[]> {
 function locate(root: string, file: string): Promise<string | undefined> {
   return resolveBelow(root, file).catch((error: NodeJS.ErrnoException) => {
     if (error.code === "ENOENT") return undefined;
-    throw new BundleError(`${file} cannot be read, or links to a place outside the bundle`);
+    throw invalidBundle(`${file} cannot be read, or links to a place outside the bundle`);
   });
 }
 
 function objectsOf(file: string, bytes: Buffer): JsonObject[] {
   const unwrap = (document: unknown): JsonObject[] => {
     if (!isJsonObject(document) || typeof document.kind !== "string")
-      throw new BundleError(`${file} holds something that is no Kubernetes object with a kind`);
+      throw invalidBundle(`${file} holds something that is no Kubernetes object with a kind`);
     const isList = document.kind.endsWith("List") && Array.isArray(document.items);
     return isList ? (document.items as unknown[]).flatMap(unwrap) : [document];
   };
@@ -71,6 +71,6 @@ function documentsOf(file: string, bytes: Buffer): unknown[] {
   try {
     return Array.from(readDocuments(bytes), ({ document }) => document);
   } catch (error) {
-    throw new BundleError(`${file}: ${(error as Error).message}`);
+    throw invalidBundle(`${file}: ${(error as Error).message}`);
   }
 }

@@ -107,7 +107,7 @@ export function locate(spec: unknown): Promise<RepositoryLocation> {
   return explained("GetRepositoryFailed", "invalid repository", () => parseRepositorySpec(spec));
 }
 
-/** Fails with a ResolveError unless the registry answers, or the archive's index can be read. */
+/** Fails with a ReasonError unless the registry answers, or the archive's index can be read. */
 export async function checkRepository(spec: unknown, environment: RepositoryEnvironment): Promise<void> {
   const location = await locate(spec);
   await withRepositories(environment, async (repositories) => {

@@ -28,7 +28,7 @@ export function verifyRoot({ descriptor }: GraphNode, verify: Verification[]): v
   for (const verification of verify) verifySignature(signed, verification);
 }
 
-/** Fails with a ResolveError, or with the signal's reason once that is aborted. */
+/** Fails with a ReasonError, or with the signal's reason once that is aborted. */
 export async function resolveGraph(
   request: ResolveRequest,
   environment: ResolveEnvironment,

@@ -1,4 +1,6 @@
 // Follows references from a root, breadth first, checking the digest on every edge.
+
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { DigestChecker, isStated, isSupported } from "../../formats/ocm/digest.ts";
 import {
   componentKey,
@@ -15,7 +17,7 @@ import type {
   UnresolvedComponent,
 } from "../../formats/ocm/types.ts";
 import type { Address } from "./repositories.ts";
-import { explained, ResolveError } from "./resolve-error.ts";
+import { explained } from "./resolve-error.ts";
 
 const concurrency = 16;
 const maxComponents = 50_000;
@@ -115,7 +117,7 @@ export class Walk {
     const { ignoreMissing, verified } = this.#options;
     if (this.#visits.get(key) || (ignoreMissing && !verified)) return;
     const advice = ignoreMissing ? "; with verify set, no reference may be missing" : "";
-    throw new ResolveError("GetComponentVersionFailed", this.#unresolved(edges[0]).message + advice);
+    throw new ReasonError("GetComponentVersionFailed", this.#unresolved(edges[0]).message + advice);
   }
 
   async #fetch(address: Address, edge: Edge, known: GraphNode | undefined): Promise<void> {
@@ -189,9 +191,9 @@ export class Walk {
     return { name, version, message: `${describe(edge)}: not found in ${repository.key}` };
   }
 
-  #tooLarge(limit: string): ResolveError {
+  #tooLarge(limit: string): ReasonError {
     const message = `the graph of ${nameOf(this.#root.address)} has more than ${limit}`;
-    return new ResolveError("GetComponentVersionFailed", message);
+    return new ReasonError("GetComponentVersionFailed", message);
   }
 }
 
@@ -203,8 +205,8 @@ function describe({ parent, reference }: Edge): string {
   return `component ${reference.componentName}:${reference.version}, referenced by ${nameOf(parent.address)}`;
 }
 
-function edgeError(edge: Edge, fault: string): ResolveError {
-  return new ResolveError("GetComponentVersionFailed", `${describe(edge)}: ${fault}`);
+function edgeError(edge: Edge, fault: string): ReasonError {
+  return new ReasonError("GetComponentVersionFailed", `${describe(edge)}: ${fault}`);
 }
 
 function edgesByTarget(parents: Visit[]): Map<string, Edges> {

@@ -7,7 +7,7 @@ import type { KubeEvent } from "../../../cluster/events.ts";
 import { messageOf } from "../../../lib/errors/message.ts";
 import { type KubeObject, now } from "../../../registry/generic/object-meta.ts";
 import type { Context, Stoppable } from "../../runtime/context.ts";
-import type { Reconciled } from "../../runtime/status.ts";
+import type { Reconciled } from "../../runtime/readiness.ts";
 import { type EventSpec, eventsForConditions } from "./condition-events.ts";
 
 const outcomes = new Counter({

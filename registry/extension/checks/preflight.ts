@@ -1,7 +1,9 @@
 // What the cluster would have against a rollout, found out by reading alone.
+
 import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
 import { groupOf, type ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
+import { type Problem } from "../../../lib/errors/reason-error.ts";
 import {
   describe,
   isDefinition,
@@ -10,11 +12,11 @@ import {
   referenceOf,
 } from "../../objectdeployment/manifest.ts";
 import { judgeOwnership } from "../../objectdeployment/ownership.ts";
-import type { Bundles } from "../bundles.ts";
+import { type BundleWorker } from "../bundle-worker-client.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf, groupNameOf, recordIn } from "../labels.ts";
-import type { Blocker, CrdFinding } from "../plan/plan-fields.ts";
+import type { CrdFinding } from "../plan/plan-fields.ts";
 import { protectionOf } from "../render/phases.ts";
 import { type Definition, describeFinding } from "./crd-safety.ts";
 
@@ -26,21 +28,21 @@ export interface Preflight {
   manifests: Manifest[];
   /** The name of the bundle, if other content was rolled out under it. */
   rebuilt?: string;
-  thread: Bundles["thread"];
+  thread: BundleWorker;
 }
 
 const maxNamed = 10;
 /** The most that a Secret holds, as base64, less room for a release's name and description. */
 const maxReleaseLength = (2 ** 20 * 4) / 3 - 8192;
 
-export function blockerOf(reason: string, problems: string[], advice?: string): Blocker[] {
+export function blockerOf(reason: string, problems: string[], advice?: string): Problem[] {
   const distinct = [...new Set(problems)];
   const more = distinct.length > maxNamed ? [`and ${distinct.length - maxNamed} more`] : [];
   const message = [...distinct.slice(0, maxNamed), ...more, ...(advice ? [advice] : [])].join("; ");
   return distinct.length > 0 ? [{ reason, message }] : [];
 }
 
-export async function missingNamespaces({ client, spec, manifests }: Preflight): Promise<Blocker[]> {
+export async function missingNamespaces({ client, spec, manifests }: Preflight): Promise<Problem[]> {
   const own = manifests.map(referenceOf).filter(isNamespace);
   // Other objects carry a namespace that is ignored, because they are cluster-scoped.
   const watched = manifests.filter(({ kind }) => kind === "Role").map(({ metadata }) => metadata.namespace);
@@ -64,9 +66,9 @@ export async function unusableObjects({
   name,
   spec,
   manifests,
-}: Preflight): Promise<Blocker[]> {
+}: Preflight): Promise<Problem[]> {
   const shipped = manifests.filter((manifest) => isDefinition(referenceOf(manifest))) as Definition[];
-  const claimant = { spec: { group: groupNameOf(name), revision: Infinity } };
+  const claimant = { group: groupNameOf(name), number: Infinity };
   const unserved: string[] = [];
   const collisions: string[] = [];
   const foreignNamespaces: string[] = [];
@@ -103,7 +105,7 @@ export async function unsafeDefinitions({
   manifests,
   rebuilt,
   thread,
-}: Preflight): Promise<{ findings: CrdFinding[]; blockers: Blocker[] }> {
+}: Preflight): Promise<{ findings: CrdFinding[]; blockers: Problem[] }> {
   const { enforcement, waive } = spec.install?.preflight?.crdUpgradeSafety ?? {};
   const definitions = manifests.filter((manifest) => isDefinition(referenceOf(manifest)));
   const found = await inParallel(definitions, async (next) => {
@@ -125,7 +127,7 @@ export async function unsafeDefinitions({
   return { findings, blockers: blockerOf("UnsafeCRDChange", blocking.map(describeFinding), advice) };
 }
 
-export async function oversizedRelease(thread: Bundles["thread"], objects: Manifest[]): Promise<Blocker[]> {
+export async function oversizedRelease(thread: BundleWorker, objects: Manifest[]): Promise<Problem[]> {
   const { length } = await thread.run("encodeRelease", { objects });
   const message = "the Helm release does not fit into a Secret; set spec.install.runtime to ObjectDeployment";
   return length > maxReleaseLength ? [{ reason: "ReleaseTooLarge", message }] : [];

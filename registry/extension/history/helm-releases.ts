@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { HelmRelease, ReleaseStatus } from "../../../artifacts/formats/chart/helm-release.ts";
 import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
-import type { Bundles } from "../bundles.ts";
+import { type BundleWorker } from "../bundle-worker-client.ts";
 import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
 
 /** One revision of an extension's Helm release, as far as the metadata of its Secret tells. */
@@ -18,14 +18,18 @@ export const secretsPath = ({ namespace }: HostCluster): string => `/api/v1/name
 
 /** Reads releases. They are kept in Chandler's namespace: whoever can edit one can have anything applied. */
 export class HelmReleases {
-  readonly #bundles: Bundles;
+  readonly #worker: BundleWorker;
   readonly #decoded = new LRUCache<string, HelmRelease>({ max: 64, ttl: 600_000, ttlAutopurge: true });
 
-  constructor(bundles: Bundles) {
-    this.#bundles = bundles;
+  constructor(worker: BundleWorker) {
+    this.#worker = worker;
   }
 
-  /** Oldest first. A release of that name which is not the extension's gives none or, with `mustBeOurs`, a Failure. */
+  encode(release: HelmRelease): Promise<string> {
+    return this.#worker.run("encodeRelease", release);
+  }
+
+  /** Oldest first. A release of that name which is not the extension's gives none or, with `mustBeOurs`, a ReasonError. */
   async list(host: HostCluster, extension: string, mustBeOurs = false): Promise<ReleaseRevision[]> {
     const name = groupNameOf(extension);
     const selector = encodeURIComponent(`owner=helm,name=${name}`);
@@ -55,7 +59,7 @@ export class HelmReleases {
         "GET",
         `${secretsPath(host)}/${secret.name}`,
       );
-      release = await this.#bundles.thread.run("decodeRelease", data.release);
+      release = await this.#worker.run("decodeRelease", data.release);
       this.#decoded.set(key, release);
     }
     return release;

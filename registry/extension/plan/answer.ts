@@ -1,6 +1,7 @@
 // The answer to an ExtensionPlan.
+
 import type { Container } from "../../../artifacts/formats/bundle/model.ts";
-import { ReasonError } from "../../../lib/errors/reason-error.ts";
+import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { nameOf } from "../extension-spec.ts";
@@ -8,12 +9,12 @@ import { objectsIn } from "../render/phases.ts";
 import { allMessages, deprecationsOf } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
 import { findUpgradePath } from "../resolution/upgrade-path.ts";
-import type { Blocker, PlanStatus } from "./plan-fields.ts";
+import type { PlanStatus } from "./plan-fields.ts";
 import type { ObservedState, Planner, RenderedBundle, Step } from "./planner.ts";
 
-type Answer = PlanStatus & { warnings: string[]; blockers: Blocker[] };
+type Answer = PlanStatus & { warnings: string[]; blockers: Problem[] };
 
-export const blockerFrom = ({ reason, message }: ReasonError): Blocker => ({ reason, message });
+export const blockerFrom = ({ reason, message }: ReasonError): Problem => ({ reason, message });
 
 /** As much as can be worked out: what fails becomes a blocker. */
 export async function answerPlan(
@@ -65,11 +66,11 @@ async function addObjects(
   answer.crdFindings = crdFindings;
   answer.blockers.push(...blockers);
   answer.warnings.push(...draft.warnings);
-  if (!planner.cluster)
+  if (!planner.hasCluster)
     answer.warnings.push("there is no cluster, so namespaces, APIs, collisions and CRDs are not checked");
   try {
     const [before, after] = [await baselineOf(planner, observed), objectsIn(draft.phases)];
-    Object.assign(answer, await planner.bundles.thread.run("compare", { before, after }));
+    Object.assign(answer, await planner.compare(before, after));
     if (!answer.permissions) answer.warnings.push("the bundle grants too many permissions to list");
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;

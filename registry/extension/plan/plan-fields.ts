@@ -110,7 +110,6 @@ export const planStatus = object("The answer.", {
   blockers: optional(list("Empty when the install would go ahead.", blocker)),
 });
 
-export type Blocker = Static<typeof blocker>;
 export type Dependency = Static<typeof dependency>;
 export type CrdFinding = Static<typeof crdFinding>;
 export type Change = Static<typeof change>;

@@ -2,14 +2,15 @@
 
 import type { HostCluster } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
-import { ReasonError } from "../../../lib/errors/reason-error.ts";
+import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-catalog.ts";
 import type { Reader } from "../../generic/reads/snapshot.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import type { Packed } from "../bundle-worker.ts";
-import { type AccessFor, Bundles } from "../bundles.ts";
+import { type BundleWorker } from "../bundle-worker-client.ts";
+import { Bundles } from "../bundles.ts";
 import { dependenciesOf, type InstalledBundle } from "../checks/dependencies.ts";
 import {
   blockerOf,
@@ -28,12 +29,16 @@ import type { CertificateProvider } from "../render/target.ts";
 import { findListed, loadPackage, type PackageInCatalogs, recordOf } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
-import type { Blocker, CrdFinding, Dependency } from "./plan-fields.ts";
+import type { CrdFinding, Dependency } from "./plan-fields.ts";
+import { type PlanStatus } from "./plan-fields.ts";
 
 export interface PlannerOptions {
   /** Absent when standalone. It is only read. */
   cluster?: HostCluster;
-  accessFor: AccessFor;
+  catalogs: CatalogContent;
+  bundles: Bundles;
+  bundleWorker: BundleWorker;
+  helmReleases: HelmReleases;
   certificates: CertificateProvider;
 }
 
@@ -65,24 +70,25 @@ export interface RenderedBundle {
 const maxUnknownFields = 10;
 
 export class Planner {
-  readonly bundles: Bundles;
-  readonly helm: HelmReleases;
-  readonly certificates: CertificateProvider;
-  readonly cluster: HostCluster | undefined;
-  readonly #catalogs: CatalogContent;
+  readonly #options: PlannerOptions;
 
-  constructor(catalogs: CatalogContent, { cluster, accessFor, certificates }: PlannerOptions) {
-    this.bundles = new Bundles(catalogs, accessFor);
-    this.helm = new HelmReleases(this.bundles);
-    this.certificates = certificates;
-    this.cluster = cluster;
-    this.#catalogs = catalogs;
+  constructor(options: PlannerOptions) {
+    this.#options = options;
+  }
+
+  get hasCluster(): boolean {
+    return !!this.#options.cluster;
+  }
+
+  /** Lists the changed objects and permissions between two revisions. */
+  compare(before: Manifest[], after: Manifest[]): Promise<Pick<PlanStatus, "changes" | "permissions">> {
+    return this.#options.bundleWorker.run("compare", { before, after });
   }
 
   async observe(reader: Reader, name: string, spec: ExtensionSpec): Promise<ObservedState> {
     const [offers, history] = await Promise.all([
-      loadPackage(this.#catalogs, reader.list(clusterCatalogs), spec.source.catalog),
-      readHistory({ name, spec, reader, host: this.cluster }, this.helm),
+      loadPackage(this.#options.catalogs, reader.list(clusterCatalogs), spec.source.catalog),
+      readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
     const observed = { name, spec, reader, offers, history };
     // Someone deleted its revisions. It still must not jump to the newest bundle.
@@ -100,7 +106,7 @@ export class Planner {
   async dependencies(
     { name, reader, history }: ObservedState,
     { bundle, isRollback }: Step,
-  ): Promise<{ dependencies: Dependency[]; blockers: Blocker[] }> {
+  ): Promise<{ dependencies: Dependency[]; blockers: Problem[] }> {
     const neighbours = reader
       .list(clusterExtensions)
       .flatMap(({ metadata, spec, status }): InstalledBundle[] => {
@@ -108,17 +114,24 @@ export class Planner {
         const installed = status?.install?.bundle;
         if (!installed || metadata.name === name || metadata.deletionTimestamp) return [];
         const document = async (): ReturnType<InstalledBundle["document"]> => {
-          const offers = await loadPackage(this.#catalogs, reader.list(clusterCatalogs), spec.source.catalog);
+          const offers = await loadPackage(
+            this.#options.catalogs,
+            reader.list(clusterCatalogs),
+            spec.source.catalog,
+          );
           const catalog = findListed(offers, installed)?.offer.catalog;
-          return this.bundles.document({ packageName, name: installed.name }, catalogOf(reader, { catalog }));
+          return this.#options.bundles.document(
+            { packageName, name: installed.name },
+            catalogOf(reader, { catalog }),
+          );
         };
         return [{ packageName, version: installed.version, document }];
       });
     const dependencies = await dependenciesOf(
-      await this.bundles.document(bundle, catalogOf(reader, bundle)),
+      await this.#options.bundles.document(bundle, catalogOf(reader, bundle)),
       {
         neighbours,
-        mapper: this.cluster && new ResourceMapper(this.cluster.client),
+        mapper: this.#options.cluster && new ResourceMapper(this.#options.cluster.client),
       },
     );
     const unmet =
@@ -149,15 +162,15 @@ export class Planner {
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
     const located = { ...step.bundle, contentDigest: known?.contentDigest };
-    const content = await this.bundles.load(located, catalogOf(reader, located), isRefresh);
+    const content = await this.#options.bundles.load(located, catalogOf(reader, located), isRefresh);
     const bundle = { ...located, contentDigest: content.digest };
-    const { manifests, relatedImages, unknownFields } = await this.bundles.thread.run("render", {
+    const { manifests, relatedImages, unknownFields } = await this.#options.bundleWorker.run("render", {
       bytes: content.bytes,
       options: {
         namespace: history.namespace,
         ownsNamespace: !spec.namespace,
         config: spec.config?.inline,
-        certificates: this.certificates,
+        certificates: this.#options.certificates,
       },
     });
     const found = await this.#newerDefinitions(observed, step);
@@ -190,8 +203,8 @@ export class Planner {
     // A self-certified downgrade asks for the older CRDs, and is checked like any change.
     const isDowngrade =
       !isRollback && !!history.installed && compareBundleVersions(bundle, history.installed) < 0;
-    return this.cluster && !isDowngrade
-      ? newerDefinitions(this.cluster.client, name, bundle, !!history.mustAdopt)
+    return this.#options.cluster && !isDowngrade
+      ? newerDefinitions(this.#options.cluster.client, name, bundle, !!history.mustAdopt)
       : [];
   }
 
@@ -199,11 +212,11 @@ export class Planner {
   async preflight(
     { name, spec, history }: ObservedState,
     { bundle, phases }: RenderedBundle,
-  ): Promise<{ crdFindings: CrdFinding[]; blockers: Blocker[] }> {
-    const [{ thread }, manifests] = [this.bundles, objectsIn(phases)];
+  ): Promise<{ crdFindings: CrdFinding[]; blockers: Problem[] }> {
+    const [thread, manifests] = [this.#options.bundleWorker, objectsIn(phases)];
     const size = usesHelm(spec) && !history.deployment ? await oversizedRelease(thread, manifests) : [];
-    if (!this.cluster) return { crdFindings: [], blockers: size };
-    const { client } = this.cluster;
+    if (!this.#options.cluster) return { crdFindings: [], blockers: size };
+    const { client } = this.#options.cluster;
     const earlierDigest = rolledOutAs(history, bundle)[0]?.contentDigest ?? bundle.contentDigest;
     const preflight = {
       client,

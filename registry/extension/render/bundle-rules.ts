@@ -1,5 +1,5 @@
 // What makes a registry+v1 bundle one that cannot be installed.
-import { type Bundle, BundleError, type Webhook } from "../../../artifacts/formats/bundle/model.ts";
+import { type Bundle, invalidBundle, type Webhook } from "../../../artifacts/formats/bundle/model.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import { dnsSubdomainProblem } from "../../generic/names.ts";
 import { maxPhaseObjects, maxPhases } from "../../objectdeployment/rollout-fields.ts";
@@ -130,11 +130,11 @@ function overreach({ generateName, settings }: Webhook): string[] {
   );
 }
 
-/** Throws a BundleError that names the breaches. */
+/** Throws an InvalidBundle error that names the breaches. */
 export function checkBundle(bundle: Bundle): void {
   const { crds, others, deployments, webhooks, permissions, clusterPermissions } = bundle;
   if ([crds, others, deployments, webhooks, permissions, clusterPermissions].flat().length > maxObjects)
-    throw new BundleError(`it holds over ${maxObjects} objects`);
+    throw invalidBundle(`it holds over ${maxObjects} objects`);
   const breaches = new Set([...generalRules, ...webhookRules].flatMap((rule) => rule(bundle)));
-  if (breaches.size > 0) throw new BundleError([...breaches].slice(0, maxBreaches).join("; "));
+  if (breaches.size > 0) throw invalidBundle([...breaches].slice(0, maxBreaches).join("; "));
 }

@@ -1,6 +1,6 @@
 // From rendered objects to manifests that can be stored and applied.
 import { gzipSync } from "node:zlib";
-import { BundleError, type KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
+import { invalidBundle, type KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
 import { messageOf } from "../../../lib/errors/message.ts";
 import { checkNesting } from "../../generic/writes/request-body.ts";
 import { type Manifest, parseManifest } from "../../objectdeployment/manifest.ts";
@@ -11,7 +11,7 @@ export const maxSecretBytes = 900 * 1024;
 const maxObjectBytes = 3 * 2 ** 20;
 const maxTotalBytes = 64 * 2 ** 20;
 
-/** Throws BundleError. */
+/** Throws an InvalidBundle error. */
 export function manifestsOf(objects: KubernetesObject[]): Manifest[] {
   let totalBytes = 0;
   return objects.map((object) => {
@@ -31,9 +31,7 @@ export function manifestsOf(objects: KubernetesObject[]): Manifest[] {
         throw new Error(`with it, the objects are over ${maxTotalBytes / 2 ** 20} MiB in all`);
       return manifest;
     } catch (error) {
-      throw new BundleError(
-        `the ${object.kind} ${JSON.stringify(object.metadata.name)}: ${messageOf(error)}`,
-      );
+      throw invalidBundle(`the ${object.kind} ${JSON.stringify(object.metadata.name)}: ${messageOf(error)}`);
     }
   });
 }

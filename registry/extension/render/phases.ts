@@ -1,5 +1,5 @@
 // Puts the objects of an extension in the order in which they are rolled out.
-import { BundleError } from "../../../artifacts/formats/bundle/model.ts";
+import { invalidBundle } from "../../../artifacts/formats/bundle/model.ts";
 import { groupOf } from "../../../cluster/resource-mapper.ts";
 import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
 import type { Probe } from "../../objectdeployment/probes.ts";
@@ -54,9 +54,9 @@ export function phasesOf(manifests: Manifest[]): RenderedPhase[] {
       objects: objects.slice(part * maxPhaseObjects, (part + 1) * maxPhaseObjects),
     }));
   });
-  if (phases.length === 0) throw new BundleError("it holds nothing to install");
+  if (phases.length === 0) throw invalidBundle("it holds nothing to install");
   if (phases.length > maxPhases)
-    throw new BundleError(
+    throw invalidBundle(
       `its ${sorted.length} objects do not fit into ${maxPhases} phases of ${maxPhaseObjects}`,
     );
   return phases;

@@ -1,5 +1,9 @@
 // Turns a bundle into the objects that install it, under the names that OLM v1 gives them.
-import { type Bundle, BundleError, type KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
+import {
+  type Bundle,
+  invalidBundle,
+  type KubernetesObject,
+} from "../../../artifacts/formats/bundle/model.ts";
 import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import type { JsonObject } from "../../../lib/json/object.ts";
 import { dnsLabelProblem } from "../../generic/names.ts";
@@ -33,7 +37,7 @@ export interface RenderOptions {
   certificates: CertificateProvider;
 }
 
-/** Throws BundleError, or the Failure InvalidConfiguration. */
+/** Throws an InvalidBundle error, or the ReasonError InvalidConfiguration. */
 export function renderBundle(bundle: Bundle, options: RenderOptions): KubernetesObject[] {
   checkBundle(bundle);
   const home = options.ownsNamespace ? ownNamespace(bundle, options.namespace) : undefined;
@@ -52,7 +56,7 @@ function ownNamespace({ annotations, packageName }: Bundle, fixedName?: string):
   try {
     template = new Fields(JSON.parse(annotations[templateKey] || "{}")).object("metadata");
   } catch {
-    throw new BundleError(`its annotation ${templateKey} is not JSON; set spec.namespace`);
+    throw invalidBundle(`its annotation ${templateKey} is not JSON; set spec.namespace`);
   }
   const name =
     fixedName ??
@@ -60,7 +64,7 @@ function ownNamespace({ annotations, packageName }: Bundle, fixedName?: string):
       annotations["operatorframework.io/suggested-namespace"] ||
       `${packageName.replaceAll(".", "-")}-system`);
   const problem = dnsLabelProblem(name);
-  if (problem) throw new BundleError(`the namespace ${name} that it suggests ${problem}; set spec.namespace`);
+  if (problem) throw invalidBundle(`the namespace ${name} that it suggests ${problem}; set spec.namespace`);
   const textsOf = (map: Fields): Record<string, string> =>
     Object.fromEntries(Object.keys(map.raw).map((key) => [key, map.text(key)]));
   return {

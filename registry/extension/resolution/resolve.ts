@@ -11,7 +11,7 @@ import { type Candidate, type PackageInCatalogs, recordOf } from "./packages.ts"
 
 export type Installed = Pick<BundleRecord, "name" | "version" | "release">;
 
-/** All that may follow a bundle, the best of each catalog first. Throws a Failure when that is nothing. */
+/** All that may follow a bundle, the best of each catalog first. Throws a ReasonError when that is nothing. */
 export type NextCandidates = (installed?: Installed) => Candidate[];
 
 const maxListed = 8;
@@ -59,7 +59,7 @@ function listedCandidates(
   return candidates;
 }
 
-/** Applies the filters that every step of a path shares. Throws a Failure that names the one which left nothing. */
+/** Applies the filters that every step of a path shares. Throws a ReasonError that names the one which left nothing. */
 export function candidatesOf(offers: PackageInCatalogs, filter: CatalogFilter): NextCandidates {
   const { packageName, channels = [], version } = filter;
   const within = channels.length > 0 ? ` in the channel ${channels.join(" or ")}` : "";
@@ -122,7 +122,7 @@ export function resolveStep(
   return chooseAmong(candidatesOf(offers, filter)(installed));
 }
 
-/** The result of `resolve`, or the Failure that it threw. */
+/** The result of `resolve`, or the ReasonError that it threw. */
 export function orFailure<T>(resolve: () => T): T | ReasonError {
   try {
     return resolve();

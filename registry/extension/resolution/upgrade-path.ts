@@ -25,7 +25,7 @@ export interface UpgradePath {
   warnings: string[];
 }
 
-/** Throws the Failure ResolutionFailed. */
+/** Throws the ReasonError ResolutionFailed. */
 export function findUpgradePath(
   offers: PackageInCatalogs,
   spec: ExtensionSpec,

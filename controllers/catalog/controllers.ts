@@ -1,5 +1,4 @@
-import { messageOf } from "../../lib/errors/message.ts";
-import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
@@ -7,23 +6,17 @@ import type { CatalogContent } from "../../registry/catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller, generationKey } from "../runtime/controller.ts";
-import { StatusWriter } from "../runtime/status.ts";
+import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
+import { type StatusWriter } from "../runtime/status.ts";
 import type { Result } from "../runtime/work-queue.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
 import * as conditions from "./conditions.ts";
 import type { tasks as loadTasks } from "./load-worker.ts";
 import type { tasks as pollTasks } from "./poll-worker.ts";
 import type { Resolution, SourceRequest } from "./source.ts";
 
-const folderPollMs = 1000;
-const noContent = {
-  contentDigest: undefined,
-  resolvedSource: undefined,
-  lastUnpacked: undefined,
-  urls: undefined,
-  summary: undefined,
-  problems: undefined,
-};
+const minFolderPollMs = 1000;
+const maxFolderPollMs = 30_000;
 
 /** The last load of a catalog, so that neither an unchanged folder nor a broken image is read again. */
 interface Attempt {
@@ -32,13 +25,8 @@ interface Attempt {
   failure?: ReasonError;
 }
 
-/** `baseUrl` is where the direct URLs of catalogs are served. */
-export function startCatalogController(
-  context: Context,
-  catalogs: CatalogContent,
-  baseUrl: string,
-): Stoppable {
-  const { registry, content, sources, logger } = context;
+export function startControllers(context: Context, { catalogs }: { catalogs: CatalogContent }): Stoppable[] {
+  const { registry, content, sources, logger, baseUrl } = context;
   // Polls are light and share a thread. A load has one to itself, which ends with it and returns its memory.
   const poller = new TaskThread<typeof pollTasks>(new URL("./poll-worker.js", import.meta.url), 90_000);
   const loaders = new ThreadPool<typeof loadTasks>(new URL("./load-worker.js", import.meta.url), 2, 0);
@@ -47,56 +35,45 @@ export function startCatalogController(
     base: `${baseUrl}/catalogs/${metadata.name}`,
   });
 
-  async function reconcile(catalog: ClusterCatalog, signal: AbortSignal): Promise<Result> {
-    const status = new StatusWriter(context, clusterCatalogs, catalog);
+  const folderPollsMs = new Map<string, number>();
+
+  function pollIntervalMs({ metadata, spec: { source } }: ClusterCatalog): number | undefined {
+    if (source.directory) return folderPollsMs.get(metadata.name) ?? minFolderPollMs;
+    return ((source.image ?? source.git)?.pollIntervalMinutes ?? 0) * 60_000 || undefined;
+  }
+
+  async function reconcile(
+    catalog: ClusterCatalog,
+    { signal, status }: ReconcileContext<ClusterCatalog>,
+  ): Promise<Result | void> {
     const { metadata, spec } = catalog;
-    if (metadata.deletionTimestamp || spec.availabilityMode === "Unavailable") {
-      await status.write(
-        metadata.deletionTimestamp ? conditions.beingDeleted() : conditions.switchedOff(),
-        noContent,
-      );
-      return undefined;
-    }
+    if (metadata.deletionTimestamp) return conditions.markDeleting(status);
+    if (spec.availabilityMode === "Unavailable") return conditions.markUnavailable(status);
     const digest = catalog.status?.contentDigest;
     if (digest && !(await content.isWhole(digest))) {
       logger.warn(
         { catalog: metadata.name, digest },
         "stored content is missing or corrupt; loading it again",
       );
-      await status.write(conditions.lost(), noContent);
-      return 0;
+      conditions.markContentLost(status);
+      return requeueNow;
     }
-    const { image, git, directory } = spec.source;
+    const { directory } = spec.source;
     const startedAt = performance.now();
-    let next: Result = ((image ?? git)?.pollIntervalMinutes ?? 0) * 60_000 || undefined;
-    try {
-      const request = {
-        source: spec.source,
-        access: await sources.catalogAccess(catalog),
-        sourceRoot: directory && sources.rootFor(directory.path),
-      };
-      const resolution = await observeFetch(
-        clusterCatalogs,
-        "poll",
-        signal,
-        poller.run("resolve", request, { signal }),
-      );
-      // A huge folder is looked at less often, so that looking stays a small share of the time.
-      if (directory) next = Math.min(Math.max(folderPollMs, 5 * (performance.now() - startedAt)), 30_000);
-      if (isServing(catalog, resolution))
-        await status.write(conditions.serving(catalog.status?.summary), { urls: urlsOf(catalog) });
-      else await load(catalog, status, { ...request, ...resolution }, signal);
-      return next;
-    } catch (error) {
-      signal.throwIfAborted();
-      const reason = error instanceof ReasonError ? error.reason : "SourceUnavailable";
-      const isBlocked =
-        reason === "SourceNotAllowed" || (reason === "NotACatalog" && image?.ref.includes("@") === true);
-      const latest = registry.get(clusterCatalogs, "", metadata.name) ?? catalog;
-      await status.write(conditions.failed(latest, reason, messageOf(error), isBlocked));
-      if (isBlocked) return undefined;
-      return { retryWithinMs: next ?? (directory ? folderPollMs : Infinity) };
-    }
+    const request = {
+      source: spec.source,
+      access: await sources.catalogAccess(catalog),
+      sourceRoot: directory && sources.rootFor(directory.path),
+    };
+    const poll = poller.run("resolve", request, { signal });
+    const resolution = await observeFetch(clusterCatalogs, "poll", signal, poll);
+    // A huge folder is polled less often, so that polling stays a small share of the time.
+    const pauseMs = Math.max(minFolderPollMs, 5 * (performance.now() - startedAt));
+    if (directory) folderPollsMs.set(metadata.name, Math.min(pauseMs, maxFolderPollMs));
+    if (isServing(catalog, resolution))
+      conditions.markServing(status, catalog.status?.summary).setFields({ urls: urlsOf(catalog) });
+    else await load(catalog, status, { ...request, ...resolution }, signal);
+    return { requeueAfterMs: pollIntervalMs(catalog) };
   }
 
   /** Throws the failure of the last load again when the source has not changed since. */
@@ -125,7 +102,7 @@ export function startCatalogController(
     return content.stage(async (stage) => {
       const { file, digest, index, resolvedSource, summary, problems } = await status
         .during(
-          (progress) => conditions.loading(catalog, progress),
+          (progress) => conditions.markLoading(status, catalog, progress),
           (onProgress) =>
             loaders.use((thread) =>
               observeFetch(
@@ -145,7 +122,7 @@ export function startCatalogController(
       signal.throwIfAborted();
       const before = catalog.status ?? {};
       const isNew = digest !== before.contentDigest || !jsonEqual(resolvedSource, before.resolvedSource);
-      await status.write(conditions.serving(summary), {
+      conditions.markServing(status, summary).setFields({
         contentDigest: digest,
         resolvedSource,
         summary,
@@ -153,16 +130,33 @@ export function startCatalogController(
         urls: urlsOf(catalog),
         lastUnpacked: isNew ? timeAfter(before.lastUnpacked) : before.lastUnpacked,
       });
+      // The stage keeps the content from being swept only until this function returns.
+      await status.flush();
       attempts.set(catalog.metadata.name, attempt);
       if (isNew) logger.info({ catalog: catalog.metadata.name, ...summary }, "loaded a catalog");
     });
   }
 
-  const controller = new Controller(context, { kind: clusterCatalogs, concurrency: 64, reconcile });
-  controller.onChange(clusterCatalogs, (current, previous) => {
-    if (!current && previous) attempts.delete(previous.metadata.name);
+  const controller = controllerFor(context, clusterCatalogs, {
+    concurrency: 64,
+    explain,
+    onFailure(catalog, error, status) {
+      const latest = registry.get(clusterCatalogs, "", catalog.metadata.name) ?? catalog;
+      status.setConditions(...conditions.failureConditions(latest, error));
+      return error.isStalled ? undefined : { maxBackoffMs: pollIntervalMs(catalog) ?? Infinity };
+    },
+  }).onChange(clusterCatalogs, (current, previous) => {
+    if (!current && previous) for (const map of [attempts, folderPollsMs]) map.delete(previous.metadata.name);
   });
-  return controller;
+  return [controller.start(reconcile)];
+}
+
+function explain(error: unknown, { spec }: ClusterCatalog): ReasonError {
+  const { reason, message } = withReason(error, "SourceUnavailable");
+  // An image that is named by digest will never hold anything else.
+  const isPinned = spec.source.image?.ref.includes("@") === true;
+  const isStalled = reason === "SourceNotAllowed" || (reason === "NotACatalog" && isPinned);
+  return new ReasonError(reason, message, { isStalled });
 }
 
 /** Now, but later than `earlier`: this is the Last-Modified of the content, and has only whole seconds. */

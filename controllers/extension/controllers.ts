@@ -1,4 +1,5 @@
 // What wakes an extension, and how one is deleted.
+
 import type { HostCluster } from "../../cluster/client.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import {
@@ -8,8 +9,6 @@ import {
 } from "../../registry/extension/cluster-extension.ts";
 import { deploymentOfExtension } from "../../registry/extension/history/history.ts";
 import { extensionOf } from "../../registry/extension/labels.ts";
-import type { Blocker } from "../../registry/extension/plan/plan-fields.ts";
-import type { Planner } from "../../registry/extension/plan/planner.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
@@ -21,57 +20,58 @@ import {
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import { startClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { Controller } from "../runtime/controller.ts";
-import { StatusWriter } from "../runtime/status.ts";
+import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
 import type { Result } from "../runtime/work-queue.ts";
-import { heldUp } from "./conditions.ts";
-import { Reconciler } from "./reconciler.ts";
+import { markBlocked } from "./conditions.ts";
+import { type ExtensionServices, Reconciler } from "./reconciler.ts";
 
 /** A slow registry holds one up for each extension that pulls from it. */
 const concurrency = 32;
 
-export function startExtensionController(context: Context, planner: Planner): Stoppable {
-  if (context.cluster) return startWithCluster(context, context.cluster, planner);
-  return new Controller(context, {
-    kind: clusterExtensions,
-    concurrency,
-    async reconcile(extension) {
-      const message =
-        "there is no cluster to install into; start Chandler with --kubeconfig. An ExtensionPlan works without one";
-      if (extension.metadata.deletionTimestamp)
-        await context.registry.modify(clusterExtensions, extension, removeOwnFinalizers);
-      else await report(context, extension, { reason: "NoCluster", message });
-      return undefined;
-    },
+export function startControllers(context: Context, services: ExtensionServices): Stoppable[] {
+  return [context.cluster ? startWithCluster(context, context.cluster, services) : startStandalone(context)];
+}
+
+function startStandalone(context: Context): Stoppable {
+  const message =
+    "there is no cluster to install into; start Chandler with --kubeconfig. An ExtensionPlan works without one";
+  return controllerFor(context, clusterExtensions, { concurrency }).start(async (extension, { status }) => {
+    if (extension.metadata.deletionTimestamp)
+      await context.registry.modify(clusterExtensions, extension, removeOwnFinalizers);
+    else markBlocked(status, extension, { reason: "NoCluster", message });
   });
 }
 
-function report(context: Context, extension: ClusterExtension, blocker: Blocker): Promise<void> {
-  return new StatusWriter(context, clusterExtensions, extension).write(heldUp(extension, blocker));
-}
-
-function startWithCluster(context: Context, host: HostCluster, planner: Planner): Stoppable {
+function startWithCluster(context: Context, host: HostCluster, services: ExtensionServices): Stoppable {
   const { registry } = context;
   const hasDeployments = registry.storedKinds.includes(clusterObjectDeployments as StoredKind);
-  const controller = new Controller(context, { kind: clusterExtensions, concurrency, reconcile });
+  const controller = controllerFor(context, clusterExtensions, { concurrency });
   const wake = (name: string): void =>
     reconciler.drafting.has(name) ? controller.restart("", name) : controller.enqueue("", name);
   const cluster = startClusterAccess(context, host, wake);
-  const reconciler = new Reconciler(context, host, cluster, planner);
+  const reconciler = new Reconciler(context, host, cluster, services);
 
-  async function reconcile(extension: ClusterExtension, signal: AbortSignal): Promise<Result> {
+  async function reconcile(
+    extension: ClusterExtension,
+    { signal, status }: ReconcileContext<ClusterExtension>,
+  ): Promise<Result | void> {
     const { metadata, spec } = extension;
     const needsDeployments =
       !!deploymentOfExtension(registry, metadata.name) || (!usesHelm(spec) && !metadata.deletionTimestamp);
     if (needsDeployments && !hasDeployments) {
       const message = "the objectdeployment group is not served; add it to --groups";
-      await report(context, extension, { reason: "RuntimeUnavailable", message });
+      markBlocked(status, extension, { reason: "RuntimeUnavailable", message });
       return undefined;
     }
-    return metadata.deletionTimestamp ? finalize(extension, signal) : reconciler.reconcile(extension, signal);
+    return metadata.deletionTimestamp
+      ? finalize(extension, { signal, status })
+      : reconciler.reconcile(extension, { signal, status });
   }
 
-  async function finalize(extension: ClusterExtension, signal: AbortSignal): Promise<Result> {
+  async function finalize(
+    extension: ClusterExtension,
+    { signal, status }: ReconcileContext<ClusterExtension>,
+  ): Promise<Result | void> {
     const deployment = deploymentOfExtension(registry, extension.metadata.name);
     if (isOrphaning(extension) && deployment)
       await registry.modify(
@@ -82,8 +82,8 @@ function startWithCluster(context: Context, host: HostCluster, planner: Planner)
     if (isTearingDown(extension)) {
       const left = await reconciler.uninstall(extension, signal);
       if (left) {
-        await report(context, extension, { reason: "Deleting", message: left });
-        return { retryWithinMs: 5000 };
+        markBlocked(status, extension, { reason: "Deleting", message: left });
+        return { maxBackoffMs: 5000 };
       }
     }
     await registry.modify(clusterExtensions, extension, removeOwnFinalizers);
@@ -115,6 +115,7 @@ function startWithCluster(context: Context, host: HostCluster, planner: Planner)
     reconciler.forget(previous.metadata.name);
     cluster.watches.unfollow(previous.metadata.name);
   });
+  controller.start(reconcile);
   return {
     async stop() {
       await controller.stop();
