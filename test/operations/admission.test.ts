@@ -45,7 +45,7 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
     startWebhooks(address, ["by-ip.default.svc", "by-name.default.svc"]),
   ]);
   const chandler = await startChandler({ cluster });
-  t.teardown(() => Promise.all([chandler.stop(), cluster.stop(), hooks.stop()]));
+  t.teardown(() => Promise.all([chandler, cluster, hooks].map(async (part) => part.stop())));
   const { api } = cluster;
   await api.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", twin);
   const external = { type: "ExternalName", externalName: address };

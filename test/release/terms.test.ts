@@ -1,7 +1,7 @@
 // The controllers run for a term of leadership, so they must let go of everything and start again.
 import { pino } from "pino";
 import t from "tap";
-import { startReleaseControllers } from "../../controllers/release/controllers.ts";
+import { startControllers } from "../../controllers/release/controllers.ts";
 import { Sources } from "../../controllers/runtime/sources.ts";
 import { Registry } from "../../registry/generic/registry.ts";
 import { createGroup } from "../../registry/release/group.ts";
@@ -25,7 +25,7 @@ t.test("a term that ends in the middle of a push", needs({ tools: ["crane"] }), 
   };
   const access = { mirrors: [], plainHttpHosts: [], caCertificates: [], allowedHosts: [], roots: [] };
   const sources = new Sources({ ...access, serverCredentials: async () => [] });
-  const lead = () => startReleaseControllers({ registry, sources, logger: pino({ level: "silent" }) })[0];
+  const lead = () => startControllers({ registry, sources, logger: pino({ level: "silent" }) }, {})[0];
   const kindOf = (name) => createGroup().kinds.find(({ kind }) => kind === name);
   const specs = {
     Registry: { hostname: proxy.host, plainHTTP: true },

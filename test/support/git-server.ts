@@ -66,7 +66,7 @@ export async function startGitServer({ tls } = {}) {
     git.requests.push({ method: req.method, url: req.url });
     const forward = () => answerWithBackend(root, req, res);
     if (git.intercept) git.intercept(req, res, forward);
-    else forward();
+    else void forward();
   }, tls);
   const repository = (name) =>
     createRepository(join(root, name), `${tls ? "https" : "http"}://${listening.host}/${name}`);

@@ -17,7 +17,7 @@ export async function startWebhooks(address, names) {
   const authority = await createAuthority("webhooks");
   const { certificate: cert, key } = await issueServing(authority, [address, ...names]);
   const [handlers, calls] = [{}, []];
-  const server = createServer({ cert, key }, async (incoming, outgoing) => {
+  async function answer(incoming, outgoing) {
     const { apiVersion, kind, request } = await json(incoming);
     const name = incoming.url.slice(1).split("?")[0];
     calls.push({ name, apiVersion, request });
@@ -27,7 +27,8 @@ export async function startWebhooks(address, names) {
     outgoing.end(
       JSON.stringify({ apiVersion, kind, response: { uid: request.uid, allowed: true, ...answer } }),
     );
-  });
+  }
+  const server = createServer({ cert, key }, (incoming, outgoing) => void answer(incoming, outgoing));
   await once(server.listen(0, address), "listening");
   const { port } = server.address();
   const caBundle = Buffer.from(authority.certificate).toString("base64");
