@@ -1,6 +1,5 @@
 import { badRequest } from "../registry/generic/errors.ts";
-import type { Access, Subresource } from "../registry/generic/kind.ts";
-import { apiVersionName } from "../registry/generic/kind.ts";
+import { type Access, apiVersionName, type Subresource } from "../registry/generic/kind.ts";
 import { selectedName } from "../registry/generic/selectors/selection.ts";
 
 export interface ResourceRequest extends Access {

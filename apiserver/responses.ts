@@ -1,7 +1,7 @@
 import { pipeline, Readable } from "node:stream";
 import { createGzip } from "node:zlib";
 import { messageOf } from "../lib/errors/message.ts";
-import { type ApiError } from "../registry/generic/errors.ts";
+import type { ApiError } from "../registry/generic/errors.ts";
 import type { Pieces } from "../registry/generic/kind.ts";
 import type { Reply } from "./http.ts";
 import { isClosed } from "./traffic.ts";

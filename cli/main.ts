@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { basename } from "node:path";
 import { Command } from "commander";
-import { type ServeFlags } from "../server/flags.ts";
+import type { ServeFlags } from "../server/flags.ts";
 import { version } from "../server/package-info.ts";
 import { addBackup } from "./commands/backup.ts";
 import { addConvert } from "./commands/convert.ts";

@@ -1,5 +1,5 @@
 import { cloneJson } from "../lib/json/deep.ts";
-import { type JsonObject } from "../lib/json/object.ts";
+import type { JsonObject } from "../lib/json/object.ts";
 import { valueAt } from "../lib/json/path.ts";
 import { ApiError } from "../registry/generic/errors.ts";
 import type { StoredKind } from "../registry/generic/kind.ts";

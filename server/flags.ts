@@ -1,6 +1,6 @@
 import type { CertificateProvider } from "../registry/extension/render/target.ts";
 import type { EtcdFlags } from "./etcd-options.ts";
-import { type GroupName } from "./groups.ts";
+import type { GroupName } from "./groups.ts";
 
 export interface ServeFlags extends EtcdFlags {
   dataDir: string;

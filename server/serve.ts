@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { setFlagsFromString } from "node:v8";
-import { type ServeFlags } from "./flags.ts";
+import type { ServeFlags } from "./flags.ts";
 import { apiGroups, groupNames } from "./groups.ts";
 import { createLogger } from "./logger.ts";
 import { type Server, startServer } from "./server.ts";

@@ -1,7 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import { resolve } from "node:path";
-import type { Credential } from "../artifacts/formats/oci/docker-config.ts";
-import { parseDockerConfig } from "../artifacts/formats/oci/docker-config.ts";
+import { type Credential, parseDockerConfig } from "../artifacts/formats/oci/docker-config.ts";
 import { parseCertificates } from "../cluster/trust.ts";
 import type { SourceOptions } from "../controllers/runtime/sources.ts";
 import { messageOf } from "../lib/errors/message.ts";

@@ -19,7 +19,7 @@ import { stateMetrics } from "../registry/observability/state-metrics.ts";
 import type { Retention } from "../storage/log.ts";
 import type { Storage } from "../storage/storage.ts";
 import { loadExamples } from "./examples.ts";
-import { type ServeFlags } from "./flags.ts";
+import type { ServeFlags } from "./flags.ts";
 import { apiGroups, buildGroups, groupNames } from "./groups.ts";
 import { aggregatedMode, isInPod, kubeconfigIn, standaloneMode } from "./modes.ts";
 import { version } from "./package-info.ts";

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { type EtcdFlags } from "../../server/etcd-options.ts";
+import type { EtcdFlags } from "../../server/etcd-options.ts";
 import { withEtcdFlags } from "../etcd-flags.ts";
 
 export function addRestore(program: Command): void {

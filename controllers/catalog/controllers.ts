@@ -7,9 +7,8 @@ import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/clu
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
-import { type StatusWriter } from "../runtime/status.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { requeueNow } from "../runtime/work-queue.ts";
+import type { StatusWriter } from "../runtime/status.ts";
+import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import * as conditions from "./conditions.ts";
 import type { tasks as loadTasks } from "./load-worker.ts";
 import type { tasks as pollTasks } from "./poll-worker.ts";

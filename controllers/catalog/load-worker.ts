@@ -6,7 +6,7 @@ import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
-import { type TaskContext } from "../../lib/threads/protocol.ts";
+import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "../../registry/catalog/index-file.ts";
 import { localFolder, type Resolution, type SourceRequest } from "./source.ts";

@@ -10,9 +10,8 @@ import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
 import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
-import { type StatusWriter } from "../runtime/status.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { requeueNow } from "../runtime/work-queue.ts";
+import type { StatusWriter } from "../runtime/status.ts";
+import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import { configurationOf, intervalOf } from "./configuration.ts";
 import type { HeldGraph, tasks } from "./ocm-worker.ts";
 

@@ -1,5 +1,5 @@
 // An extension's conditions. As upstream, Progressing stays True once it is done.
-import { type Problem } from "../../lib/errors/reason-error.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { BundleRecord } from "../../registry/extension/labels.ts";
 import { allMessages, type Deprecations } from "../../registry/extension/resolution/deprecations.ts";
@@ -13,7 +13,7 @@ import {
   stalled,
   trueCondition,
 } from "../runtime/readiness.ts";
-import { type StatusWriter } from "../runtime/status.ts";
+import type { StatusWriter } from "../runtime/status.ts";
 import type { RolloutState } from "./runtime.ts";
 
 type Status = StatusWriter<ClusterExtension>;

@@ -1,8 +1,7 @@
 import type { HostCluster } from "../../cluster/client.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
-import type { ReleaseRevision } from "../../registry/extension/history/helm-releases.ts";
-import { type HelmReleases } from "../../registry/extension/history/helm-releases.ts";
+import type { HelmReleases, ReleaseRevision } from "../../registry/extension/history/helm-releases.ts";
 import { adoptedAnnotation, type History } from "../../registry/extension/history/history.ts";
 import { annotationsOf, groupNameOf } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
@@ -18,8 +17,7 @@ import { type Progress, rollOut } from "../rollout/rollout.ts";
 import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
 import { progressingCondition, ready, retrying } from "../runtime/readiness.ts";
 import { HelmSecrets } from "./helm-secrets.ts";
-import type { RolloutState, Runtime } from "./runtime.ts";
-import { extensionIdentity } from "./runtime.ts";
+import { extensionIdentity, type RolloutState, type Runtime } from "./runtime.ts";
 
 const keptRevisions = 10;
 

@@ -1,6 +1,6 @@
 import { ClusterError, type HostCluster } from "../../cluster/client.ts";
 import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
-import { type Bundles } from "../../registry/extension/bundles.ts";
+import type { Bundles } from "../../registry/extension/bundles.ts";
 import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import {
   type ClusterExtension,
@@ -8,12 +8,12 @@ import {
   usesHelm,
 } from "../../registry/extension/cluster-extension.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
-import { type HelmReleases } from "../../registry/extension/history/helm-releases.ts";
+import type { HelmReleases } from "../../registry/extension/history/helm-releases.ts";
 import type { History } from "../../registry/extension/history/history.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
-import { type CertificateProvider } from "../../registry/extension/render/target.ts";
+import type { CertificateProvider } from "../../registry/extension/render/target.ts";
 import { deprecationsOf } from "../../registry/extension/resolution/deprecations.ts";
 import { ApiError } from "../../registry/generic/errors.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
@@ -24,9 +24,8 @@ import { ContentLostError } from "../../storage/content-store.ts";
 import { toRevision } from "../objectdeployment/set-revision.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
-import { type ReconcileContext } from "../runtime/controller.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { requeueNow } from "../runtime/work-queue.ts";
+import type { ReconcileContext } from "../runtime/controller.ts";
+import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import { isFinal, markBlocked, markExtension, markPulling } from "./conditions.ts";
 import { storeManifests } from "./content-secrets.ts";
 import { crdRetentionPolicy } from "./crd-retention.ts";

@@ -5,8 +5,8 @@ import type { History } from "../../registry/extension/history/history.ts";
 import { groupNameOf, ownerLabels } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
-import { type Revision } from "../rollout/revision.ts";
-import { type Readiness } from "../runtime/readiness.ts";
+import type { Revision } from "../rollout/revision.ts";
+import type { Readiness } from "../runtime/readiness.ts";
 
 /** How the newest revision is doing. */
 export interface RolloutState {

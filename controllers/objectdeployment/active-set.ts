@@ -19,9 +19,8 @@ import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { pendingPhase } from "../rollout/revision.ts";
 import { rollOut } from "../rollout/rollout.ts";
 import type { Context } from "../runtime/context.ts";
-import { type ReconcileContext } from "../runtime/controller.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { requeueNow } from "../runtime/work-queue.ts";
+import type { ReconcileContext } from "../runtime/controller.ts";
+import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import { setReadiness } from "./set-conditions.ts";
 import { toRevision } from "./set-revision.ts";
 

@@ -22,9 +22,8 @@ import {
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
-import { type StatusWriter } from "../runtime/status.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { requeueNow } from "../runtime/work-queue.ts";
+import type { StatusWriter } from "../runtime/status.ts";
+import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import {
   availabilityOf,
   blocked,

@@ -1,6 +1,6 @@
 import { findCondition } from "../../registry/generic/conditions.ts";
 import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { type Readiness } from "../runtime/readiness.ts";
+import type { Readiness } from "../runtime/readiness.ts";
 
 const statesByReason: Record<string, Readiness["state"] | undefined> = {
   AllObjectsReady: "Ready",

@@ -26,7 +26,7 @@ import {
   type ReconcileContext,
   refreshAnnotation,
 } from "../runtime/controller.ts";
-import { type StatusWriter } from "../runtime/status.ts";
+import type { StatusWriter } from "../runtime/status.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import { ActiveSet, retry } from "./active-set.ts";
 import { isArchived, setReadiness } from "./set-conditions.ts";

@@ -1,10 +1,9 @@
 // The repository in a registry that a chart goes to.
 
-import { type Artifact } from "../../artifacts/formats/oci/artifact.ts";
+import type { Artifact } from "../../artifacts/formats/oci/artifact.ts";
 import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
 import { NotFoundError } from "../../artifacts/formats/oci/manifest.ts";
-import type { RepositoryName } from "../../artifacts/formats/oci/reference.ts";
-import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
+import { parseLocation, type RepositoryName } from "../../artifacts/formats/oci/reference.ts";
 import { pullValues } from "../../artifacts/sources/chart/pull-values.ts";
 import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
 import { RetryLaterError } from "../../artifacts/sources/oci/refusal.ts";

@@ -6,7 +6,7 @@ import type { ConditionState } from "../../registry/generic/conditions.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
 import { registryBindingConflict } from "../../registry/release/pull-secrets.ts";
 import type { RenderTask } from "../../registry/release/render-task.ts";
-import { type Target } from "../../registry/release/target.ts";
+import type { Target } from "../../registry/release/target.ts";
 import { entriesIn } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import {
@@ -19,7 +19,7 @@ import {
   stalled,
   trueCondition,
 } from "../runtime/readiness.ts";
-import { type StatusWriter } from "../runtime/status.ts";
+import type { StatusWriter } from "../runtime/status.ts";
 import type { BindingState } from "./target-plan.ts";
 import { pushing } from "./task-controller.ts";
 

@@ -17,7 +17,7 @@ import {
 import { type Probe, probeFailures } from "../../registry/objectdeployment/probes.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import type { Finding } from "./findings.ts";
-import { type Revision } from "./revision.ts";
+import type { Revision } from "./revision.ts";
 
 /** What was last seen of an object that was as it should be. While its resourceVersion stays, no request is needed. */
 export type ObservedCache = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;

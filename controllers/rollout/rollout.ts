@@ -1,5 +1,5 @@
 // One pass over an active revision: look at every object, then bring the phases up in order.
-import { type ObjectReference } from "../../cluster/resource-mapper.ts";
+import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";

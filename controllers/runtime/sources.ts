@@ -1,7 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
-import { parseDockerConfig } from "../../artifacts/formats/oci/docker-config.ts";
+import { type Credential, parseDockerConfig } from "../../artifacts/formats/oci/docker-config.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import type { HostCluster } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";

@@ -1,6 +1,6 @@
 import { Worker } from "node:worker_threads";
 import { ReasonError } from "../errors/reason-error.ts";
-import { type FromWorker, type Tasks, type ToWorker } from "./protocol.ts";
+import type { FromWorker, Tasks, ToWorker } from "./protocol.ts";
 
 export interface RunOptions {
   signal?: AbortSignal;

@@ -1,5 +1,5 @@
 // The answer to a question: the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
-import { type Problem } from "../../lib/errors/reason-error.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../generic/conditions.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
 import type { Component } from "./component.ts";

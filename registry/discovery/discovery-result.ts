@@ -1,4 +1,4 @@
-import { type Problem } from "../../lib/errors/reason-error.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { shorten } from "../../lib/text/shorten.ts";

@@ -3,7 +3,7 @@ import { messageOf } from "../../lib/errors/message.ts";
 import type { JsonObject } from "../../lib/json/object.ts";
 import { invalidValue } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
-import { type Cause } from "../generic/errors.ts";
+import type { Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { freeObject, object, optional } from "../generic/schema/fields.ts";
 import { discoveryGroupName, effectiveOCMConfig, polledCauses, polledFields } from "./polled-fields.ts";

@@ -10,7 +10,7 @@ import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
 import { observeFetch } from "../observability/source-metrics.ts";
 import type { Packed } from "./bundle-worker.ts";
-import { type BundleWorker } from "./bundle-worker-client.ts";
+import type { BundleWorker } from "./bundle-worker-client.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
 import type { BundleRecord } from "./labels.ts";
 

@@ -2,7 +2,7 @@
 
 import { messageOf } from "../../lib/errors/message.ts";
 import { shorten } from "../../lib/text/shorten.ts";
-import { type Cause } from "./errors.ts";
+import type { Cause } from "./errors.ts";
 
 const maxShownLength = 200;
 

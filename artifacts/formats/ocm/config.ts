@@ -1,6 +1,5 @@
 // Reads the credentials and resolvers of an `.ocmconfig`. Configurations of other types are skipped.
-import type { Credential } from "../oci/docker-config.ts";
-import { parseDockerConfig } from "../oci/docker-config.ts";
+import { type Credential, parseDockerConfig } from "../oci/docker-config.ts";
 import { isRegistryHost } from "../oci/reference.ts";
 import { ParseError, parseYamlDocuments } from "../yaml/parse.ts";
 import { Fields, unversionedType } from "./fields.ts";

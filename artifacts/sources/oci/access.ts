@@ -1,5 +1,5 @@
 // How sources may be reached. Plain data, because it is passed to worker threads.
-import { type Credential } from "../../formats/oci/docker-config.ts";
+import type { Credential } from "../../formats/oci/docker-config.ts";
 
 export interface Restriction {
   /** Hosts that a flag names: only these may be loopback or link-local. */

@@ -1,4 +1,4 @@
-import { type Artifact } from "../../formats/oci/artifact.ts";
+import type { Artifact } from "../../formats/oci/artifact.ts";
 import { sha256Digest } from "../../formats/oci/digest.ts";
 import { NotFoundError } from "../../formats/oci/manifest.ts";
 import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";

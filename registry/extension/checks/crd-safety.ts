@@ -1,7 +1,7 @@
 // Whether a CRD can replace the one in the cluster without harm to stored objects and their clients.
 import { createHash } from "node:crypto";
 import { cloneJson } from "../../../lib/json/deep.ts";
-import { type JsonObject } from "../../../lib/json/object.ts";
+import type { JsonObject } from "../../../lib/json/object.ts";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
 import type { CrdFinding } from "../plan/plan-fields.ts";
 import { type SchemaChange, schemaChanges } from "./schema-changes.ts";

@@ -3,7 +3,7 @@
 import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
 import { groupOf, type ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
-import { type Problem } from "../../../lib/errors/reason-error.ts";
+import type { Problem } from "../../../lib/errors/reason-error.ts";
 import {
   describe,
   isDefinition,
@@ -12,7 +12,7 @@ import {
   referenceOf,
 } from "../../objectdeployment/manifest.ts";
 import { judgeOwnership } from "../../objectdeployment/ownership.ts";
-import { type BundleWorker } from "../bundle-worker-client.ts";
+import type { BundleWorker } from "../bundle-worker-client.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf, groupNameOf, recordIn } from "../labels.ts";

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { HelmRelease, ReleaseStatus } from "../../../artifacts/formats/chart/helm-release.ts";
 import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
-import { type BundleWorker } from "../bundle-worker-client.ts";
+import type { BundleWorker } from "../bundle-worker-client.ts";
 import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
 
 /** One revision of an extension's Helm release, as far as the metadata of its Secret tells. */

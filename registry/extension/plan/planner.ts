@@ -9,7 +9,7 @@ import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-cata
 import type { Reader } from "../../generic/reads/snapshot.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import type { Packed } from "../bundle-worker.ts";
-import { type BundleWorker } from "../bundle-worker-client.ts";
+import type { BundleWorker } from "../bundle-worker-client.ts";
 import { Bundles } from "../bundles.ts";
 import { dependenciesOf, type InstalledBundle } from "../checks/dependencies.ts";
 import {
@@ -29,8 +29,7 @@ import type { CertificateProvider } from "../render/target.ts";
 import { findListed, loadPackage, type PackageInCatalogs, recordOf } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
-import type { CrdFinding, Dependency } from "./plan-fields.ts";
-import { type PlanStatus } from "./plan-fields.ts";
+import type { CrdFinding, Dependency, PlanStatus } from "./plan-fields.ts";
 
 export interface PlannerOptions {
   /** Absent when standalone. It is only read. */

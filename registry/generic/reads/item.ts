@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { jsonEqual } from "../../../lib/json/deep.ts";
-import { type JsonObject } from "../../../lib/json/object.ts";
+import type { JsonObject } from "../../../lib/json/object.ts";
 import type { Entry } from "../../../storage/log.ts";
 import type { StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";

@@ -1,7 +1,7 @@
 // What lets kubectl move an object between client-side and server-side apply.
 
 import { cloneJson } from "../../../../lib/json/deep.ts";
-import { type JsonObject } from "../../../../lib/json/object.ts";
+import type { JsonObject } from "../../../../lib/json/object.ts";
 import { stringifySorted } from "../../../../lib/json/sorted.ts";
 import type { StoredKind } from "../../kind.ts";
 import type { KubeObject } from "../../object-meta.ts";

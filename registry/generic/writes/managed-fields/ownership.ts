@@ -1,7 +1,7 @@
 // Who owns which field after a write: the bookkeeping of plain writes, and server-side apply itself.
 
 import { cloneJson, jsonEqual } from "../../../../lib/json/deep.ts";
-import { type JsonObject } from "../../../../lib/json/object.ts";
+import type { JsonObject } from "../../../../lib/json/object.ts";
 import { ApiError } from "../../errors.ts";
 import type { StoredKind } from "../../kind.ts";
 import { type KubeObject, type ManagedFieldsEntry, now } from "../../object-meta.ts";
