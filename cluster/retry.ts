@@ -1,14 +1,14 @@
-import { setTimeout as delay } from "node:timers/promises";
+import { retry } from "../lib/async/retry.ts";
 import { ClusterError } from "./client.ts";
 
-/** Tries again, with growing pauses, while the cluster is unreachable or overloaded. */
-export async function retryTransient<T>(attempts: number, call: () => Promise<T>): Promise<T> {
-  for (let attempt = 1; ; attempt++) {
-    try {
-      return await call();
-    } catch (error) {
-      if (attempt === attempts || !(error instanceof ClusterError && error.isTransient)) throw error;
-      await delay(Math.min(100 * 2 ** attempt, 5000));
-    }
-  }
+/** Repeats `call`, with growing pauses, while the cluster is unreachable or overloaded. */
+export function retryTransient<T>(attempts: number, call: () => Promise<T>): Promise<T> {
+  return retry(
+    {
+      attempts,
+      isRetriable: (error) => error instanceof ClusterError && error.isTransient,
+      pauseMs: (attempt) => Math.min(100 * 2 ** attempt, 5000),
+    },
+    call,
+  );
 }

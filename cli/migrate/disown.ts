@@ -1,5 +1,6 @@
 // Takes OLM's marks off objects. Nothing here deletes one.
 import { type ClusterClient, ClusterError, metadataOnly } from "../../cluster/client.ts";
+import { type RetryPolicy, retry } from "../../lib/async/retry.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import type { ManagedFieldsEntry, ObjectMeta } from "../../registry/generic/object-meta.ts";
 import { olmGroup } from "../convert/olm.ts";
@@ -7,7 +8,11 @@ import { isOlms, ownerLabel } from "./dependents.ts";
 
 export const migratedAnnotation = "chandler.dev/migrated";
 
-const attempts = 8;
+const onConflict: RetryPolicy = {
+  attempts: 8,
+  isRetriable: (error) => ClusterError.is(error, 409),
+  pauseMs: () => 0,
+};
 const olmMark =
   /^(olm\.operatorframework\.io\/|meta\.helm\.sh\/|operator-sdk\/primary-resource|app\.kubernetes\.io\/managed-by$)/;
 
@@ -17,20 +22,15 @@ async function changeMetadata(
   path: string,
   change: (metadata: ObjectMeta) => object,
 ): Promise<void> {
-  for (let attempt = 1; ; attempt++) {
+  await retry(onConflict, async () => {
     const live = await client.find<{ metadata: ObjectMeta }>(path, metadataOnly.object);
     if (!live) return;
-    try {
-      await client.request("PATCH", `${path}?fieldManager=chandler-migrate`, {
-        body: { metadata: { ...change(live.metadata), resourceVersion: live.metadata.resourceVersion } },
-        contentType: "application/merge-patch+json",
-        accept: metadataOnly.object,
-      });
-      return;
-    } catch (error) {
-      if (!ClusterError.is(error, 409) || attempt === attempts) throw error;
-    }
-  }
+    await client.request("PATCH", `${path}?fieldManager=chandler-migrate`, {
+      body: { metadata: { ...change(live.metadata), resourceVersion: live.metadata.resourceVersion } },
+      contentType: "application/merge-patch+json",
+      accept: metadataOnly.object,
+    });
+  });
 }
 
 function manages({ fieldsV1 }: ManagedFieldsEntry, field: string, key: string): boolean {

@@ -1,5 +1,5 @@
 import { addAbortListener, setMaxListeners } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
+import { type RetryPolicy, retry } from "../../../lib/async/retry.ts";
 import type { SourceAccess } from "../oci/access.ts";
 import { Connections } from "./connections.ts";
 import { explainFailure, isDroppedConnection } from "./failures.ts";
@@ -30,6 +30,26 @@ export function retryAfterMs(header: string | undefined, now = Date.now()): numb
   const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
   return wait > 0 ? wait : 0;
 }
+
+/** A reply with a transient status, which is worth another attempt. */
+class TransientReply extends Error {
+  readonly waitMs: number;
+
+  constructor(waitMs: number) {
+    super("the server asks to try again");
+    this.waitMs = waitMs;
+  }
+}
+
+const retryPolicy: RetryPolicy = {
+  attempts: MAX_ATTEMPTS,
+  isRetriable: (error) => error instanceof TransientReply || isDroppedConnection(error),
+  pauseMs: (attempt, error) =>
+    Math.max(
+      FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (1 + Math.random()),
+      error instanceof TransientReply ? error.waitMs : 0,
+    ),
+};
 
 /** HTTP under the rules for sources: safe redirects, bounded retries, and errors that name their cause. */
 export class HttpClient {
@@ -94,24 +114,20 @@ export class HttpClient {
   }
 
   async #sendWithRetries(request: HttpRequest): Promise<HttpResponse> {
-    for (let attempt = 1; ; attempt++) {
-      let wait = FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (1 + Math.random());
-      try {
+    try {
+      return await retry({ ...retryPolicy, signal: this.#signal }, async (attempt) => {
         const response = await this.#sendOnce(request);
-        const asked = retryAfterMs(response.header("retry-after"));
-        const retry = TRANSIENT_STATUSES.has(response.status) && asked <= MAX_RETRY_AFTER_MS;
-        if (!retry || attempt === MAX_ATTEMPTS) return response;
+        const waitMs = retryAfterMs(response.header("retry-after"));
+        const isTransient = TRANSIENT_STATUSES.has(response.status) && waitMs <= MAX_RETRY_AFTER_MS;
+        if (!isTransient || attempt === MAX_ATTEMPTS) return response;
         response.discard();
-        wait = Math.max(wait, asked);
-      } catch (error) {
-        this.#signal.throwIfAborted();
-        if (!isDroppedConnection(error) || attempt === MAX_ATTEMPTS) {
-          const proxy = proxyFor(request.url);
-          const route = proxy ? ` through the proxy ${new URL(proxy).host}` : "";
-          throw explainFailure(request.url.host + route, error);
-        }
-      }
-      await delay(wait, undefined, { signal: this.#signal }).catch(() => this.#signal.throwIfAborted());
+        throw new TransientReply(waitMs);
+      });
+    } catch (error) {
+      this.#signal.throwIfAborted();
+      const proxy = proxyFor(request.url);
+      const route = proxy ? ` through the proxy ${new URL(proxy).host}` : "";
+      throw explainFailure(request.url.host + route, error);
     }
   }
 

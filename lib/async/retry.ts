@@ -1,0 +1,26 @@
+import { setTimeout as delay } from "node:timers/promises";
+
+export interface RetryPolicy {
+  /** The most calls to make. Without a limit, only `isRetriable` and `signal` end the attempts. */
+  attempts?: number;
+  isRetriable(error: unknown): boolean;
+  /** The pause after a failed attempt. The first attempt has the number 1. */
+  pauseMs(attempt: number, error: unknown): number;
+  /** An abort ends a pause at once, and the retry fails with the signal's reason. */
+  signal?: AbortSignal;
+}
+
+/** Repeats `call`, which must be safe to repeat, until it succeeds or the policy gives up on its error. */
+export async function retry<T>(policy: RetryPolicy, call: (attempt: number) => Promise<T>): Promise<T> {
+  const { signal } = policy;
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await call(attempt);
+    } catch (error) {
+      if (attempt === policy.attempts || !policy.isRetriable(error)) throw error;
+      await delay(policy.pauseMs(attempt, error), undefined, { signal }).catch(() =>
+        signal?.throwIfAborted(),
+      );
+    }
+  }
+}
