@@ -197,11 +197,7 @@ export function storedKind<P extends TProperties>(
 export function viewKind<P extends TProperties, S extends KubeObject>(
   declaration: Names & { properties: P } & ViewRules<NoInfer<Envelope<P>>, S>,
 ): ViewKind {
-  return {
-    sort: "view",
-    ...declaration,
-    ...buildShape(declaration, declaration.properties),
-  } as unknown as ViewKind;
+  return { resourceType: "view", ...declaration, ...buildShape(declaration, declaration.properties) };
 }
 
 export function queryKind<P extends TProperties>(
