@@ -19,7 +19,7 @@ import { parseRequest } from "./request-info.ts";
 import { resourceRoutes, servedFinder, unknownPath } from "./resources/routes.ts";
 import { sendError } from "./responses.ts";
 import { standaloneRoutes } from "./standalone.ts";
-import { type Limits, Traffic } from "./traffic.ts";
+import { isClosed, type Limits, Traffic } from "./traffic.ts";
 
 export interface AppOptions {
   registry: Registry;
@@ -82,7 +82,9 @@ export function buildApp(options: AppOptions): App {
   app.setErrorHandler((error: FastifyError, request, reply) => {
     const failure = asApiError(error);
     const { code, reason } = failure.status;
-    if (code === 500) request.log.error({ err: error, url: request.url }, "request failed");
+    // Work that was stopped because its client left has not failed.
+    if (code === 500 && !isClosed(reply))
+      request.log.error({ err: error, url: request.url }, "request failed");
     auditRequest(request, { code, reason, name: request.sentName });
     sendError(reply, failure);
   });

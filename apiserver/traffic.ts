@@ -87,6 +87,14 @@ export function onClose({ raw }: Reply, listener: () => void): void {
   (raw.stream ?? raw).once("close", listener);
 }
 
+/** Returns a signal that aborts when the reply ends or the client leaves. */
+export function abortOnClose(reply: Reply): AbortSignal {
+  const controller = new AbortController();
+  if (isClosed(reply)) controller.abort();
+  else onClose(reply, () => controller.abort());
+  return controller.signal;
+}
+
 /** Whether the client has left, in which case `close` has been emitted or is about to be. */
 export function isClosed({ raw }: Reply): boolean {
   return (raw.stream ?? raw).destroyed;

@@ -6,6 +6,7 @@ import type { StoredItem } from "../../registry/generic/reads/item.ts";
 import { auditRequest } from "../audit.ts";
 import { negotiate } from "../negotiation.ts";
 import { sendText } from "../responses.ts";
+import { abortOnClose } from "../traffic.ts";
 import type { Call } from "./call.ts";
 import { Presenter } from "./presenter.ts";
 import { pageOf } from "./reads.ts";
@@ -101,7 +102,8 @@ export async function removeCollection(call: WriteCall): Promise<void> {
 export async function ask(call: Call<QueryKind>): Promise<void> {
   const { kind, target, registry, request, reply, authorize } = call;
   const { contentType } = negotiate(request.headers.accept, "plain");
-  const options = { ...writeOptionsOf(call, "CreateOptions"), authorize, log: registry.log };
+  const signal = abortOnClose(reply);
+  const options = { ...writeOptionsOf(call, "CreateOptions"), authorize, log: registry.log, signal };
   const answer = await answerQuery(kind, target.namespace, bodyOf(call), options);
   await sendText(reply.code(201), contentType, answer);
 }

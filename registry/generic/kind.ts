@@ -102,14 +102,18 @@ export interface Access {
 /** One text, in parts that need not be joined. Bytes are UTF-8. */
 export type Pieces = readonly (string | Buffer)[];
 
+export interface QueryContext {
+  log: LogReader;
+  /** The signal aborts when the client goes, and the work should then stop. */
+  signal: AbortSignal;
+  warn(this: void, message: string): void;
+}
+
 interface QueryRules<T> extends Rules<T> {
   /** What the asker must be allowed to read, beside creating the query. */
   requires(query: T): Access[];
-  /** The status, as JSON: whole, or in pieces. */
-  answer(
-    query: T,
-    context: { log: LogReader; warn(this: void, message: string): void },
-  ): Promise<string | Pieces>;
+  /** Computes the status as JSON, whole or in pieces. */
+  answer(query: T, context: QueryContext): Promise<string | Pieces>;
 }
 
 export interface StoredKind<T extends KubeObject = KubeObject> extends Names, Shape, StoredRules<T> {

@@ -1,14 +1,12 @@
-import type { LogReader } from "../../storage/log.ts";
-import type { Access, Pieces, QueryKind } from "./kind.ts";
+import type { Access, Pieces, QueryContext, QueryKind } from "./kind.ts";
 import { now } from "./object-meta.ts";
 import { type DecodeOptions, decodeObject, refuseBody } from "./writes/decode.ts";
 import { validateQuery } from "./writes/lifecycle.ts";
 import type { Body } from "./writes/request-body.ts";
 
-export interface QueryOptions extends DecodeOptions {
+export interface QueryOptions extends DecodeOptions, Pick<QueryContext, "log" | "signal"> {
   /** Throws unless the asker has this permission. */
   authorize(access: Access): Promise<void>;
-  log: LogReader;
 }
 
 /** The query with its answer in `status`, as JSON. Nothing is kept. */
@@ -21,7 +19,9 @@ export async function answerQuery(
   const { status: _, ...query } = decodeObject(kind, { namespace }, body, options, refuseBody);
   validateQuery(kind, query);
   for (const access of kind.requires(query)) await options.authorize(access);
-  const status = await kind.answer(query, { log: options.log, warn: (message) => options.warn?.(message) });
+  const { log, signal } = options;
+  signal.throwIfAborted();
+  const status = await kind.answer(query, { log, signal, warn: (message) => options.warn?.(message) });
   query.metadata.creationTimestamp = now();
   return [`${JSON.stringify(query).slice(0, -1)},"status":`, status, "}"].flat();
 }
