@@ -6,11 +6,11 @@ export const maxEvaluationCost = 1_000_000;
 
 export interface BudgetLimits {
   cost: number;
-  /** Of all results together, as compact JSON. */
+  /** This limit is on all results together, as compact JSON. */
   outputBytes: number;
 }
 
-/** What the evaluations behind one answer may spend together. */
+/** A Budget is shared by all the evaluations behind one answer. */
 export class Budget {
   private cost = 0;
   private evaluationCost = 0;
@@ -23,7 +23,7 @@ export class Budget {
     this.evaluationCost = 0;
   }
 
-  /** To be called before the work that it pays for. */
+  /** Callers charge before they do the work, so that too much work never starts. */
   charge(units: number): void {
     this.cost += units;
     this.evaluationCost += units;

@@ -1,4 +1,4 @@
-// Users' CEL: checked when it is written, and evaluated under a budget.
+// A user's CEL is checked when it is written, and evaluated under a budget.
 import { LRUCache } from "lru-cache";
 import { Budget, maxEvaluationCost } from "./budget.ts";
 import { ExpressionError, MissingDataError } from "./errors.ts";
@@ -11,7 +11,7 @@ import { Optional } from "./values.ts";
 
 export interface Expression {
   /**
-   * JSON in, JSON out; a binding must not be changed once it was used, and an absent one is null.
+   * Takes and returns JSON. A binding must not change once it was used, and an absent binding is null.
    * Throws MissingDataError, BudgetError or a plain ExpressionError.
    */
   evaluate(bindings: Record<string, unknown>, budget: Budget): unknown;
@@ -23,7 +23,7 @@ const compiled = new LRUCache<string, Expression>({
   sizeCalculation: (_, key) => key.length,
 });
 
-/** Throws ExpressionError for whatever can be found wrong without data. A set of variables always comes with the same `functions`. */
+/** Throws ExpressionError for faults that show without data. Callers keep one `functions` per set of variables. */
 export function compileExpression(
   source: string,
   variables: string[],

@@ -15,7 +15,7 @@ export class BudgetError extends ExpressionError {
   override readonly name = "BudgetError";
 
   constructor(
-    /** Which budget was spent, as the reason of the answer's error. */
+    /** The reason names the budget that was spent. */
     readonly reason: "TooCostly" | "PayloadTooLarge",
     message: string,
   ) {
@@ -23,7 +23,7 @@ export class BudgetError extends ExpressionError {
   }
 }
 
-/** Users' text for a message, cut short. */
+/** Shortens and quotes a user's text for a message. */
 export function quoted(text: string): string {
   return JSON.stringify(shorten(text, 80));
 }

@@ -6,7 +6,7 @@ import type { BudgetError } from "./errors.ts";
 const quickLimits: BudgetLimits = { cost: 100_000, outputBytes: 4 * 2 ** 20 };
 const fullLimits: BudgetLimits = { cost: 20_000_000, outputBytes: 128 * 2 ** 20 };
 const largeLimits: BudgetLimits = { ...fullLimits, cost: quickLimits.cost };
-/** The backstop for work that the budget fails to count. */
+/** The timeout stops work that the budget fails to count. */
 const timeoutMs = 30_000;
 const idleMs = 60_000;
 
@@ -15,9 +15,8 @@ type EvaluationTasks<Input, Result> = {
 };
 
 /**
- * Answers users' questions off the serving thread. Each is tried on a small budget first, and only those
- * that spend it move on to threads of their own, so that cheap questions never wait behind costly ones.
- * Nor does a large answer that is cheap to compute.
+ * An Evaluator runs users' expressions off the serving thread. Each input is tried on a small budget first,
+ * and moves to other threads if it is costly or its result is large, so that cheap inputs never wait for it.
  */
 export class Evaluator<Input, Result> {
   readonly #quick: ThreadPool<EvaluationTasks<Input, Result>>;
@@ -31,7 +30,7 @@ export class Evaluator<Input, Result> {
     this.#slow = new ThreadPool(script, 2, idleMs);
   }
 
-  /** A question that cannot be answered fails with a ReasonError. */
+  /** An input that cannot be evaluated fails with a ReasonError. */
   evaluate(input: Input): Promise<Result> {
     return this.#run(this.#quick, input, quickLimits)
       .catch(onSpent("PayloadTooLarge", () => this.#run(this.#large, input, largeLimits)))

@@ -4,7 +4,7 @@ import type { Expression } from "./compile.ts";
 import { BudgetError, ExpressionError, MissingDataError } from "./errors.ts";
 import { compileExpression } from "./on-demand.ts";
 
-/** The CEL in one field of a user's object. Its failures name that field. */
+/** A FieldExpression is the CEL in one field of a user's object, and its failures name that field. */
 export class FieldExpression {
   readonly #field: string;
   readonly #reason: string;
@@ -24,7 +24,7 @@ export class FieldExpression {
     }
   }
 
-  /** Undefined when the data lacks something that the expression reads. */
+  /** Returns undefined when the data lacks something that the expression reads. */
   optionalValue(bindings: Record<string, unknown>, budget: Budget): unknown {
     try {
       return this.#expression.evaluate(bindings, budget);

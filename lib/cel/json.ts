@@ -1,4 +1,3 @@
-// The way in and out of an expression.
 import { isCelType, isCelUint } from "@bufbuild/cel";
 import { toJson as messageToJson } from "@bufbuild/protobuf";
 import { type JsonObject, setOwn } from "../json/object.ts";
@@ -6,7 +5,7 @@ import type { Budget } from "./budget.ts";
 import { ExpressionError } from "./errors.ts";
 import { type MapKey, Optional, type Scalar, type Value } from "./values.ts";
 
-/** One large input is bound many times, so each object is converted once. It must not change afterwards. */
+/** One large input is bound many times, so each object is converted only once. */
 const converted = new WeakMap<object, Value>();
 
 export function fromJson(json: unknown): Value {
@@ -15,13 +14,13 @@ export function fromJson(json: unknown): Value {
   if (typeof json !== "object" || json === null) return (json ?? null) as Scalar;
   let value = converted.get(json);
   if (value === undefined) {
-    value = Array.isArray(json) ? json.map(fromJson) : mapOf(json);
+    value = Array.isArray(json) ? json.map(fromJson) : toMap(json);
     converted.set(json, value);
   }
   return value;
 }
 
-function mapOf(object: object): Value {
+function toMap(object: object): Value {
   const map = new Map<MapKey, Value>();
   for (const [key, item] of Object.entries(object)) if (item !== undefined) map.set(key, fromJson(item));
   return map;
@@ -71,7 +70,7 @@ export class JsonWriter {
   }
 }
 
-/** As CEL's specification has it: what JSON cannot hold exactly becomes a string. */
+/** A value that JSON cannot hold exactly becomes a string, as CEL's specification says. */
 function scalarToJson(value: Scalar): unknown {
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : String(value);
   if (typeof value === "number" && !Number.isFinite(value))

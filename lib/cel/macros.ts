@@ -1,14 +1,14 @@
-// The forms that bind a variable, or evaluate an operand only sometimes.
+// Macros bind a variable, or evaluate an operand only sometimes.
 import { ExpressionError } from "./errors.ts";
 import { sortByKeys } from "./functions/lists.ts";
-import { type Signature, signatureKey } from "./functions/overload.ts";
+import type { Signature } from "./functions/overload.ts";
 import { attempt, type Frame, type Scope, type Step } from "./step.ts";
 import { type Expr, identifierOf, type Node } from "./syntax.ts";
 import { expectBool, expectOptional, Optional, typeName, type Value } from "./values.ts";
 
 type Macro = (operands: Expr[], scope: Scope) => Step | undefined;
 
-/** Where the parser's expansion of `map`, `filter`, `all` and `exists` keeps its result. */
+/** The parser expands `map`, `filter`, `all` and `exists` to loops that keep their result in this variable. */
 const accumulator = "@result";
 
 /** One operand that equals `decisive` settles the answer, even if the other fails. */
@@ -93,12 +93,12 @@ function mapOptional(wrap: (result: Value) => Optional): Macro {
 }
 
 const sortBy: Macro = ([target, variable, body], scope) => {
-  const [list, keyOf] = [scope.plan(target), lambda(variable, body, scope)];
+  const [list, sortKey] = [scope.plan(target), lambda(variable, body, scope)];
   return (frame) => {
-    const items = [...elementsOf(list(frame))];
+    const items = [...iterate(list(frame))];
     return sortByKeys(
       items,
-      items.map((item) => keyOf(item, frame)),
+      items.map((item) => sortKey(item, frame)),
       frame.budget,
     );
   };
@@ -118,8 +118,8 @@ const macros = new Map<string, Macro>([
   [".sortBy/3", sortBy],
 ]);
 
-export function planMacro(signature: Signature, operands: Expr[], scope: Scope): Step | undefined {
-  return macros.get(signatureKey(signature))?.(operands, scope);
+export function planMacro({ name, isMethod }: Signature, operands: Expr[], scope: Scope): Step | undefined {
+  return macros.get(`${isMethod ? "." : ""}${name}/${operands.length}`)?.(operands, scope);
 }
 
 export function planComprehension(loop: Node<"comprehensionExpr">, scope: Scope): Step {
@@ -133,7 +133,7 @@ export function planComprehension(loop: Node<"comprehensionExpr">, scope: Scope)
   // Only `all` and `exists`, which can stop early, can also recover from an error.
   const recovers = loop.loopCondition?.exprKind.case !== "constExpr";
   return (frame) => {
-    const items = elementsOf(range(frame));
+    const items = iterate(range(frame));
     frame.variables[place] = initial(frame);
     for (const item of items) {
       frame.variables[place + 1] = item;
@@ -144,7 +144,7 @@ export function planComprehension(loop: Node<"comprehensionExpr">, scope: Scope)
   };
 }
 
-function elementsOf(value: Value): Iterable<Value> {
+function iterate(value: Value): Iterable<Value> {
   if (Array.isArray(value)) return value;
   if (value instanceof Map) return value.keys();
   throw new ExpressionError(`expected a list or a map, but found ${typeName(value)}`);

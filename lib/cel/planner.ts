@@ -1,5 +1,5 @@
-// Turns a syntax tree into steps. The planner of @bufbuild/cel cannot count cost, tell missing data from
-// other errors, or handle optionals, so only its parser and its functions are used.
+// The Planner turns a syntax tree into steps. The planner of @bufbuild/cel cannot count cost, tell missing
+// data from other errors, or handle optionals, so only that library's parser and functions are used.
 import { CelScalar, celUint, listType, mapType } from "@bufbuild/cel";
 import type { Budget } from "./budget.ts";
 import { ExpressionError, quoted } from "./errors.ts";
@@ -16,7 +16,7 @@ import {
   readField,
   stringLiteralOf,
 } from "./syntax.ts";
-import { access, expectOptional, keyOf, lookUp, type MapKey, Optional, type Value } from "./values.ts";
+import { access, expectOptional, lookUp, type MapKey, Optional, toKey, type Value } from "./values.ts";
 
 const maxTreeDepth = 250;
 
@@ -31,9 +31,9 @@ const types = new Map<string, Value>(
 export class Planner implements Scope {
   constructor(
     readonly names: readonly string[],
-    /** Pays for checking literal patterns and constraints. */
+    /** This budget pays for checking literal patterns and constraints. */
     private readonly budget: Budget,
-    /** Functions beside those that every expression has. */
+    /** These functions are added to those that every expression has. */
     private readonly functions: readonly Overload[],
     private readonly depth = 0,
   ) {}
@@ -41,9 +41,8 @@ export class Planner implements Scope {
   plan(expr: Expr | undefined, ...added: string[]): Step {
     if (this.depth === maxTreeDepth)
       throw new ExpressionError(`the expression nests more than ${maxTreeDepth} operations`);
-    const step = new Planner([...this.names, ...added], this.budget, this.functions, this.depth + 1).planNode(
-      expr?.exprKind,
-    );
+    const inner = new Planner([...this.names, ...added], this.budget, this.functions, this.depth + 1);
+    const step = inner.planNode(expr?.exprKind);
     return (frame) => {
       frame.budget.charge(1);
       return step(frame);
@@ -53,7 +52,7 @@ export class Planner implements Scope {
   private planNode(node: Expr["exprKind"] | undefined): Step {
     switch (node?.case) {
       case "constExpr": {
-        const value = constantOf(node.value);
+        const value = readConstant(node.value);
         return () => value;
       }
       case "identExpr":
@@ -103,7 +102,7 @@ export class Planner implements Scope {
     const container = this.plan(operand);
     const { expr, optional } = readElement(index);
     const key = this.plan(expr);
-    return (frame) => access(container(frame), keyOf(key(frame), frame.budget), optional);
+    return (frame) => access(container(frame), toKey(key(frame), frame.budget), optional);
   }
 
   private planCall(call: Node<"callExpr">): Step {
@@ -122,11 +121,10 @@ export class Planner implements Scope {
     const literal = stringLiteralOf(operands[1]);
     if (literal !== undefined) checkLiteral(name, literal, this.budget);
     const steps = operands.map((operand) => this.plan(operand));
-    return (frame) =>
-      invoke(
-        steps.map((step) => step(frame)),
-        frame.budget,
-      );
+    return (frame) => {
+      const values = steps.map((step) => step(frame));
+      return invoke(values, frame.budget);
+    };
   }
 
   private planList({ elements }: Node<"listExpr">): Step {
@@ -146,7 +144,7 @@ export class Planner implements Scope {
     return (frame) => {
       const map = new Map<MapKey, Value>();
       for (const pair of pairs) {
-        const key = keyOf(pair.key(frame), frame.budget);
+        const key = toKey(pair.key(frame), frame.budget);
         if (map.has(key)) throw new ExpressionError(`the map repeats the key ${quoted(String(key))}`);
         const value = present(pair.value(frame), pair.optional);
         if (value !== undefined) map.set(key, value);
@@ -161,7 +159,7 @@ function present(value: Value, optional: boolean): Value | undefined {
   return optional ? expectOptional(value).value : value;
 }
 
-function constantOf({ constantKind: constant }: Node<"constExpr">): Value {
+function readConstant({ constantKind: constant }: Node<"constExpr">): Value {
   switch (constant.case) {
     case "int64Value":
       if (constant.value === BigInt.asIntN(64, constant.value)) return constant.value;

@@ -3,27 +3,26 @@ import { BudgetError, ExpressionError } from "./errors.ts";
 import type { Expr } from "./syntax.ts";
 import type { Value } from "./values.ts";
 
-/** The state of one evaluation. A loop's result may hold an error, which a later turn can still clear. */
+/** A Frame is the state of one evaluation. A loop's result may hold an error, which a later turn can still clear. */
 export interface Frame {
   budget: Budget;
   variables: (Value | ExpressionError)[];
 }
 
-/** A part of an expression, ready to run. */
+/** A Step is a part of an expression that is ready to run. */
 export type Step = (frame: Frame) => Value;
 
-/** What a part of an expression is planned in. */
 export interface Scope {
-  /** The variables in reach, in the order of `Frame.variables`. */
+  /** The variables in scope are listed in the order of `Frame.variables`. */
   readonly names: readonly string[];
-  /** Plans an operand. The variables that it adds take the places after `names`. */
+  /** Plans an operand. The added variables take the places after `names`. */
   plan(expr: Expr | undefined, ...added: string[]): Step;
 }
 
 /** Throwing takes far longer than a step. */
 const errorCost = 20;
 
-/** The step's value, or its error if CEL lets an expression recover from it. */
+/** Returns the step's value, or its error if CEL lets an expression recover from it. */
 export function attempt(step: Step, frame: Frame): Value | ExpressionError {
   try {
     return step(frame);

@@ -1,4 +1,4 @@
-// Parsing. The parser of @bufbuild/cel has no optional syntax, so that is spelled in plain CEL first.
+// The parser of @bufbuild/cel has no optional syntax, so that syntax is rewritten to plain CEL first.
 import { parse } from "@bufbuild/cel";
 import { ExpressionError, quoted } from "./errors.ts";
 
@@ -71,7 +71,7 @@ export function readField(field: string): { name: string; optional: boolean } {
   return { name: optional ? field.slice(mark.length) : field, optional };
 }
 
-/** An index, a list element or a map key, which may have been written with a `?` before it. */
+/** Reads an index, a list element or a map key, which may have been written with a `?` before it. */
 export function readElement(expr: Expr | undefined): { expr: Expr | undefined; optional: boolean } {
   const call = expr?.exprKind.case === "callExpr" ? expr.exprKind.value : undefined;
   const optional = call?.function === "_?_:_" && identifierOf(call.args[0]) === mark;

@@ -4,7 +4,7 @@ import { isReflectMessage } from "@bufbuild/protobuf/reflect";
 import type { Budget } from "./budget.ts";
 import { ExpressionError, MissingDataError, quoted } from "./errors.ts";
 
-/** As @bufbuild/cel has them: an int is a bigint and a double is a number. */
+/** An int is a bigint and a double is a number, as in @bufbuild/cel. */
 export type Scalar = Exclude<CelValue, CelList | CelMap>;
 export type MapKey = string | bigint | boolean;
 export type Value = Scalar | Value[] | Map<MapKey, Value> | Optional;
@@ -33,17 +33,17 @@ export function textLength(value: Value): number {
   return typeof value === "string" || value instanceof Uint8Array ? value.length : 0;
 }
 
-/** The int, uint or double as a JavaScript number of either sort. */
-export function numberOf(value: Value): number | bigint | undefined {
+/** Converts an int, a uint or a double, and returns undefined for any other value. */
+export function toNumber(value: Value): number | bigint | undefined {
   if (typeof value === "number" || typeof value === "bigint") return value;
   return isCelUint(value) ? value.value : undefined;
 }
 
 /** Equal numbers are the same key, whatever their type. */
-export function keyOf(value: Value, budget: Budget): MapKey {
+export function toKey(value: Value, budget: Budget): MapKey {
   budget.chargeText(textLength(value));
   if (typeof value === "string" || typeof value === "boolean") return value;
-  const number = numberOf(value);
+  const number = toNumber(value);
   if (number !== undefined && Number.isInteger(Number(number))) return BigInt(number);
   throw new ExpressionError(
     `a key or index must be a string, an integer or a bool, but found ${typeName(value)}`,
@@ -56,7 +56,7 @@ export function lookUp(container: Value, key: MapKey): Value | undefined {
   return Array.isArray(container) && typeof key === "bigint" ? container[Number(key)] : undefined;
 }
 
-/** `a.b` and `a[b]`. After an optional step, all further steps are optional. */
+/** Evaluates `a.b` and `a[b]`. After an optional step, all further steps are optional. */
 export function access(container: Value, key: MapKey, optional: boolean): Value {
   if (container instanceof Optional) return new Optional(lookUp(container.value ?? null, key));
   const value = lookUp(container, key);
@@ -73,7 +73,7 @@ export function equal(a: Value | undefined, b: Value | undefined, budget: Budget
   if (a === undefined || b === undefined) return a === b;
   budget.chargeText(Math.min(textLength(a), textLength(b)));
   if (a === b) return true;
-  const [left, right] = [numberOf(a), numberOf(b)];
+  const [left, right] = [toNumber(a), toNumber(b)];
   // oxlint-disable-next-line eqeqeq -- only == compares a bigint with a number exactly
   if (left !== undefined && right !== undefined) return left == right;
   if (Array.isArray(a)) {
@@ -88,6 +88,6 @@ export function equal(a: Value | undefined, b: Value | undefined, budget: Budget
 
 function equalMaps(a: Map<MapKey, Value>, b: Map<MapKey, Value>, budget: Budget): boolean {
   if (a.size !== b.size) return false;
-  for (const [key, value] of a) if (!equal(value, b.get(keyOf(key, budget)), budget)) return false;
+  for (const [key, value] of a) if (!equal(value, b.get(toKey(key, budget)), budget)) return false;
   return true;
 }

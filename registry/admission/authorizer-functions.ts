@@ -1,11 +1,11 @@
-// The `authorizer` of match conditions. An expression cannot wait for the cluster, so a check whose
-// outcome is not known yet ends the evaluation, which is run again once it is.
+// An expression cannot wait for the cluster, so an `authorizer` check with an unknown outcome ends the
+// evaluation. The caller asks the cluster, and evaluates again.
 import type { AccessAttributes, Decision, User } from "../../cluster/reviews.ts";
 import { type Overload, overload } from "../../lib/cel/functions/overload.ts";
 import type { MapKey, Value } from "../../lib/cel/values.ts";
 
 export interface Check {
-  /** Absent for the user who is writing. */
+  /** The user is absent when the check is about the user who is writing. */
   user?: User;
   attributes: AccessAttributes;
 }
@@ -17,8 +17,8 @@ export class UnknownDecision extends Error {
   }
 }
 
-/** The variable, for a write of this resource. `decisions` are by Check as JSON. */
-export function authorizerOf(requestResource: object, decisions: Record<string, Decision>): object {
+/** Builds the `authorizer` variable for a write of this resource. The keys of `decisions` are Checks as JSON. */
+export function buildAuthorizer(requestResource: object, decisions: Record<string, Decision>): object {
   return { decisions, requestResource: { ...requestResource, decisions } };
 }
 

@@ -11,10 +11,10 @@ import { applyJsonPatch } from "../generic/writes/patches.ts";
 import { checkNesting } from "../generic/writes/request-body.ts";
 import { type Webhook, WebhookConfigurations } from "./configurations.ts";
 import { Namespaces } from "./namespaces.ts";
-import { brokenWebhook } from "./review.ts";
+import { internalError } from "./review.ts";
 import { WebhookCaller } from "./webhook-caller.ts";
 
-/** The admission that kube-apiserver leaves to an aggregated server: the namespace's state, and webhooks. */
+/** kube-apiserver leaves admission to an aggregated server, so Chandler checks the namespace and calls webhooks. */
 export class ClusterAdmission implements Admission {
   readonly #namespaces: Namespaces;
   readonly #mutating: WebhookConfigurations;
@@ -28,7 +28,7 @@ export class ClusterAdmission implements Admission {
     this.#caller = new WebhookCaller(client, reviews, this.#namespaces, logger);
   }
 
-  /** Only writes wait for the webhooks to be known: an API that is down would harm the cluster. */
+  /** Only writes wait for the webhooks to be listed, because an API that is down would harm the cluster. */
   async start(): Promise<void> {
     await this.#namespaces.informer.start();
     for (const { informer } of [this.#mutating, this.#validating]) informer.startInBackground();
@@ -39,7 +39,7 @@ export class ClusterAdmission implements Admission {
     this.#caller.close();
   }
 
-  /** One after another. Those that ask for it are called once more if a later one changed the object. */
+  /** Calls the webhooks in order. A webhook may ask to be called once more if a later one changed the object. */
   async mutate(write: Attributes): Promise<KubeObject | undefined> {
     const webhooks = write.options.caller ? await this.#mutating.matching(write) : [];
     if (webhooks.length === 0) return undefined;
@@ -51,7 +51,7 @@ export class ClusterAdmission implements Admission {
         if (!isFirstPass && !outdated.has(webhook)) continue;
         const patch = await this.#caller.call(webhook, "mutating", { ...write, object });
         if (!patch) continue;
-        const next = patch.length > 0 ? patched(webhook, { ...write, object }, patch) : object;
+        const next = patch.length > 0 ? applyPatch(webhook, { ...write, object }, patch) : object;
         if (!jsonEqual(next, object)) for (const earlier of reinvocable) outdated.add(earlier);
         if (webhook.reinvocationPolicy === "IfNeeded") reinvocable.add(webhook);
         object = next;
@@ -60,13 +60,13 @@ export class ClusterAdmission implements Admission {
     return object;
   }
 
-  /** All at once. The first refusal to arrive is the answer. */
+  /** Calls all webhooks at once, and throws the first refusal to arrive. */
   async validate(write: Attributes): Promise<void> {
     const { namespace, name } = subjectOf(write);
     if (namespace && !write.old) await this.#namespaces.checkOpen(write.kind, namespace, name);
     const webhooks = write.options.caller ? await this.#validating.matching(write) : [];
     const refusals: unknown[] = [];
-    // Every call is awaited, so that each one's warnings are in the reply.
+    // Every call is awaited, so that every webhook's warnings are in the reply.
     await Promise.all(
       webhooks.map((webhook) =>
         this.#caller.call(webhook, "validating", write).catch((error: unknown) => refusals.push(error)),
@@ -77,9 +77,9 @@ export class ClusterAdmission implements Admission {
 }
 
 /** A patch that does not fit refuses the write, whatever the failure policy. */
-function patched({ name }: Webhook, write: Attributes, patch: unknown[]): KubeObject {
+function applyPatch({ name }: Webhook, write: Attributes, patch: unknown[]): KubeObject {
   const { kind, object, old } = write;
-  if (!object) throw brokenWebhook(`admission webhook "${name}" returned a patch for a delete`);
+  if (!object) throw internalError(`admission webhook "${name}" returned a patch for a delete`);
   try {
     const value = applyJsonPatch(cloneJson(object), patch);
     checkNesting(value);
@@ -89,6 +89,6 @@ function patched({ name }: Webhook, write: Attributes, patch: unknown[]): KubeOb
       next.metadata.managedFields = object.metadata.managedFields;
     return next;
   } catch (error) {
-    throw brokenWebhook(`the patch of admission webhook "${name}" does not fit: ${messageOf(error)}`);
+    throw internalError(`the patch of admission webhook "${name}" does not fit: ${messageOf(error)}`);
   }
 }

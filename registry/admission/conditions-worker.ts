@@ -2,7 +2,7 @@ import { Budget, type BudgetLimits } from "../../lib/cel/budget.ts";
 import { compileExpression, type Expression } from "../../lib/cel/compile.ts";
 import { BudgetError, ExpressionError } from "../../lib/cel/errors.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
-import { authorizerFunctions, authorizerOf, UnknownDecision } from "./authorizer-functions.ts";
+import { authorizerFunctions, buildAuthorizer, UnknownDecision } from "./authorizer-functions.ts";
 import type { ConditionsInput, ConditionsOutcome } from "./match-conditions.ts";
 
 const variables = ["object", "oldObject", "request", "authorizer"];
@@ -11,7 +11,7 @@ serveTasks({
   evaluate({ input, limits }: { input: ConditionsInput; limits: BudgetLimits }): ConditionsOutcome {
     const bindings = {
       ...(JSON.parse(input.bindings) as object),
-      authorizer: authorizerOf(input.requestResource, input.decisions),
+      authorizer: buildAuthorizer(input.requestResource, input.decisions),
     };
     const budget = new Budget(limits);
     const outcome: ConditionsOutcome = { isMatch: true, errors: [], unsupported: [] };

@@ -15,7 +15,7 @@ interface Rule {
   scope?: string;
 }
 
-/** As the cluster has defaulted it. */
+/** The cluster has filled in the defaults of a Webhook. */
 export interface Webhook {
   name: string;
   clientConfig: WebhookTarget;
@@ -30,7 +30,7 @@ export interface Webhook {
   reinvocationPolicy?: "Never" | "IfNeeded";
 }
 
-export type WebhookSort = "mutating" | "validating";
+export type WebhookType = "mutating" | "validating";
 
 interface Configuration extends ClusterObject {
   webhooks?: Webhook[];
@@ -38,23 +38,23 @@ interface Configuration extends ClusterObject {
 
 const firstListWaitMs = 5000;
 
-/** The cluster's webhooks of one sort, kept current. */
+/** WebhookConfigurations keeps a current copy of the cluster's webhooks of one type. */
 export class WebhookConfigurations {
   readonly informer: Informer<Configuration>;
-  readonly #sort: WebhookSort;
+  readonly #type: WebhookType;
   readonly #listed: Promise<void>;
-  /** By what is written and how, so that a write which no rule names costs one look-up. Absent until the first list. */
+  /** This cache makes a write that no rule names cost one look-up. It is absent until the first list. */
   #matches: Map<string, Webhook[]> | undefined;
   #failure = "the cluster has not answered";
 
-  constructor(client: ClusterClient, sort: WebhookSort, onError: (error: Error) => void) {
+  constructor(client: ClusterClient, type: WebhookType, onError: (error: Error) => void) {
     let onListed = (): void => {};
-    this.#sort = sort;
+    this.#type = type;
     this.#listed = new Promise((resolve) => {
       onListed = resolve;
     });
     this.informer = new Informer(client, {
-      path: `/apis/admissionregistration.k8s.io/v1/${sort}webhookconfigurations`,
+      path: `/apis/admissionregistration.k8s.io/v1/${type}webhookconfigurations`,
       onChange: () => {
         this.#matches = new Map();
         onListed();
@@ -66,11 +66,11 @@ export class WebhookConfigurations {
     });
   }
 
-  /** Those whose rules name the write, in the order in which they are called. */
+  /** Returns the webhooks whose rules name the write, in the order in which they are called. */
   async matching(write: Attributes): Promise<Webhook[]> {
     if (!this.#matches) await Promise.race([this.#listed, delay(firstListWaitMs, undefined, { ref: false })]);
     if (!this.#matches)
-      throw unavailable(`cannot admit a write until the ${this.#sort} webhooks are known: ${this.#failure}`);
+      throw unavailable(`cannot admit a write until the ${this.#type} webhooks are known: ${this.#failure}`);
     const { kind } = write;
     const [operation, subresource] = [operationOf(write), write.options.writer?.subresource ?? ""];
     const key = `${operation} ${kind.group} ${kind.plural} ${subresource}`;
@@ -79,14 +79,14 @@ export class WebhookConfigurations {
       webhooks = [...this.informer.objects]
         .sort(([a], [b]) => (a < b ? -1 : 1))
         .flatMap(([, configuration]) => configuration.webhooks ?? [])
-        .filter(({ rules }) => rules?.some((rule) => covers(rule, operation, kind, subresource)));
+        .filter(({ rules }) => rules?.some((rule) => matchesRule(rule, operation, kind, subresource)));
       this.#matches.set(key, webhooks);
     }
     return webhooks;
   }
 }
 
-function covers(rule: Rule, operation: Operation, kind: StoredKind, subresource: string): boolean {
+function matchesRule(rule: Rule, operation: Operation, kind: StoredKind, subresource: string): boolean {
   const has = (names: string[] | undefined, name: string): boolean =>
     names?.some((other) => other === "*" || other === name) ?? false;
   return (

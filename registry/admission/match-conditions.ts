@@ -3,23 +3,23 @@ import { Evaluator } from "../../lib/cel/evaluator.ts";
 import { apiVersionName } from "../generic/kind.ts";
 import { type Attributes, subjectOf } from "../generic/writes/admission.ts";
 import type { Check } from "./authorizer-functions.ts";
-import { requestOf } from "./review.ts";
+import { buildRequest } from "./review.ts";
 
 export interface ConditionsInput {
   conditions: { name: string; expression: string }[];
-  /** `object`, `oldObject` and `request` as JSON, which crosses threads faster than the objects would. */
+  /** The bindings are `object`, `oldObject` and `request` as JSON, which crosses threads faster than the objects would. */
   bindings: string;
   requestResource: object;
   decisions: Record<string, Decision>;
 }
 
 export interface ConditionsOutcome {
-  /** False when some condition is false, whatever became of the others. */
+  /** `isMatch` is false when some condition is false, whatever became of the others. */
   isMatch: boolean;
   errors: string[];
-  /** Conditions that the cluster accepted, but that use a part of CEL which Chandler lacks. */
+  /** The cluster accepted these conditions, but they use a part of CEL that Chandler lacks. */
   unsupported: string[];
-  /** What the cluster must decide before there is an outcome. */
+  /** The cluster must decide this Check before there is an outcome. */
   check?: string;
 }
 
@@ -44,7 +44,7 @@ export class MatchConditions {
     const { kind, object, old, options } = write;
     const input: ConditionsInput = {
       conditions,
-      bindings: JSON.stringify({ object, oldObject: old, request: requestOf(write, user) }),
+      bindings: JSON.stringify({ object, oldObject: old, request: buildRequest(write, user) }),
       requestResource: {
         group: kind.group,
         version: apiVersionName,

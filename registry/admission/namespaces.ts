@@ -6,7 +6,6 @@ import type { StoredKind } from "../generic/kind.ts";
 
 const path = "/api/v1/namespaces";
 
-/** The cluster's namespaces, as admission needs them. */
 export class Namespaces {
   readonly informer: Informer<ClusterObject>;
   readonly #client: ClusterClient;
@@ -37,12 +36,12 @@ export class Namespaces {
     }
   }
 
-  /** A namespace that has gone has none, so that what was left in it can still be removed. */
-  async labelsOf(name: string): Promise<Record<string, string> | undefined> {
+  /** A namespace that has gone has no labels, so that what was left in it can still be removed. */
+  async readLabels(name: string): Promise<Record<string, string> | undefined> {
     return (this.informer.objects.get(name) ?? (await this.#fetch(name)))?.metadata.labels;
   }
 
-  /** The copy may lag behind a namespace that was created a moment ago. */
+  /** The informer's copy may lag behind a namespace that was created a moment ago. */
   #fetch(name: string): Promise<ClusterObject | undefined> {
     return this.#client.find<ClusterObject>(`${path}/${encodeURIComponent(name)}`).catch((error: unknown) => {
       throw unavailable(`cannot check the namespace ${name}: ${messageOf(error)}`);

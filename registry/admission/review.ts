@@ -1,13 +1,13 @@
-// The AdmissionReview: what a webhook is told, and what its reply means.
+// An AdmissionReview tells a webhook about a write, and carries the webhook's response.
 import { randomUUID } from "node:crypto";
 import type { User } from "../../cluster/reviews.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import { AdmissionError, type ApiError, type Status } from "../generic/errors.ts";
 import { apiVersionName } from "../generic/kind.ts";
 import { type Attributes, operationOf, subjectOf } from "../generic/writes/admission.ts";
-import type { Webhook, WebhookSort } from "./configurations.ts";
+import type { Webhook, WebhookType } from "./configurations.ts";
 
-export interface Verdict {
+export interface AdmissionResponse {
   allowed: boolean;
   status?: Partial<Status>;
   warnings: string[];
@@ -17,8 +17,8 @@ export interface Verdict {
 const reviewGroup = "admission.k8s.io";
 const optionsKinds = { CREATE: "CreateOptions", UPDATE: "UpdateOptions", DELETE: "DeleteOptions" };
 
-/** The request without its objects, as match conditions see it too. */
-export function requestOf(write: Attributes, user: User): JsonObject {
+/** Builds the request without its objects, which is also what match conditions see. */
+export function buildRequest(write: Attributes, user: User): JsonObject {
   const { dryRun = false, writer, fieldValidation, propagationPolicy, preconditions } = write.options;
   const { group, kind: kindName, plural } = write.kind;
   const kind = { group, version: apiVersionName, kind: kindName };
@@ -55,19 +55,19 @@ export interface Review {
   request: JsonObject & { uid: string };
 }
 
-export function reviewOf({ admissionReviewVersions }: Webhook, write: Attributes, user: User): Review {
+export function buildReview({ admissionReviewVersions }: Webhook, write: Attributes, user: User): Review {
   const version = admissionReviewVersions.find((other) => other === "v1" || other === "v1beta1");
   if (!version) throw new Error("it takes neither v1 nor v1beta1 of AdmissionReview");
   const objects = { object: write.object ?? null, oldObject: write.old ?? null };
   return {
     apiVersion: `${reviewGroup}/${version}`,
     kind: "AdmissionReview",
-    request: { uid: randomUUID(), ...requestOf(write, user), ...objects },
+    request: { uid: randomUUID(), ...buildRequest(write, user), ...objects },
   };
 }
 
 /** Throws when the reply is no proper answer, which the failure policy then judges. */
-export function verdictOf(review: Review, reply: unknown, sort: WebhookSort): Verdict {
+export function parseResponse(review: Review, reply: unknown, type: WebhookType): AdmissionResponse {
   const response = isJsonObject(reply) ? reply.response : undefined;
   if (!isJsonObject(reply) || !isJsonObject(response)) throw new Error("its reply has no response");
   const { uid, allowed, status, warnings, patch, patchType } = response;
@@ -77,7 +77,7 @@ export function verdictOf(review: Review, reply: unknown, sort: WebhookSort): Ve
     if (uid !== review.request.uid) throw new Error("its response.uid is not that of the request");
     if (reply.apiVersion !== review.apiVersion || reply.kind !== review.kind)
       throw new Error(`its reply is no ${review.apiVersion} ${review.kind}`);
-    if (sort === "validating" && (patch || patchType))
+    if (type === "validating" && (patch || patchType))
       throw new Error("a validating webhook may not return a patch");
     if (patch ? patchType !== "JSONPatch" : patchType)
       throw new Error("response.patch and a response.patchType of JSONPatch must come together");
@@ -86,23 +86,23 @@ export function verdictOf(review: Review, reply: unknown, sort: WebhookSort): Ve
     allowed: allowed === true,
     status: isJsonObject(status) ? status : undefined,
     warnings: Array.isArray(warnings) ? warnings.filter((warning) => typeof warning === "string") : [],
-    patch: allowed && patch && sort === "mutating" ? operationsOf(patch as string) : [],
+    patch: allowed && patch && type === "mutating" ? parsePatch(patch as string) : [],
   };
 }
 
-function operationsOf(base64: string): unknown[] {
+function parsePatch(base64: string): unknown[] {
   let operations: unknown;
   try {
     operations = JSON.parse(Buffer.from(base64, "base64").toString()) ?? [];
   } catch {
-    // Refused below. The parser's message would quote the patch.
+    // The patch is refused below, because the parser's message would quote it.
   }
   if (!Array.isArray(operations)) throw new Error("its response.patch is no JSON patch in base64");
   return operations;
 }
 
 /** The webhook chooses the code and the reason, but cannot make a refusal read as a success. */
-export function denialOf(
+export function denialError(
   name: string,
   { message, reason, code = 0, details }: Partial<Status> = {},
 ): ApiError {
@@ -117,5 +117,5 @@ export function denialOf(
   return error;
 }
 
-export const brokenWebhook = (why: string): ApiError =>
+export const internalError = (why: string): ApiError =>
   new AdmissionError("InternalError", `Internal error occurred: ${why}`);

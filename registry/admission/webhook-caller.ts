@@ -7,10 +7,10 @@ import { messageOf } from "../../lib/errors/message.ts";
 import { AdmissionError, forbidden } from "../generic/errors.ts";
 import { selects } from "../generic/selectors/label-selector.ts";
 import { type Attributes, operationOf, subjectOf } from "../generic/writes/admission.ts";
-import type { Webhook, WebhookSort } from "./configurations.ts";
+import type { Webhook, WebhookType } from "./configurations.ts";
 import { MatchConditions } from "./match-conditions.ts";
 import type { Namespaces } from "./namespaces.ts";
-import { brokenWebhook, denialOf, reviewOf, type Verdict, verdictOf } from "./review.ts";
+import { type AdmissionResponse, buildReview, denialError, internalError, parseResponse } from "./review.ts";
 
 const durations = new Histogram({
   name: "apiserver_admission_webhook_admission_duration_seconds",
@@ -25,7 +25,7 @@ const failedOpen = new Counter({
 });
 const metricTypes = { mutating: "admit", validating: "validating" };
 
-/** Puts one write to one webhook whose rules name it. */
+/** A WebhookCaller sends one write to one webhook whose rules name that write. */
 export class WebhookCaller {
   readonly #client: WebhookClient;
   readonly #reviews: Reviews;
@@ -42,25 +42,25 @@ export class WebhookCaller {
     this.#logger = logger;
   }
 
-  /** Throws to refuse the write. Gives the webhook's patch, or undefined when it does not select the write. */
-  async call(webhook: Webhook, sort: WebhookSort, write: Attributes): Promise<unknown[] | undefined> {
+  /** Throws to refuse the write. Returns the patch, or undefined when the webhook does not select the write. */
+  async call(webhook: Webhook, type: WebhookType, write: Attributes): Promise<unknown[] | undefined> {
     const { name, objectSelector, namespaceSelector, sideEffects } = webhook;
     const { object, old, options } = write;
     const { namespace } = subjectOf(write);
     if (![object, old].some((one) => one && selects(objectSelector, one.metadata.labels))) return undefined;
-    if (namespace && !selects(namespaceSelector, await this.#namespaces.labelsOf(namespace)))
+    if (namespace && !selects(namespaceSelector, await this.#namespaces.readLabels(namespace)))
       return undefined;
     const user = options.caller?.user ?? (await this.#reviews.ownUser());
-    if (!(await this.#meetsConditions(webhook, sort, write, user))) return undefined;
+    if (!(await this.#meetsConditions(webhook, type, write, user))) return undefined;
     if (options.dryRun && sideEffects !== "None" && sideEffects !== "NoneOnDryRun")
       throw new AdmissionError("BadRequest", `admission webhook "${name}" does not support dry run`);
 
-    const observe = durations.startTimer({ name, type: metricTypes[sort], operation: operationOf(write) });
+    const observe = durations.startTimer({ name, type: metricTypes[type], operation: operationOf(write) });
     let isRejected = true;
     try {
-      const { allowed, status, warnings, patch } = await this.#ask(webhook, sort, write, user);
+      const { allowed, status, warnings, patch } = await this.#post(webhook, type, write, user);
       for (const warning of warnings) options.caller?.warn?.(warning);
-      if (!allowed) throw denialOf(name, status);
+      if (!allowed) throw denialError(name, status);
       isRejected = false;
       return patch;
     } finally {
@@ -72,7 +72,12 @@ export class WebhookCaller {
     this.#client.close();
   }
 
-  async #ask(webhook: Webhook, sort: WebhookSort, write: Attributes, user: User): Promise<Verdict> {
+  async #post(
+    webhook: Webhook,
+    type: WebhookType,
+    write: Attributes,
+    user: User,
+  ): Promise<AdmissionResponse> {
     const { name, clientConfig, timeoutSeconds, failurePolicy } = webhook;
     const leftMs = (write.options.caller?.deadline ?? Infinity) - performance.now();
     const timeoutMs = Math.min(timeoutSeconds * 1000, leftMs);
@@ -81,21 +86,25 @@ export class WebhookCaller {
     if (leftMs <= 0) throw outOfTime();
     const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
     try {
-      const review = reviewOf(webhook, write, user);
-      return verdictOf(review, await this.#client.post(clientConfig, review, timeoutSeconds, signal), sort);
+      const review = buildReview(webhook, write, user);
+      return parseResponse(
+        review,
+        await this.#client.post(clientConfig, review, timeoutSeconds, signal),
+        type,
+      );
     } catch (error) {
       // A webhook that was not given its full time has not failed, so its policy does not let the write pass.
       if (signal.aborted && timeoutMs === leftMs) throw outOfTime();
       const why = signal.aborted ? `it did not answer within ${timeoutSeconds} s` : messageOf(error);
-      if (failurePolicy !== "Ignore") throw brokenWebhook(`failed calling webhook "${name}": ${why}`);
-      this.#letPass(name, sort, why);
+      if (failurePolicy !== "Ignore") throw internalError(`failed calling webhook "${name}": ${why}`);
+      this.#failOpen(name, type, why);
       return { allowed: true, warnings: [], patch: [] };
     }
   }
 
   async #meetsConditions(
     webhook: Webhook,
-    sort: WebhookSort,
+    type: WebhookType,
     write: Attributes,
     user: User,
   ): Promise<boolean> {
@@ -104,14 +113,14 @@ export class WebhookCaller {
     const { isMatch, errors, unsupported } = await this.#conditions
       .evaluate(matchConditions, write, user)
       .catch((error: unknown) => ({ isMatch: true, errors: [messageOf(error)], unsupported: [] }));
-    // Counted as met: what Chandler lacks must neither block every write nor spare one its webhook.
+    // An unsupported condition counts as met, so that it neither blocks every write nor skips the webhook.
     if (unsupported.length > 0 && !this.#reportedUnsupported.has(webhook)) {
       this.#reportedUnsupported.add(webhook);
       this.#logger.warn({ webhook: name, cause: unsupported.join("; ") }, "taking a match condition as met");
     }
     if (errors.length === 0) return isMatch;
     if (failurePolicy === "Ignore") {
-      this.#letPass(name, sort, errors.join("; "));
+      this.#failOpen(name, type, errors.join("; "));
       return false;
     }
     const why = `admission webhook "${name}": ${errors.join("; ")}`;
@@ -119,8 +128,8 @@ export class WebhookCaller {
     throw new AdmissionError("Forbidden", message, status.details);
   }
 
-  #letPass(name: string, sort: WebhookSort, cause: string): void {
-    failedOpen.inc({ name, type: metricTypes[sort] });
+  #failOpen(name: string, type: WebhookType, cause: string): void {
+    failedOpen.inc({ name, type: metricTypes[type] });
     this.#logger.warn({ webhook: name, cause }, "a webhook failed, and its policy lets the write pass");
   }
 }

@@ -1,9 +1,9 @@
-// Webhooks, and what becomes of a create that they select. Each case is put to Chandler and to a CRD.
-import { patchOf } from "../support/webhooks.ts";
+// Each case lists webhooks and the outcome of a create that they select, on Chandler and on a CRD alike.
+import { patchResponse } from "../support/webhooks.ts";
 
 const deny = (status) => () => ({ allowed: false, status });
 const sign = (letter) => (request) =>
-  patchOf({
+  patchResponse({
     op: "add",
     path: "/metadata/annotations",
     value: { trail: (request.object.metadata.annotations?.trail ?? "") + letter },
@@ -54,7 +54,7 @@ export const cases = {
   "reinvokes-only-if-changed": {
     mutating: [
       { handle: sign("a"), ...again },
-      { handle: () => patchOf({ op: "add", path: "/spec/componentRef/name", value: "c" }) },
+      { handle: () => patchResponse({ op: "add", path: "/spec/componentRef/name", value: "c" }) },
     ],
     trail: "a",
   },
@@ -64,11 +64,11 @@ export const cases = {
     trail: "a",
   },
   "mutates-to-invalid": {
-    mutating: [{ handle: () => patchOf({ op: "remove", path: "/spec/componentRef" }) }],
+    mutating: [{ handle: () => patchResponse({ op: "remove", path: "/spec/componentRef" }) }],
     code: 422,
   },
   "patch-misfits": {
-    mutating: [{ handle: () => patchOf({ op: "remove", path: "/spec/no/such" }), ...ignoring }],
+    mutating: [{ handle: () => patchResponse({ op: "remove", path: "/spec/no/such" }), ...ignoring }],
     code: 500,
   },
   "patch-is-garbage": {

@@ -5,12 +5,12 @@ import { manifests, paths, startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
 import { needs, until } from "../support/environment.ts";
 import { configMap, deployment, deployments, rollout } from "../support/rollouts.ts";
-import { patchOf, startWebhooks } from "../support/webhooks.ts";
+import { patchResponse, startWebhooks } from "../support/webhooks.ts";
 import { cases } from "./admission-cases.ts";
 
 const groups = ["discovery.chandler.dev", "twin.example"];
-const collectionOf = (group) => `/apis/${group}/v1alpha1/namespaces/default/discoveries`;
-const objectOf = (group, name, label = name) => ({
+const collectionPath = (group) => `/apis/${group}/v1alpha1/namespaces/default/discoveries`;
+const buildObject = (group, name, label = name) => ({
   ...manifests.discovery(name, { componentRef: { name: "c" } }, { labels: { case: label } }),
   apiVersion: `${group}/v1alpha1`,
 });
@@ -62,18 +62,18 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
       rules: [{ apiGroups: groups, apiVersions: ["*"], resources: ["*"], operations: ["*"], ...rule }],
       ...fields,
     });
-  const configurations = (sort) => `/apis/admissionregistration.k8s.io/v1/${sort}webhookconfigurations`;
+  const configurations = (type) => `/apis/admissionregistration.k8s.io/v1/${type}webhookconfigurations`;
   /** Returns once both servers call these webhooks. */
-  async function configure(sort, name, webhooks) {
-    const probe = `${name}-${sort}`;
-    await api.create(configurations(sort), {
+  async function configure(type, name, webhooks) {
+    const probe = `${name}-${type}`;
+    await api.create(configurations(type), {
       metadata: { name },
       webhooks: [...webhooks, declare(probe, probe, { handle: () => ({ allowed: false }) })],
     });
     for (const group of groups) {
-      const body = objectOf(group, probe);
+      const body = buildObject(group, probe);
       await until(`${probe} to apply to ${group}`, async () =>
-        (await api.request("POST", `${collectionOf(group)}?dryRun=All`, { body })).body.message?.includes(
+        (await api.request("POST", `${collectionPath(group)}?dryRun=All`, { body })).body.message?.includes(
           "denied",
         ),
       );
@@ -81,17 +81,17 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
   }
 
   await t.test("a create ends as it does on a CRD", async (t) => {
-    for (const sort of ["mutating", "validating"]) {
+    for (const type of ["mutating", "validating"]) {
       const webhooks = Object.entries(cases).flatMap(([name, given]) =>
-        (given[sort] ?? []).map((fields, index) => declare(name, `${name}-${sort[0]}${index}`, fields)),
+        (given[type] ?? []).map((fields, index) => declare(name, `${name}-${type[0]}${index}`, fields)),
       );
-      await configure(sort, "cases", webhooks);
+      await configure(type, "cases", webhooks);
     }
-    const outcomeOf = async (group, name) => {
-      const { status, headers, body } = await api.request("POST", collectionOf(group), {
-        body: objectOf(group, name),
+    const createIn = async (group, name) => {
+      const { status, headers, body } = await api.request("POST", collectionPath(group), {
+        body: buildObject(group, name),
       });
-      const kept = await api.request("GET", `${collectionOf(group)}/${name}`);
+      const kept = await api.request("GET", `${collectionPath(group)}/${name}`);
       const trail = kept.body.metadata.annotations?.trail;
       return [
         { status, reason: body.reason, warning: headers.warning, trail, isKept: kept.status === 200 },
@@ -100,7 +100,7 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
     };
     await Promise.all(
       Object.entries(cases).map(async ([name, { code = 201, trail, warning, message = "" }]) => {
-        const [[ours, body], [theirs]] = await Promise.all(groups.map((group) => outcomeOf(group, name)));
+        const [[ours, body], [theirs]] = await Promise.all(groups.map((group) => createIn(group, name)));
         t.same(ours, theirs, `${name}: as on a CRD`);
         t.same(ours, { status: code, reason: ours.reason, warning, trail, isKept: code === 201 }, name);
         if (message) t.match(body.message, message, name);
@@ -113,10 +113,10 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
     t.match(chandler.process.stderr, /"webhook":"times-out-ignored-m0[^\n]*did not answer within 1 s/);
   });
 
-  await t.test("webhooks are told the same of every sort of write", async (t) => {
+  await t.test("webhooks are told the same of every type of write", async (t) => {
     const rule = { resources: ["*/*"] };
     const stamp = ({ object }) =>
-      object && patchOf({ op: "add", path: "/metadata/annotations", value: { stamped: "yes" } });
+      object && patchResponse({ op: "add", path: "/metadata/annotations", value: { stamped: "yes" } });
     await configure("mutating", "told", [declare("told", "told-m", { rule, handle: (r) => stamp(r) ?? {} })]);
     await configure("validating", "told", [declare("told", "told-v", { rule })]);
     const digest = (object) =>
@@ -133,12 +133,12 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
       };
 
     async function story(group) {
-      const collection = collectionOf(group);
+      const collection = collectionPath(group);
       const send = async (method, path, body, type) => {
         const { status } = await api.request(method, collection + path, { body, type });
         if (status >= 300) throw new Error(`${method} ${path} gave ${status}`);
       };
-      const [one, two] = [objectOf(group, "one", "told"), objectOf(group, "two", "told")];
+      const [one, two] = [buildObject(group, "one", "told"), buildObject(group, "two", "told")];
       const start = hooks.calls.length;
       await send("POST", "?fieldManager=m&dryRun=All", {
         ...one,
@@ -197,7 +197,7 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
       await configure("validating", "kept", [
         declare("kept", "kept", { handle, rule: { operations: ["DELETE"] } }),
       ]);
-      await api.create(paths.discoveries, objectOf(groups[0], "kept"));
+      await api.create(paths.discoveries, buildObject(groups[0], "kept"));
       await t.rejects(api.delete(`${paths.discoveries}/kept`), /keep it/);
       await t.rejects(api.delete(`${paths.discoveries}?labelSelector=case%3Dkept`), /keep it/);
       await api.delete(`${configurations("validating")}/kept`);

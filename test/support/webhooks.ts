@@ -1,10 +1,10 @@
-// Admission webhooks on loopback, and what a cluster needs to call them.
+// These admission webhooks listen on loopback.
 import { once } from "node:events";
 import { createServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { createAuthority, issueServing } from "../../lib/pki/certificates.ts";
 
-export const patchOf = (...operations) => ({
+export const patchResponse = (...operations) => ({
   patchType: "JSONPatch",
   patch: Buffer.from(JSON.stringify(operations)).toString("base64"),
 });
@@ -35,7 +35,7 @@ export async function startWebhooks(address, names) {
   return {
     port,
     calls,
-    /** An entry of a configuration's `webhooks`. A `service` takes the place of the URL. */
+    /** Returns an entry of a configuration's `webhooks`. A `service` takes the place of the URL. */
     declare(name, { handle, service, clientConfig, ...fields }) {
       handlers[name] = handle;
       const target = service

@@ -10,7 +10,7 @@ const ample = () => new Budget({ cost: 1e9, outputBytes: 64 * 2 ** 20 });
 const evaluate = (source, v = data, budget = ample()) =>
   compileExpression(source, ["v"]).evaluate({ v }, budget);
 
-function errorOf(action) {
+function catchError(action) {
   try {
     action();
   } catch (error) {
@@ -153,7 +153,7 @@ t.test("a bad expression is refused without data", async (t) => {
     [`${"(".repeat(33)}1${")".repeat(33)}`, "more than 32 brackets"],
     [Array(2000).fill("1").join("+"), "more than 250 operations"],
   ]) {
-    const error = errorOf(() => compileExpression(source, ["v"]));
+    const error = catchError(() => compileExpression(source, ["v"]));
     t.ok(error.startsWith("ExpressionError: ") && error.includes(message), `${message}: ${error}`);
   }
   t.throws(() => compileExpression("v", []), /unknown variable/, "a cached plan is for its variables only");
@@ -174,7 +174,7 @@ t.test("missing data is told apart from other failures", async (t) => {
     "v.items.map(i, i.size)",
   ]) {
     t.match(
-      errorOf(() => evaluate(source)),
+      catchError(() => evaluate(source)),
       /^MissingDataError/,
       source,
     );
@@ -193,7 +193,7 @@ t.test("missing data is told apart from other failures", async (t) => {
     "v.name.matches('(' + v.name)": "missing closing )",
     "semverCheck('1.0.0', v.name)": 'invalid version constraint "web"',
   })) {
-    const error = errorOf(() => evaluate(source));
+    const error = catchError(() => evaluate(source));
     t.ok(error.startsWith("ExpressionError: ") && error.includes(message), `${source}: ${error}`);
   }
 });
@@ -238,7 +238,7 @@ t.test("a runaway expression ends with a budget error", async (t) => {
     "cel.bind(s, 'x'.repeat(1000000), lists.range(100000).map(i, s))",
   ]) {
     t.match(
-      errorOf(() => evaluate(source)),
+      catchError(() => evaluate(source)),
       /^BudgetError/,
       source.slice(-70),
     );
@@ -249,7 +249,7 @@ t.test("a budget is shared, exact and repeatable", async (t) => {
   const evaluationsWithin = (limits, source) => {
     const budget = new Budget(limits);
     let count = 0;
-    while (errorOf(() => evaluate(source, data, budget)) === "no error") count++;
+    while (catchError(() => evaluate(source, data, budget)) === "no error") count++;
     return count;
   };
   t.equal(evaluationsWithin({ cost: 100, outputBytes: 1e6 }, "v.name"), 50);

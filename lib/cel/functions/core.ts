@@ -1,13 +1,13 @@
-// The operators that work on lists and maps, and the functions of optionals.
+// This file holds the operators on lists and maps, and the functions of optionals.
 import { MissingDataError } from "../errors.ts";
-import { equal, expectBool, expectOptional, keyOf, numberOf, Optional, type Value } from "../values.ts";
+import { equal, expectBool, expectOptional, Optional, toKey, toNumber, type Value } from "../values.ts";
 import { overload } from "./overload.ts";
 
 function isZero(value: Value): boolean {
   if (typeof value === "string" || Array.isArray(value) || value instanceof Uint8Array)
     return value.length === 0;
   if (value instanceof Map) return value.size === 0;
-  return value === null || value === false || Number(numberOf(value)) === 0;
+  return value === null || value === false || Number(toNumber(value)) === 0;
 }
 
 export const coreFunctions = [
@@ -22,7 +22,7 @@ export const coreFunctions = [
   overload(
     "@in",
     ["dyn", "map"],
-    (budget, key, map) => (typeof key !== "number" || Number.isInteger(key)) && map.has(keyOf(key, budget)),
+    (budget, key, map) => (typeof key !== "number" || Number.isInteger(key)) && map.has(toKey(key, budget)),
   ),
   overload("dyn", ["dyn"], (_, value) => value),
 

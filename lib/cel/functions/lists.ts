@@ -1,11 +1,10 @@
-// CEL's extensions for lists and sets.
 import type { Budget } from "../budget.ts";
 import { ExpressionError } from "../errors.ts";
 import { equal, Optional, textLength, type Value } from "../values.ts";
 import { overload } from "./overload.ts";
 import { compare } from "./standard.ts";
 
-/** A stable sort of `items`, each by the key at its index. */
+/** Sorts each item by the key at the same index, and keeps the order of equal keys. */
 export function sortByKeys(items: Value[], keys: Value[], budget: Budget): Value[] {
   budget.charge(items.length);
   return items
@@ -19,17 +18,15 @@ class ValueSet {
   private readonly strings = new Set<string>();
   private readonly others: Value[] = [];
 
-  constructor(
-    private readonly budget: Budget,
-    members: Value[] = [],
-  ) {
-    for (const member of members) this.add(member);
-  }
+  constructor(private readonly budget: Budget) {}
 
-  add(value: Value): void {
-    this.pay(value);
-    if (isHashable(value)) this.strings.add(value);
-    else this.others.push(value);
+  add(values: Value[]): this {
+    for (const value of values) {
+      this.pay(value);
+      if (isHashable(value)) this.strings.add(value);
+      else this.others.push(value);
+    }
+    return this;
   }
 
   has(value: Value): boolean {
@@ -51,7 +48,7 @@ function isHashable(value: Value): value is string {
 }
 
 function containsAll(budget: Budget, list: Value[], wanted: Value[]): boolean {
-  const members = new ValueSet(budget, list);
+  const members = new ValueSet(budget).add(list);
   return wanted.every((value) => members.has(value));
 }
 
@@ -88,11 +85,7 @@ export const listFunctions = [
   overload(".sort", ["list"], (budget, list) => sortByKeys(list, list, budget)),
   overload(".distinct", ["list"], (budget, list) => {
     const seen = new ValueSet(budget);
-    return list.filter((item) => {
-      if (seen.has(item)) return false;
-      seen.add(item);
-      return true;
-    });
+    return list.filter((item) => !seen.has(item) && seen.add([item]));
   }),
   overload("sets.contains", ["list", "list"], containsAll),
   overload(
@@ -101,7 +94,7 @@ export const listFunctions = [
     (budget, a, b) => containsAll(budget, a, b) && containsAll(budget, b, a),
   ),
   overload("sets.intersects", ["list", "list"], (budget, a, b) => {
-    const members = new ValueSet(budget, a);
+    const members = new ValueSet(budget).add(a);
     return b.some((value) => members.has(value));
   }),
 ];

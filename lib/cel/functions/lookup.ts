@@ -3,7 +3,7 @@ import { ExpressionError, quoted } from "../errors.ts";
 import { textLength, typeName, type Value } from "../values.ts";
 import { coreFunctions } from "./core.ts";
 import { listFunctions } from "./lists.ts";
-import { constraintOf, matchingFunctions, regexOf } from "./matching.ts";
+import { compileConstraint, compileRegex, matchingFunctions } from "./matching.ts";
 import { extremes, mathFunctions } from "./math.ts";
 import type { Overload, Signature } from "./overload.ts";
 import { callStandard, standardFunctions } from "./standard.ts";
@@ -21,7 +21,7 @@ const overloads = [
   ...stringFunctions,
 ];
 
-/** Our overloads come first, then the library's. Throws if none could ever fit. */
+/** Prefers our overloads to the library's, and throws if none could ever fit. */
 export function findFunction({ name, isMethod, count }: Signature, added: readonly Overload[]): Invoke {
   const extreme = extremes.get(name);
   if (extreme && count > 0) return extreme;
@@ -58,6 +58,6 @@ function accepts({ parameters }: Overload, operands: Value[]): boolean {
 
 /** Throws if a function's second operand is a pattern or a constraint, and this text is not a valid one. */
 export function checkLiteral(name: string, text: string, budget: Budget): void {
-  if (name === "matches") regexOf(text, budget);
-  if (name === "semverCheck") constraintOf(text, budget);
+  if (name === "matches") compileRegex(text, budget);
+  if (name === "semverCheck") compileConstraint(text, budget);
 }

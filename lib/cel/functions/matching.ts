@@ -1,4 +1,4 @@
-// Regular expressions (RE2, which runs in linear time) and version constraints.
+// Regular expressions use RE2, which runs in linear time.
 import { RE2JS } from "re2js";
 import { parseConstraint } from "../../versions/constraint.ts";
 import { compareVersions, parseLooseVersion, type Version } from "../../versions/version.ts";
@@ -13,27 +13,27 @@ const foldingCostPerCharacter = 500;
 const ignoresCase = /\(\?[msU]*i/;
 const costPerInstruction = 10;
 
-export function regexOf(pattern: string, budget: Budget): RE2JS {
+export function compileRegex(pattern: string, budget: Budget): RE2JS {
   if (pattern.length > maxPatternLength)
     throw new ExpressionError(`a regular expression may have at most ${maxPatternLength} characters`);
   return budget.once(`regex ${pattern}`, () => {
     budget.charge(
       (ignoresCase.test(pattern) ? foldingCostPerCharacter : parseCostPerCharacter) * (pattern.length + 1),
     );
-    const regex = parsed(() => RE2JS.compile(pattern));
+    const regex = parseOrFail(() => RE2JS.compile(pattern));
     budget.charge(costPerInstruction * regex.programSize());
     return regex;
   });
 }
 
-export function constraintOf(text: string, budget: Budget): (version: Version) => boolean {
+export function compileConstraint(text: string, budget: Budget): (version: Version) => boolean {
   return budget.once(`constraint ${text}`, () => {
     budget.charge(10 * (text.length + 1));
-    return parsed(() => parseConstraint(text));
+    return parseOrFail(() => parseConstraint(text));
   });
 }
 
-function parsed<T>(parse: () => T): T {
+function parseOrFail<T>(parse: () => T): T {
   try {
     return parse();
   } catch (error) {
@@ -42,7 +42,7 @@ function parsed<T>(parse: () => T): T {
 }
 
 function matches(budget: Budget, text: string, pattern: string): boolean {
-  const regex = regexOf(pattern, budget);
+  const regex = compileRegex(pattern, budget);
   budget.chargeText((text.length + 10) * regex.programSize());
   return regex.test(text);
 }
@@ -50,14 +50,14 @@ function matches(budget: Budget, text: string, pattern: string): boolean {
 export const matchingFunctions = [
   overload("matches", ["string", "string"], matches),
   overload(".matches", ["string", "string"], matches),
-  // OLM's, for the rules of olm.constraint.
+  // OLM defines this function for the rules of olm.constraint.
   overload("semver_compare", ["string", "string"], (_, left, right) => {
     const [a, b] = [parseLooseVersion(left), parseLooseVersion(right)];
     if (!a || !b) throw new ExpressionError("semver_compare needs two semantic versions");
     return BigInt(compareVersions(a, b));
   }),
   overload("semverCheck", ["string", "string"], (budget, text, constraint) => {
-    const allows = constraintOf(constraint, budget);
+    const allows = compileConstraint(constraint, budget);
     budget.charge(text.length + constraint.length);
     const version = parseLooseVersion(text);
     // One odd version in a graph must not fail a whole answer.

@@ -1,12 +1,11 @@
-// CEL's extension for mathematics.
 import { celUint, isCelUint } from "@bufbuild/cel";
 import type { Budget } from "../budget.ts";
 import { ExpressionError } from "../errors.ts";
-import { numberOf, typeName, type Value } from "../values.ts";
+import { toNumber, typeName, type Value } from "../values.ts";
 import { type Overload, overload } from "./overload.ts";
 
 function expectNumber(value: Value): number | bigint {
-  const number = numberOf(value);
+  const number = toNumber(value);
   if (number === undefined) throw new ExpressionError(`expected a number, but found ${typeName(value)}`);
   return number;
 }
@@ -23,14 +22,13 @@ function extreme(beats: (a: number | bigint, b: number | bigint) => boolean) {
   };
 }
 
-/** These take one list of numbers, or any count of numbers. */
+/** These functions take one list of numbers, or any count of numbers. */
 export const extremes = new Map([
   ["math.greatest", extreme((a, b) => a > b)],
   ["math.least", extreme((a, b) => a < b)],
 ]);
 
-/** The 64 bits of an int or a uint. */
-function bitsOf(value: Value): bigint {
+function toBits(value: Value): bigint {
   const number = expectNumber(value);
   if (typeof number === "number") throw new ExpressionError("expected an integer, but found double");
   return BigInt.asUintN(64, number);
@@ -41,13 +39,13 @@ function sameType(model: Value, bits: bigint): Value {
 }
 
 function bitwise(name: string, combine: (a: bigint, b: bigint) => bigint): Overload {
-  return overload(name, ["dyn", "dyn"], (_, a, b) => sameType(a, combine(bitsOf(a), bitsOf(b))));
+  return overload(name, ["dyn", "dyn"], (_, a, b) => sameType(a, combine(toBits(a), toBits(b))));
 }
 
 function shift(name: string, move: (bits: bigint, count: bigint) => bigint): Overload {
   return overload(name, ["dyn", "int"], (_, value, count) => {
     if (count < 0n) throw new ExpressionError(`${name}() takes no negative count`);
-    return sameType(value, move(bitsOf(value), count < 64n ? count : 64n));
+    return sameType(value, move(toBits(value), count < 64n ? count : 64n));
   });
 }
 
@@ -70,7 +68,7 @@ export const mathFunctions = [
     const sign = Math.sign(Number(expectNumber(x)));
     return typeof x === "number" ? sign : sameType(x, BigInt(sign));
   }),
-  overload("math.bitNot", ["dyn"], (_, x) => sameType(x, ~bitsOf(x))),
+  overload("math.bitNot", ["dyn"], (_, x) => sameType(x, ~toBits(x))),
   bitwise("math.bitAnd", (a, b) => a & b),
   bitwise("math.bitOr", (a, b) => a | b),
   bitwise("math.bitXor", (a, b) => a ^ b),

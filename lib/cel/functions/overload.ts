@@ -1,15 +1,11 @@
 import type { Budget } from "../budget.ts";
 import type { MapKey, Optional, Value } from "../values.ts";
 
-/** How a function is called. `count` includes the target of a method. */
 export interface Signature {
   name: string;
   isMethod: boolean;
+  /** The count of operands includes the target of a method. */
   count: number;
-}
-
-export function signatureKey({ name, isMethod, count }: Signature): string {
-  return `${isMethod ? "." : ""}${name}/${count}`;
 }
 
 interface Types {

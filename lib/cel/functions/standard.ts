@@ -1,4 +1,4 @@
-// The functions that @bufbuild/cel supplies: arithmetic, order, conversions, time and formatting.
+// @bufbuild/cel supplies arithmetic, ordering, conversions, time and formatting.
 import { type CelValue, celEnv, celList, celMap, isCelError, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { isReflectMessage } from "@bufbuild/protobuf/reflect";
@@ -12,7 +12,7 @@ const readScope = plan(environment, parse("scope"));
 
 const parsers = new Set(["int", "uint", "double", "duration", "timestamp"]);
 const maxParsedLength = 1024;
-/** These go through Intl, which is slow to set up. */
+/** Time zones and formatting go through Intl, which is slow to set up. */
 const timeZoneCost = 500;
 const formatCost = 100;
 const timeCost = 20;
@@ -32,7 +32,7 @@ export function withStandardLibrary<T>(action: () => T): T {
   return result as T;
 }
 
-/** Undefined if the function takes no such operands. */
+/** Returns undefined if the function takes no such operands. */
 export function callStandard(
   name: string,
   isMethod: boolean,
@@ -73,7 +73,7 @@ function chargeFormatting(value: Value, budget: Budget): void {
   if (Array.isArray(value) || value instanceof Map) for (const item of value) chargeFormatting(item, budget);
 }
 
-/** Negative, zero or positive, by CEL's `<`. */
+/** Returns a negative number, zero or a positive number, by CEL's `<`. */
 export function compare(a: Value, b: Value, budget: Budget): number {
   budget.chargeText(Math.min(textLength(a), textLength(b)));
   const isPlain = typeof a === typeof b && typeof a !== "object";

@@ -1,5 +1,5 @@
-// CEL's extensions for strings and base64. Positions count code points. The library's versions count
-// UTF-16 units, and build a result before its size could be checked.
+// Positions in a string count code points. The string functions of @bufbuild/cel count UTF-16 units, and
+// build a result before its size could be checked.
 import type { Budget } from "../budget.ts";
 import { ExpressionError } from "../errors.ts";
 import { typeName, type Value } from "../values.ts";
@@ -44,7 +44,7 @@ function search(method: "indexOf" | "lastIndexOf") {
   };
 }
 
-/** As in Go: at most `limit` parts, of which the last is the rest. A negative limit is none. */
+/** Returns at most `limit` parts, of which the last is the rest, as Go does. A negative limit means no limit. */
 function split(budget: Budget, text: string, separator: string, limit = -1n): string[] {
   chargeSearch(budget, text, separator);
   const parts: string[] = [];
@@ -85,11 +85,11 @@ function replace(budget: Budget, text: string, old: string, replacement: string,
   return join(budget, parts.slice(0, cut), replacement) + parts.slice(cut).join("");
 }
 
-function changeCase(letters: RegExp, change: (run: string) => string) {
+function changeCase(letters: RegExp, change: "toLowerCase" | "toUpperCase") {
   return (budget: Budget, text: string): string =>
     text.replace(letters, (run) => {
       budget.charge(1);
-      return change(run);
+      return run[change]();
     });
 }
 
@@ -111,16 +111,8 @@ export const stringFunctions = [
     overload(`.${method}`, ["string", "string"], search(method)),
     overload(`.${method}`, ["string", "string", "int"], search(method)),
   ]),
-  overload(
-    ".lowerAscii",
-    ["string"],
-    changeCase(/[A-Z]+/g, (run) => run.toLowerCase()),
-  ),
-  overload(
-    ".upperAscii",
-    ["string"],
-    changeCase(/[a-z]+/g, (run) => run.toUpperCase()),
-  ),
+  overload(".lowerAscii", ["string"], changeCase(/[A-Z]+/g, "toLowerCase")),
+  overload(".upperAscii", ["string"], changeCase(/[a-z]+/g, "toUpperCase")),
   overload(".split", ["string", "string"], split),
   overload(".split", ["string", "string", "int"], split),
   overload(".join", ["list"], join),

@@ -2,22 +2,21 @@ import type { User } from "../../../cluster/reviews.ts";
 import type { StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
 
-/** On whose behalf a write is made. */
 export interface Caller {
-  /** Absent for Chandler's own controllers. */
+  /** Chandler's own controllers write without a user. */
   user?: User;
-  /** When to stop waiting for webhooks, on the clock of `performance.now()`. */
+  /** Admission stops waiting for webhooks at this time, on the clock of `performance.now()`. */
   deadline?: number;
   warn?(this: void, message: string): void;
 }
 
-/** One attempt to write. A create has no `old`, and a delete no `object`. */
+/** Attributes describe one attempt to write. A create has no `old`, and a delete no `object`. */
 export interface Attributes {
   kind: StoredKind;
   object?: KubeObject;
   old?: KubeObject;
   options: {
-    /** Without one, no webhook is called. */
+    /** Without a caller, no webhook is called. */
     caller?: Caller;
     dryRun?: boolean;
     writer?: { manager: string; subresource?: string };
@@ -27,9 +26,9 @@ export interface Attributes {
   };
 }
 
-/** What has a say in a write, beside the kind's own rules. Each step throws to refuse, and changes no argument. */
+/** Admission judges a write, beside the kind's own rules. Each step throws to refuse, and changes no argument. */
 export interface Admission {
-  /** Runs before validation. Gives the object to go on with, if that is another. */
+  /** Runs before validation. Returns the changed object, if there is one. */
   mutate(write: Attributes): Promise<KubeObject | undefined>;
   /** Runs after validation, on what would be stored. */
   validate(write: Attributes): Promise<void>;
