@@ -29,6 +29,8 @@ const turnMs = 1;
 const loadPauseMs = 20;
 const maxTimerMs = 2 ** 31 - 1;
 
+const namespaceOf = (key: string): string => key.slice(0, key.indexOf("/") + 1);
+
 /** A WorkQueue works on keys in the order in which they were added, and never on one key twice at once. */
 export class WorkQueue {
   readonly #options: QueueOptions;
@@ -36,6 +38,11 @@ export class WorkQueue {
   readonly #labels: { name: string };
   /** This map holds the time since which each key waits. */
   readonly #waiting = new Map<string, number>();
+  /** These keys wait, and have not been found to be held up by their namespace. */
+  readonly #ready = new Set<string>();
+  readonly #namespaces = new Map<string, { running: number; parked: Set<string> }>();
+  /** These namespaces have parked keys, and have ended some work since the last pump. */
+  readonly #freed = new Set<string>();
   readonly #running = new Map<string, { abort: AbortController; startedAt: number; done: Promise<void> }>();
   readonly #timers = new Map<string, NodeJS.Timeout>();
   readonly #failures = new Map<string, number>();
@@ -59,6 +66,7 @@ export class WorkQueue {
     this.#timers.delete(key);
     if (!this.#waiting.has(key)) {
       this.#waiting.set(key, performance.now());
+      this.#ready.add(key);
       queueMetrics.adds.inc(this.#labels);
     }
     this.#pumpSoon();
@@ -91,9 +99,10 @@ export class WorkQueue {
     this.#isPumpDue = false;
     this.#hasJustWorked = false;
     const turnEnd = performance.now() + turnMs;
-    for (const [key, addedAt] of this.#waiting) {
-      if (this.#isStopped || this.#running.size >= this.#options.concurrency) return;
-      if (this.#running.has(key) || this.#hasItsShare(key)) continue;
+    while (!this.#isStopped && this.#running.size < this.#options.concurrency) {
+      const key = this.#takeNext();
+      if (key === undefined) return;
+      const addedAt = this.#waiting.get(key) ?? 0;
       this.#waiting.delete(key);
       this.#hasJustWorked = true;
       const abort = new AbortController();
@@ -104,11 +113,41 @@ export class WorkQueue {
     }
   }
 
-  #hasItsShare(key: string): boolean {
-    const { perNamespace = Infinity } = this.#options;
-    if (this.#running.size < perNamespace) return false;
-    const prefix = key.slice(0, key.indexOf("/") + 1);
-    return [...this.#running.keys()].filter((other) => other.startsWith(prefix)).length >= perNamespace;
+  /** A key whose namespace has its share is parked, so that no later pump looks at it again in vain. */
+  #takeNext(): string | undefined {
+    for (const name of this.#freed) {
+      const namespace = this.#namespaces.get(name);
+      const [key] = namespace?.parked ?? [];
+      if (namespace && key !== undefined && this.#takeShare(namespace) && namespace.parked.delete(key))
+        return key;
+      this.#freed.delete(name);
+    }
+    for (const key of this.#ready) {
+      this.#ready.delete(key);
+      // A running key becomes ready again when its work ends.
+      if (this.#running.has(key)) continue;
+      const namespace = this.#namespaces.get(namespaceOf(key)) ?? { running: 0, parked: new Set<string>() };
+      this.#namespaces.set(namespaceOf(key), namespace);
+      if (this.#takeShare(namespace)) return key;
+      namespace.parked.add(key);
+    }
+    return undefined;
+  }
+
+  #takeShare(namespace: { running: number }): boolean {
+    const hasRoom = namespace.running < (this.#options.perNamespace ?? Infinity);
+    if (hasRoom) namespace.running++;
+    return hasRoom;
+  }
+
+  #finish(key: string): void {
+    const name = namespaceOf(key);
+    const namespace = this.#namespaces.get(name);
+    this.#running.delete(key);
+    if (namespace && --namespace.running + namespace.parked.size === 0) this.#namespaces.delete(name);
+    if (namespace?.parked.size) this.#freed.add(name);
+    if (this.#waiting.has(key)) this.#ready.add(key);
+    this.#pumpSoon();
   }
 
   async #run(key: string, signal: AbortSignal, startedAt: number): Promise<void> {
@@ -118,8 +157,7 @@ export class WorkQueue {
         return defaultBackoff;
       })) ?? {};
     queueMetrics.work.observe(this.#labels, (performance.now() - startedAt) / 1000);
-    this.#running.delete(key);
-    this.#pumpSoon();
+    this.#finish(key);
     if (signal.aborted) return;
     let pauseMs = requeueAfterMs;
     if (maxBackoffMs === undefined) this.#failures.delete(key);

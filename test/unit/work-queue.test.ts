@@ -77,3 +77,23 @@ t.test("a queue gives way while requests crowd in, and still gets through its wo
   t.same(order.slice(0, 5), ["a", "pause", "b", "pause", "c"]);
   await until("the crowd to pass", () => !isUnderLoad());
 });
+
+t.test("keys that wait for their namespace are not checked again and again", async (t) => {
+  const keys = Array.from({ length: 1000 }, (_, index) => `busy/${index}`);
+  const done = [];
+  let checks = 0;
+  const queue = new WorkQueue({
+    concurrency: 64,
+    get perNamespace() {
+      checks++;
+      return 1;
+    },
+    onError: t.error,
+    work: async (key) => void done.push(key),
+  });
+  t.teardown(() => queue.stop());
+  for (const key of keys) queue.add(key);
+  await until("every key", () => done.length === keys.length);
+  t.strictSame(done, keys);
+  t.ok(checks <= 3 * keys.length, `${checks} checks`);
+});
