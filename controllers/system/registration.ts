@@ -45,6 +45,7 @@ export class Registration implements CaBundleConsumer, Stoppable {
   readonly #informer: Informer<ApiService>;
   readonly #queue: WorkQueue;
   #caBundle = "";
+  #isWatching = false;
 
   constructor(options: RegistrationOptions) {
     const onError = (err: unknown): void =>
@@ -63,10 +64,12 @@ export class Registration implements CaBundleConsumer, Stoppable {
     });
   }
 
+  /** The caller may try again after a failure. */
   async start(): Promise<void> {
     await this.#readBundle();
     if (this.#options.external) await this.#create(this.#options.external);
-    await this.#informer.start();
+    if (!this.#isWatching) await this.#informer.start();
+    this.#isWatching = true;
     await this.#repair(true);
     await this.#removeUnserved();
   }
