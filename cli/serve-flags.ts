@@ -14,6 +14,12 @@ export function withServeFlags(command: Command): Command {
     )
     .option("--port <port>", "the port to listen on; 0 picks a free one", parsePort, 8443)
     .option("--kubeconfig <file>", "the host cluster; without it, Chandler runs standalone")
+    .addOption(
+      new Option("--standalone", "run standalone even in a pod that has a service account token").conflicts([
+        "kubeconfig",
+        "register",
+      ]),
+    )
     .option(
       "--register <host>",
       "create the namespace, Service and APIServices that lead the cluster to this host",

@@ -7,6 +7,7 @@ export interface ServeFlags extends EtcdFlags {
   bindAddress?: string;
   port: number;
   kubeconfig?: string;
+  standalone?: boolean;
   register?: string;
   groups?: GroupName[];
   sourceRoot?: string;

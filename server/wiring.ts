@@ -59,7 +59,7 @@ export async function wire(
   { flags, tuning, logger, build, storage, sourceOptions }: Setup,
   running: Stoppable[],
 ): Promise<Listening> {
-  const isPod = !flags.kubeconfig && isInPod();
+  const isPod = !flags.kubeconfig && !flags.standalone && isInPod();
   const isStandalone = !flags.kubeconfig && !isPod;
   const { log, content, replicas } = storage;
   const mode = await (isStandalone ? standaloneMode(flags) : aggregatedMode(flags, running, logger));

@@ -22,6 +22,18 @@ export function folderOf(files) {
   return folder;
 }
 
+/** Returns a function that launches a program as in a pod with these account files, if the system allows that. */
+export async function podLauncher(account, apiserverPort) {
+  const probe = await attempt("unshare", [...mounting, account, "true"]).catch(() => undefined);
+  if (probe?.code !== 0) return undefined;
+  const env = {
+    ...process.env,
+    KUBERNETES_SERVICE_HOST: "127.0.0.1",
+    KUBERNETES_SERVICE_PORT: apiserverPort,
+  };
+  return (command) => launch("unshare", [...mounting, account, process.execPath, ...command], { env });
+}
+
 /** `volume` is the folder behind a claim. Where the system allows no mount namespace, the same token comes in a kubeconfig. */
 export async function startPod(cluster, { metadata: { namespace }, spec: { template } }, { port, volume }) {
   const { api, kubectl, kubeconfig } = cluster;
@@ -50,9 +62,8 @@ export async function startPod(cluster, { metadata: { namespace }, spec: { templ
   const { server, ca } = connectionOf(kubeconfig);
   const token = (await kubectl("create", "token", "-n", namespace, serviceAccountName)).trim();
   const account = folderOf({ token, namespace, "ca.crt": ca });
-  const probe = await attempt("unshare", [...mounting, account, "true"]).catch(() => undefined);
-  const isPod = probe?.code === 0;
-  const address = { KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: new URL(server).port };
+  const launchInPod = await podLauncher(account, new URL(server).port);
+  const isPod = !!launchInPod;
   const config = {
     "current-context": "pod",
     contexts: [{ name: "pod", context: { cluster: "pod", user: "pod" } }],
@@ -60,9 +71,7 @@ export async function startPod(cluster, { metadata: { namespace }, spec: { templ
     users: [{ name: "pod", user: { token } }],
   };
   const running = isPod
-    ? launch("unshare", [...mounting, account, process.execPath, ...command], {
-        env: { ...process.env, ...address },
-      })
+    ? launchInPod(command)
     : launch(process.execPath, [
         ...command,
         "--kubeconfig",
