@@ -142,7 +142,7 @@ export async function wire(
   isReady = true;
   await mode.publish?.(url, authority);
 
-  running.push(certificate.keepFit(async (current) => mode.publish?.(url, current)));
+  running.push(certificate.keepRenewed(async (current) => mode.publish?.(url, current)));
   running.push({
     async stop() {
       isReady = false;

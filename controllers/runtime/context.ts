@@ -5,17 +5,17 @@ import type { Registry } from "../../registry/generic/registry.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import type { Sources } from "./sources.ts";
 
-/** What every controller works with. */
+/** Every controller works with one Context. */
 export interface Context {
   registry: Registry;
   content: ContentStore;
   sources: Sources;
-  /** Absent when standalone. */
+  /** A standalone server has no cluster. */
   cluster?: HostCluster;
   logger: Logger;
   /** Clients reach the server directly at this URL. */
   baseUrl: string;
-  /** For what no condition says: changes of conditions become Events by themselves. */
+  /** Changes of conditions become Events by themselves, so this is for what no condition says. */
   events?: { warn(object: KubeObject, reason: string, message: string): void };
 }
 

@@ -57,7 +57,7 @@ export function whileLeading(
   };
 }
 
-/** Controllers begin by reading every object in one go. Parsed here in slices, those keep no request waiting. */
+/** Controllers begin by reading every object in one go. Parsing the objects here, in slices, keeps no request waiting. */
 async function parseAhead(registry: Registry, signal: AbortSignal): Promise<void> {
   for (const kind of registry.storedKinds) {
     for (const { namespace, name } of Array.from(new Snapshot(registry.log).items(kind, ""))) {

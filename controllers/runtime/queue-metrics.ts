@@ -1,10 +1,10 @@
-// Work queues, under the names that Kubernetes' own controllers use. Queues of one name are added up.
+// These metrics have the names that Kubernetes' own controllers use. Queues of one name are added up.
 import { Counter, Gauge, Histogram } from "prom-client";
 
 export interface QueueState {
   name: string;
   depth(): number;
-  /** When each piece of running work began, on the clock of `performance.now()`. */
+  /** Returns when each piece of running work began, on the clock of `performance.now()`. */
   startTimes(): number[];
 }
 

@@ -8,15 +8,15 @@ import { decodeText } from "../../lib/text/decode.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
 
 export interface SourceOptions extends Omit<SourceAccess, "credentials" | "restriction"> {
-  /** Read at each use, so that a rotated file takes effect. */
+  /** The credentials are read at each use, so that a rotated file takes effect. */
   serverCredentials(): Promise<Credential[]>;
   allowedHosts: string[];
-  /** Where local paths are looked for, in order. */
+  /** Local paths are looked for below these folders, in order. */
   roots: string[];
   cluster?: HostCluster;
 }
 
-/** Decides what an object may use to reach its source: which credentials, hosts, folders and Secrets. */
+/** Sources decides what an object may use to reach its source: which credentials, hosts, folders and Secrets. */
 export class Sources {
   readonly #options: SourceOptions;
 
@@ -24,7 +24,7 @@ export class Sources {
     this.#options = options;
   }
 
-  /** For a cluster-scoped object, which only an admin can write. Its own credentials come first. */
+  /** A cluster-scoped object, which only an admin can write, may use the server's credentials after its own. */
   async serverAccess(credentials: Credential[]): Promise<SourceAccess> {
     const { mirrors, plainHttpHosts, caCertificates } = this.#options;
     return {
@@ -35,7 +35,7 @@ export class Sources {
     };
   }
 
-  /** For a catalog's image, and for those of its bundles. */
+  /** A catalog's pull secret serves its image and the images of its bundles. */
   async catalogAccess(catalog: ClusterCatalog | undefined): Promise<SourceAccess> {
     const name = catalog?.spec.source.image?.pullSecretRef?.name;
     const credentials = name ? parseDockerSecret(name, await this.read("Secret", name)) : [];
@@ -46,7 +46,7 @@ export class Sources {
     return this.serverAccess(credentials);
   }
 
-  /** For a namespaced object. In a cluster it borrows neither the server's credentials nor its place in the network. */
+  /** In a cluster, a namespaced object borrows neither the server's credentials nor its place in the network. */
   async tenantAccess(credentials: Credential[]): Promise<SourceAccess> {
     const { mirrors, plainHttpHosts, caCertificates, allowedHosts, cluster } = this.#options;
     if (!cluster) return this.serverAccess(credentials);
@@ -59,13 +59,13 @@ export class Sources {
     return { mirrors, plainHttpHosts, caCertificates, credentials, restriction };
   }
 
-  /** The folder that a local path is relative to, if local sources are allowed. */
+  /** Returns the folder that a local path is relative to, if local sources are allowed. */
   rootFor(path: string): string | undefined {
     const { roots } = this.#options;
     return roots.find((root) => existsSync(join(root, path))) ?? roots[0];
   }
 
-  /** The text of each key of a Secret or ConfigMap. Without a namespace, it is in Chandler's own. */
+  /** Reads each key of a Secret or ConfigMap as text. The namespace defaults to Chandler's own. */
   async read(kind: "Secret" | "ConfigMap", name: string, namespace?: string): Promise<Map<string, string>> {
     const { cluster } = this.#options;
     if (!cluster)
@@ -85,7 +85,7 @@ export class Sources {
   }
 }
 
-/** The logins in a Docker config Secret; undefined when it is none. */
+/** Returns the logins in a Secret, or undefined when it holds no Docker config. */
 export function parseDockerSecret(name: string, data: Map<string, string>): Credential[] | undefined {
   const config = data.get(".dockerconfigjson") ?? data.get(".dockercfg");
   try {

@@ -1,5 +1,4 @@
-// Chandler's CA in a cluster. Its Secret is all that the replicas share, and it outlives the data folder.
-
+// In a cluster, the CA lives in a Secret, which the replicas share and which outlives the data folder.
 import { ClusterError, type ClusterObject, type HostCluster } from "../../cluster/client.ts";
 import { Informer } from "../../cluster/informer.ts";
 import { retryTransient } from "../../cluster/retry.ts";
@@ -19,7 +18,7 @@ interface Secret extends ClusterObject {
   data?: Record<string, string>;
 }
 
-/** Whoever must trust a CA before anything is served under it. */
+/** A consumer must trust a CA before anything is served under it. */
 export interface CaBundleConsumer {
   trust(bundle: string): void;
   trusts(certificate: string): boolean;
@@ -27,11 +26,11 @@ export interface CaBundleConsumer {
 
 const bundleKey = "ca-bundle.crt";
 const rotatedAnnotation = "chandler.dev/rotated-at";
-/** For every kube-apiserver to see a caBundle that one of them has reported. */
+/** Every kube-apiserver has this long to see a caBundle that one of them has reported. */
 const settleMs = 5000;
-/** For every replica to move on, and for scrapers that mount the Secret to see it. */
+/** Every replica has this long to move on, and scrapers that mount the Secret have this long to see the new CA. */
 const overlapMs = 10 * 60_000;
-/** With the pauses between them, about 20 seconds. */
+/** These attempts take about 20 seconds, with the pauses between them. */
 const attempts = 8;
 
 /**
@@ -59,7 +58,7 @@ export class ClusterAuthority implements AuthoritySource {
     });
   }
 
-  follow(listener: () => void): () => void {
+  onChange(listener: () => void): () => void {
     this.#onChange = listener;
     this.#informer.startInBackground();
     return () => this.#informer.stop();
@@ -78,7 +77,7 @@ export class ClusterAuthority implements AuthoritySource {
     return { authority: signer, refresh, recheckMs: retireInMs };
   }
 
-  /** The CAs to trust, read live: another replica may have just changed them. */
+  /** Reads the CAs to trust from the cluster, because another replica may have just changed them. */
   async bundle(): Promise<string> {
     return (await this.#read()).bundle;
   }
@@ -90,16 +89,16 @@ export class ClusterAuthority implements AuthoritySource {
     return !!this.#next && this.#next.dueAt <= performance.now();
   }
 
-  /** Reads the Secret, after making or mending it if need be. */
+  /** Reads the Secret, after creating or repairing it if need be. */
   async #read(): Promise<{ signer: KeyPair; bundle: string; refresh?: string; retireInMs?: number }> {
     for (let attempt = 0; attempt < attempts; attempt++) {
       const secret = await this.#host.client.find<Secret>(`${this.#secrets}/${authorityName}`);
-      const textOf = (key: string): string => decodeText(Buffer.from(secret?.data?.[key] ?? "", "base64"));
-      const kept = { certificate: textOf("tls.crt"), key: textOf("tls.key") };
+      const decodeKey = (key: string): string => decodeText(Buffer.from(secret?.data?.[key] ?? "", "base64"));
+      const kept = { certificate: decodeKey("tls.crt"), key: decodeKey("tls.key") };
       const signer = secret && (await this.#isToBeKept(kept)) ? kept : await createAuthority(authorityName);
 
       const annotations = secret?.metadata.annotations ?? {};
-      const trusted = splitCertificates(textOf(bundleKey));
+      const trusted = splitCertificates(decodeKey(bundleKey));
       const needed = [signer, this.#inUse ?? signer].flatMap(({ certificate }) =>
         splitCertificates(certificate).slice(0, 1),
       );
@@ -132,7 +131,7 @@ export class ClusterAuthority implements AuthoritySource {
     );
   }
 
-  /** Losing to another replica is no failure: its Secret is then read. */
+  /** Losing the race to another replica is no failure, because the caller then reads that replica's Secret. */
   async #write(secret: Secret | undefined, { certificate, key }: KeyPair, bundle: string): Promise<void> {
     const { client, namespace } = this.#host;
     const body = {
@@ -158,7 +157,7 @@ export class ClusterAuthority implements AuthoritySource {
   }
 }
 
-/** Each certificate once and in one spelling, whatever the line endings of the text. */
+/** Returns each certificate once and in one spelling, whatever the line endings of the text. */
 export function splitCertificates(text: string): string[] {
   return [...new Set(parseReadableCertificates(text).map(String))];
 }

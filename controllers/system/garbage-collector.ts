@@ -10,14 +10,14 @@ interface Node {
   object: KubeObject;
 }
 
-const awaits = ({ metadata }: KubeObject, finalizer: string): boolean =>
+const isWaitingOn = ({ metadata }: KubeObject, finalizer: string): boolean =>
   !!metadata.deletionTimestamp && !!metadata.finalizers?.includes(finalizer);
 
-/** Follows ownerReferences when there is no cluster whose garbage collector would. */
+/** The GarbageCollector follows ownerReferences when there is no cluster whose garbage collector would. */
 export class GarbageCollector implements Stoppable {
   readonly #registry: Registry;
   readonly #queue: WorkQueue;
-  /** By uid: the objects that have owners or are being deleted. */
+  /** This map holds, by uid, the objects that have owners or are being deleted. */
   readonly #nodes = new Map<string, Node>();
   readonly #dependents = new Map<string, Set<string>>();
   readonly #subscriptions: (() => void)[];
@@ -63,12 +63,12 @@ export class GarbageCollector implements Stoppable {
       for (const dependent of this.#dependents.get(uid) ?? []) this.#queue.add(dependent);
   }
 
-  #dependentsOf({ metadata }: KubeObject): Node[] {
+  #listDependents({ metadata }: KubeObject): Node[] {
     return [...(this.#dependents.get(metadata.uid ?? "") ?? [])].flatMap((uid) => this.#nodes.get(uid) ?? []);
   }
 
   /** An owner of a kind that is not stored here cannot be checked, and so keeps its dependent. */
-  #stateOf(
+  #classifyOwner(
     reference: OwnerReference,
     { metadata: { namespace = "" } }: KubeObject,
   ): "present" | "waiting" | "gone" {
@@ -78,23 +78,23 @@ export class GarbageCollector implements Stoppable {
     if (!kind || (kind.namespaced && !namespace)) return "present";
     const owner = this.#registry.get(kind, kind.namespaced ? namespace : "", reference.name);
     if (owner?.metadata.uid !== reference.uid) return "gone";
-    return awaits(owner, foregroundFinalizer) ? "waiting" : "present";
+    return isWaitingOn(owner, foregroundFinalizer) ? "waiting" : "present";
   }
 
   async #collect(node: Node): Promise<void> {
     const { kind, object } = node;
     const owners = object.metadata.ownerReferences ?? [];
-    const leaving = owners.filter((owner) => this.#stateOf(owner, object) !== "present");
+    const leaving = owners.filter((owner) => this.#classifyOwner(owner, object) !== "present");
     if (leaving.length === 0) return;
     if (leaving.length < owners.length)
-      return this.#disown(
+      return this.#removeOwnerReferences(
         node,
         leaving.map((owner) => owner.uid),
       );
-    const dependents = this.#dependentsOf(object);
-    const isAwaited = leaving.some((owner) => this.#stateOf(owner, object) === "waiting");
+    const dependents = this.#listDependents(object);
+    const isAwaited = leaving.some((owner) => this.#classifyOwner(owner, object) === "waiting");
     // In a cycle each would wait for the other, so this one is then not waited for.
-    const isInCycle = dependents.some((dependent) => awaits(dependent.object, foregroundFinalizer));
+    const isInCycle = dependents.some((dependent) => isWaitingOn(dependent.object, foregroundFinalizer));
     await this.#registry.remove(
       kind,
       object,
@@ -104,14 +104,14 @@ export class GarbageCollector implements Stoppable {
 
   async #finalize({ kind, object }: Node): Promise<void> {
     const { uid = "" } = object.metadata;
-    const dependents = this.#dependentsOf(object);
-    if (awaits(object, orphanFinalizer)) {
-      await Promise.all(dependents.map((dependent) => this.#disown(dependent, [uid])));
+    const dependents = this.#listDependents(object);
+    if (isWaitingOn(object, orphanFinalizer)) {
+      await Promise.all(dependents.map((dependent) => this.#removeOwnerReferences(dependent, [uid])));
     } else {
       const blocks = ({ object: { metadata } }: Node): boolean =>
         metadata.uid !== uid &&
         !!metadata.ownerReferences?.some((owner) => owner.uid === uid && owner.blockOwnerDeletion);
-      if (!awaits(object, foregroundFinalizer) || dependents.some(blocks)) return;
+      if (!isWaitingOn(object, foregroundFinalizer) || dependents.some(blocks)) return;
     }
     await this.#registry.modify(kind, object, ({ metadata }) => {
       metadata.finalizers = metadata.finalizers?.filter(
@@ -120,7 +120,7 @@ export class GarbageCollector implements Stoppable {
     });
   }
 
-  #disown({ kind, object }: Node, uids: string[]): Promise<void> {
+  #removeOwnerReferences({ kind, object }: Node, uids: string[]): Promise<void> {
     return this.#registry.modify(kind, object, ({ metadata }) => {
       metadata.ownerReferences = metadata.ownerReferences?.filter((owner) => !uids.includes(owner.uid));
     });

@@ -13,9 +13,9 @@ export interface RegistrationOptions {
   client: ClusterClient;
   namespace: string;
   groups: string[];
-  /** Where the cluster finds a server that runs outside it. In a pod, the manifests have made the APIServices. */
+  /** The cluster finds a server that runs outside it at this address. In a pod, the manifests have made the APIServices. */
   external?: { host: string; port: number };
-  /** The CAs to trust, as of now. */
+  /** Reads the CAs that the aggregator must trust now. */
   bundle(this: void): Promise<string>;
   logger: Logger;
 }
@@ -39,7 +39,7 @@ export async function createNamespace(client: ClusterClient, name: string): Prom
   });
 }
 
-/** Tells the aggregator where Chandler is and which CA to trust, and keeps the `caBundle` right. */
+/** A Registration tells the aggregator where Chandler is and which CA to trust, and keeps the `caBundle` right. */
 export class Registration implements CaBundleConsumer, Stoppable {
   readonly #options: RegistrationOptions;
   readonly #informer: Informer<ApiService>;

@@ -9,7 +9,7 @@ import { WorkQueue } from "../runtime/work-queue.ts";
 import { type AuthoritySource, loadOrCreateKeyPair, type Signing } from "./certificates.ts";
 
 export interface ServingOptions {
-  /** Holds the certificate, and without a cluster its CA too. */
+  /** The folder holds the certificate, and without a cluster its CA too. */
   folder: string;
   hosts: string[];
   source: AuthoritySource;
@@ -19,7 +19,7 @@ export interface ServingOptions {
 }
 
 const checkMs = 3_600_000;
-/** Lets someone finish replacing or removing files. */
+/** This pause lets someone finish replacing or removing files. */
 const quietMs = 250;
 
 const expiry = new Gauge({
@@ -28,7 +28,7 @@ const expiry = new Gauge({
   labelNames: ["certificate"],
 });
 
-/** Keeps the serving certificate fit: as it ages, when its CA changes, and when its file is removed. */
+/** The serving certificate is renewed as it ages, when its CA changes, and when its file is removed. */
 export class ServingCertificate {
   readonly #options: ServingOptions;
   #last: { signing: Signing; certificate: string } | undefined;
@@ -60,7 +60,7 @@ export class ServingCertificate {
   }
 
   /** Goes on renewing after the first time. `publish` tells clients the CA after each. */
-  keepFit(publish: (authority: KeyPair) => Promise<void>): Stoppable {
+  keepRenewed(publish: (authority: KeyPair) => Promise<void>): Stoppable {
     const { folder, source, logger } = this.#options;
     let watcher: FSWatcher | undefined;
     let quiet: NodeJS.Timeout | undefined;
@@ -69,14 +69,14 @@ export class ServingCertificate {
       watcher?.close();
       try {
         watcher = watch(folder, (_, name) => {
-          // Or a write that fails would bring on the next.
+          // Partial files are ignored, or a write that fails would trigger the next.
           if (name?.endsWith(".partial")) return;
           clearTimeout(quiet);
           quiet = setTimeout(wake, quietMs);
         }).on("error", wake);
         return true;
       } catch {
-        // Out of watches, or on a file system without them: the hourly check remains.
+        // The hourly check remains when the system cannot watch the folder.
         return false;
       }
     };
@@ -95,10 +95,10 @@ export class ServingCertificate {
     });
     watchFolder();
     const timer = setInterval(wake, checkMs);
-    const unfollow = source.follow?.(wake);
+    const unsubscribe = source.onChange?.(wake);
     return {
       async stop() {
-        unfollow?.();
+        unsubscribe?.();
         await queue.stop();
         watcher?.close();
         clearInterval(timer);

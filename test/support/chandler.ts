@@ -73,7 +73,7 @@ export async function untilAggregated(api) {
   }
 }
 
-/** A standalone server in this process, for the settings that have no flag: see `Tuning` in server/wiring.ts. */
+/** Starts a standalone server in this process, for the settings that have no flag: see `Tuning` in server/wiring.ts. */
 export async function startInProcess({ dataDir = scratch(), ...flags } = {}, tuning = {}) {
   const { startServer } = await import("../../server/server.ts");
   const server = await startServer({ dataDir, port: 0, ...flags }, pino({ level: "silent" }), tuning);
@@ -89,21 +89,21 @@ export async function startInProcess({ dataDir = scratch(), ...flags } = {}, tun
   return { ...clients, url: server.url, dataDir, stop, restart };
 }
 
-const manifestOf = (group, kind) => (name, spec, metadata) => ({
+const manifestBuilder = (group, kind) => (name, spec, metadata) => ({
   apiVersion: `${group}.chandler.dev/v1alpha1`,
   kind,
   metadata: { name, ...metadata },
   spec,
 });
 
-/** Each takes (name, spec, further metadata). */
+/** Each of these builders takes (name, spec, further metadata). */
 export const manifests = {
-  catalog: manifestOf("catalog", "ClusterCatalog"),
-  catalogQuery: manifestOf("catalog", "CatalogQuery"),
-  repository: manifestOf("discovery", "Repository"),
-  component: manifestOf("discovery", "Component"),
-  discovery: manifestOf("discovery", "Discovery"),
-  discoveryQuery: manifestOf("discovery", "DiscoveryQuery"),
+  catalog: manifestBuilder("catalog", "ClusterCatalog"),
+  catalogQuery: manifestBuilder("catalog", "CatalogQuery"),
+  repository: manifestBuilder("discovery", "Repository"),
+  component: manifestBuilder("discovery", "Component"),
+  discovery: manifestBuilder("discovery", "Discovery"),
+  discoveryQuery: manifestBuilder("discovery", "DiscoveryQuery"),
 };
 
 export const paths = {

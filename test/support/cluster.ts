@@ -1,4 +1,4 @@
-// A real control plane on loopback, without nodes: etcd, kube-apiserver and, if asked, the controller manager.
+// The tests run a real control plane on loopback, without nodes: etcd, kube-apiserver and, if asked, the controller manager.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
@@ -9,7 +9,7 @@ import { launch } from "./processes.ts";
 
 export const clusterTools = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
 
-const flagsOf = (flags) => Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
+const toFlags = (flags) => Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
 
 export async function startCluster({ controllerManager = true } = {}) {
   const folder = scratch();
@@ -58,7 +58,7 @@ export async function startCluster({ controllerManager = true } = {}) {
 
   const etcd = launch(
     toolPath("etcd"),
-    flagsOf({
+    toFlags({
       name: "test",
       "data-dir": join(folder, "etcd"),
       "listen-client-urls": etcdUrl,
@@ -70,7 +70,7 @@ export async function startCluster({ controllerManager = true } = {}) {
   );
   const frontProxyCaFile = file("front-proxy-ca.crt", frontProxyCa.certificate);
   const servingKey = file("serving.key", serving.key);
-  const apiserverFlags = flagsOf({
+  const apiserverFlags = toFlags({
     "etcd-servers": etcdUrl,
     "bind-address": "127.0.0.1",
     "advertise-address": "127.0.0.1",
@@ -115,12 +115,12 @@ export async function startCluster({ controllerManager = true } = {}) {
     },
     processIds: () => [apiserver.child.pid, etcd.child.pid],
     killApiserver: () => apiserver.stop("SIGKILL"),
-    /** It finds resources that appear later only after up to 30 s, so start it once Chandler is registered. */
+    /** The manager finds resources that appear later only after up to 30 s, so start it once Chandler is registered. */
     async startControllerManager() {
       const controllers = "garbagecollector,namespace,resourcequota,serviceaccount,clusterrole-aggregation";
       manager = launch(
         toolPath("kube-controller-manager"),
-        flagsOf({ kubeconfig, controllers, "secure-port": 0, "leader-elect": false }),
+        toFlags({ kubeconfig, controllers, "secure-port": 0, "leader-elect": false }),
       );
       await until(
         "kube-controller-manager",
@@ -129,7 +129,7 @@ export async function startCluster({ controllerManager = true } = {}) {
       );
     },
     createNamespace: (name) => api.create("/api/v1/namespaces", { metadata: { name } }),
-    /** A client with a certificate for this user, who has no rights until a test grants some. */
+    /** Makes a client with a certificate for this user, who has no rights until a test grants some. */
     async clientFor(commonName, organization) {
       const { certificate: cert, key } = await issueClient(clientCa, { commonName, organization });
       return apiClient({ server, ca: clientCa.certificate, cert, key });

@@ -1,4 +1,4 @@
-// What the machine offers the tests: real programs, the shared data, scratch folders and ports.
+// This file finds what the machine offers the tests: real programs, the shared data, scratch folders and ports.
 import { existsSync, mkdtempSync, rmSync } from "node:fs";
 import { createServer } from "node:net";
 import { tmpdir } from "node:os";
@@ -18,7 +18,7 @@ export function toolPath(name) {
   return searchPath.map((folder) => join(folder, name)).find((path) => existsSync(path));
 }
 
-/** Options for `t.test` that skip it, with the reason, unless the programs (and the data) are there. */
+/** Returns options for `t.test` that skip it, with the reason, unless the programs (and the data) are there. */
 export function needs({ tools = [], data = false }) {
   const missing = tools.filter((name) => !toolPath(name));
   if (missing.length > 0) {
@@ -34,7 +34,7 @@ process.on("exit", () => {
   for (const folder of scratchFolders) rmSync(folder, { recursive: true, force: true });
 });
 
-/** An empty folder that goes when the test process ends. */
+/** Makes an empty folder that goes when the test process ends. */
 export function scratch() {
   const folder = mkdtempSync(join(tmpdir(), "chandler-test-"));
   scratchFolders.push(folder);

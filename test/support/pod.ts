@@ -1,4 +1,4 @@
-// Stands in for the kubelet: runs a Deployment's container as a local process, under its service account.
+// This file stands in for the kubelet. It runs a Deployment's container as a local process, under its service account.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { connectionOf } from "./api.ts";
@@ -7,7 +7,7 @@ import { scratch } from "./environment.ts";
 import { attempt, launch } from "./processes.ts";
 
 const accountPath = "/var/run/secrets/kubernetes.io/serviceaccount";
-/** In a mount namespace of its own, puts the folder $0 where a pod has its account, and runs the rest. */
+/** These arguments of unshare put the folder $0 where a pod has its account, and run the rest. */
 const mounting = [
   "--map-root-user",
   "--mount",

@@ -10,16 +10,16 @@ export type EventSpec = Pick<KubeEvent, "type" | "reason" | "message">;
 /** Upstream's conditions mostly repeat the message of one of these, which then speaks for them. */
 const commonTypes = ["Ready", "Stalled", "Reconciling"];
 
-/** What a change of conditions has to tell, each message once. */
+/** Returns one Event per distinct changed message. */
 export function eventsForConditions(
   current: ReconciledStatus = {},
   previous: ReconciledStatus = {},
 ): EventSpec[] {
   const { conditions = [] } = current;
   const progress = conditions.find(({ type, reason }) => type === "Reconciling" && reason === "Progressing");
-  const warnings = conditions.filter(isTrouble).map(({ message }) => message);
+  const warnings = conditions.filter(isWarning).map(({ message }) => message);
 
-  function isNews({ type, status, reason, message }: Condition): boolean {
+  function hasChanged({ type, status, reason, message }: Condition): boolean {
     const before = findCondition(previous, type);
     if (!before) return status === "True" || type === "Ready" || warnings.includes(message);
     if (before.status !== status || before.reason !== reason) return true;
@@ -27,10 +27,10 @@ export function eventsForConditions(
     return before.message !== message && message !== progress?.message;
   }
 
-  const rankOf = ({ type }: Condition): number =>
+  const rank = ({ type }: Condition): number =>
     commonTypes.includes(type) ? commonTypes.indexOf(type) : commonTypes.length;
   const byMessage = new Map<string, EventSpec>();
-  for (const condition of conditions.filter(isNews).sort((a, b) => rankOf(a) - rankOf(b))) {
+  for (const condition of conditions.filter(hasChanged).sort((a, b) => rank(a) - rank(b))) {
     const { type, status, reason, message } = condition;
     if (byMessage.has(message)) continue;
     const text =
@@ -44,7 +44,7 @@ export function eventsForConditions(
   return [...byMessage.values()];
 }
 
-function isTrouble({ type, status, reason }: Condition): boolean {
+function isWarning({ type, status, reason }: Condition): boolean {
   if (status !== "True") return false;
   return (
     type === "Stalled" || type.endsWith("Deprecated") || (type === "Reconciling" && reason !== "Progressing")

@@ -16,9 +16,8 @@ const outcomes = new Counter({
   labelNames: ["result"],
 });
 
-/** Allows `burst` uses at once, and one more for each `refillMs`. */
-class Allowance {
-  /** When it will be whole again. */
+/** The bucket allows `burst` uses at once, and one more for each `refillMs`. */
+class TokenBucket {
   #fullAt = 0;
 
   constructor(readonly limit: { burst: number; refillMs: number }) {}
@@ -40,17 +39,17 @@ const limits = {
   waiting: 500,
 };
 const maxMessageLength = 1024;
-const remembered = { max: 4096, ttl: 3_600_000 };
+const cacheOptions = { max: 4096, ttl: 3_600_000 };
 
-/** Turns changes of the conditions of every stored kind into Events. A repeat raises the count of the earlier one. */
+/** The recorder turns changes of the conditions of every stored kind into Events. A repeat raises the count of the earlier one. */
 export class EventRecorder implements Stoppable {
   readonly #context: Context;
   readonly #send: (event: KubeEvent) => void | Promise<void>;
   readonly #subscriptions: (() => void)[];
-  readonly #recent = new LRUCache<string, KubeEvent>(remembered);
-  readonly #allowances = new LRUCache<string, Allowance>(remembered);
-  readonly #total = new Allowance(limits.total);
-  /** Apart, so that a flood of good news keeps no warning back. */
+  readonly #recent = new LRUCache<string, KubeEvent>(cacheOptions);
+  readonly #buckets = new LRUCache<string, TokenBucket>(cacheOptions);
+  readonly #total = new TokenBucket(limits.total);
+  /** Each type waits apart, so that a flood of normal Events keeps no warning back. */
   readonly #waiting = { Warning: new Set<KubeEvent>(), Normal: new Set<KubeEvent>() };
   #isSending = false;
   #isStopped = false;
@@ -64,8 +63,7 @@ export class EventRecorder implements Stoppable {
       registry.onChange(kind, (current, previous) => {
         if (!current || !previous) return;
         const [object, before] = [current as Reconciled, previous as Reconciled];
-        for (const happening of eventsForConditions(object.status, before.status))
-          this.#record(object, happening);
+        for (const spec of eventsForConditions(object.status, before.status)) this.#record(object, spec);
       }),
     );
   }
@@ -87,14 +85,14 @@ export class EventRecorder implements Stoppable {
     if (waiting.size >= limits.waiting) return outcomes.inc({ result: "dropped" });
     const subject = `${object.metadata.uid} ${type}`;
     const key = `${subject} ${reason} ${message}`;
-    const event = this.#recent.get(key) ?? eventOf(object, { type, reason, message });
+    const event = this.#recent.get(key) ?? buildEvent(object, { type, reason, message });
     event.count++;
     event.lastTimestamp = now();
     this.#recent.set(key, event);
-    const allowance = this.#allowances.get(subject) ?? new Allowance(limits.object);
-    this.#allowances.set(subject, allowance);
+    const bucket = this.#buckets.get(subject) ?? new TokenBucket(limits.object);
+    this.#buckets.set(subject, bucket);
     if (waiting.has(event)) return;
-    if (!allowance.take()) return outcomes.inc({ result: "dropped" });
+    if (!bucket.take()) return outcomes.inc({ result: "dropped" });
     waiting.add(event);
     if (!this.#isSending) void this.#sendWaiting();
   }
@@ -129,9 +127,9 @@ export class EventRecorder implements Stoppable {
   }
 }
 
-function eventOf(
+function buildEvent(
   { apiVersion, kind, metadata: { namespace, name, uid } }: KubeObject,
-  what: EventSpec,
+  spec: EventSpec,
 ): KubeEvent {
   const stem = name.slice(0, 200).replace(/[^a-z0-9]+$/, "");
   // The time keeps the Events of one second in order, since their timestamps cannot.
@@ -145,7 +143,7 @@ function eventOf(
       namespace: namespace ?? "default",
     },
     involvedObject: { apiVersion, kind, namespace, name, uid },
-    ...what,
+    ...spec,
     count: 0,
     firstTimestamp: now(),
     lastTimestamp: now(),
