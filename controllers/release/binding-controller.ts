@@ -6,21 +6,21 @@ import type { Context, Stoppable } from "../runtime/context.ts";
 import { Controller, controllerFor, generationKey } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { type Readiness, retrying } from "../runtime/readiness.ts";
-import { intoNamespaceOf, type Links } from "./links.ts";
+import { intoNamespaceOf, type References } from "./references.ts";
 
-/** What a Target's pass made of one of its bindings. */
+/** An Outcome is what the reconcile of a Target found for one of its bindings. */
 export interface Outcome {
   readiness: Readiness;
   chartURL?: string;
 }
 
-/** The one writer of ReleaseBindings' status, so that a late report cannot overwrite a lost Target or grant. */
+/** Only this controller writes a ReleaseBinding's status, so that a late report cannot hide a lost Target or grant. */
 export class BindingController implements Stoppable {
   readonly #controller: Controller<ReleaseBinding>;
   readonly #outcomes = new Map<string, Outcome & { generation?: number }>();
   readonly #context: Context;
 
-  constructor(context: Context, links: Links) {
+  constructor(context: Context, references: References) {
     this.#context = context;
     this.#controller = controllerFor(context, releaseBindings, { concurrency: 64 })
       .onChange(releaseBindings, (current, previous) => {
@@ -32,11 +32,13 @@ export class BindingController implements Stoppable {
         (binding) => binding?.metadata.ownerReferences,
         (binding) => [binding],
       )
-      .watches(targets, Boolean, (target) => links.bindingsByTarget.get(keyOf(target)))
-      .watches(referenceGrants, generationKey, (grant) => links.bindingsByTarget.get(intoNamespaceOf(grant)))
+      .watches(targets, Boolean, (target) => references.bindingsByTarget.get(keyOf(target)))
+      .watches(referenceGrants, generationKey, (grant) =>
+        references.bindingsByTarget.get(intoNamespaceOf(grant)),
+      )
       .start(async (binding, { status }) => {
         const { uid = "", generation } = binding.metadata;
-        const { problem } = links.targetOf(binding);
+        const { problem } = references.targetOf(binding);
         const outcome = this.#outcomes.get(uid);
         if (problem) {
           this.#outcomes.delete(uid);

@@ -1,22 +1,20 @@
-// What the registry remembers of a Target's bootstrap charts, which outlasts Chandler's own storage.
+// This file reads a Target's bootstrap charts from the registry, which outlasts Chandler's own storage.
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { isJsonObject } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { renderChart } from "../../registry/release/charts.ts";
-import { bootstrapNumberIn, bootstrapTag } from "../../registry/release/names.ts";
+import { bootstrapTag, parseBootstrapNumber } from "../../registry/release/names.ts";
 import { publishedCauses } from "../../registry/release/render-task.ts";
 import type { Entries, TaskSpec } from "../../registry/release/task-specs.ts";
 import type { ChartRepository } from "./chart-repository.ts";
 
-/** -1 when there is none. */
-async function highestNumber(repository: ChartRepository): Promise<number> {
-  return (await repository.tags()).reduce(
-    (highest, tag) => Math.max(highest, bootstrapNumberIn(tag) ?? -1),
-    -1,
-  );
+/** Returns -1 when the repository has no bootstrap chart. */
+async function findHighestNumber(repository: ChartRepository): Promise<number> {
+  const tags = await repository.tags();
+  return tags.reduce((highest, tag) => Math.max(highest, parseBootstrapNumber(tag) ?? -1), -1);
 }
 
-function entriesInValues(text: string): Entries {
+function parseEntries(text: string): Entries {
   const entries: Entries = new Map();
   const releases = valueAt(parseYamlDocuments(text)[0], "releases");
   for (const [name, value] of Object.entries(isJsonObject(releases) ? releases : {})) {
@@ -33,25 +31,25 @@ function entriesInValues(text: string): Entries {
   return entries;
 }
 
-/** What the newest bootstrap chart holds; undefined when there is none. */
-export async function publishedEntries(repository: ChartRepository): Promise<Entries | undefined> {
-  const number = await highestNumber(repository);
-  return number < 0 ? undefined : entriesInValues((await repository.valuesOf(bootstrapTag(number))) ?? "");
+/** Returns the entries of the newest bootstrap chart, or undefined when there is no such chart. */
+export async function pullEntries(repository: ChartRepository): Promise<Entries | undefined> {
+  const number = await findHighestNumber(repository);
+  return number < 0 ? undefined : parseEntries((await repository.pullValues(bootstrapTag(number))) ?? "");
 }
 
 /**
- * Flux takes the highest number. So it is the registry's highest if that is this very chart, and else one
- * above both that and `lastUsed`, whose push may still land.
+ * Flux takes the highest number. The chart keeps the registry's highest number if that tag holds the same
+ * bytes. Otherwise it goes above both that number and `lastUsed`, whose push may still land.
  */
-export async function numbered(
+export async function assignNumber(
   repository: ChartRepository,
   lastUsed: number,
   specWith: (number: number) => TaskSpec,
 ): Promise<TaskSpec> {
-  const highest = await highestNumber(repository);
+  const highest = await findHighestNumber(repository);
   if (highest >= Math.max(lastUsed, 0)) {
     const spec = specWith(highest);
-    if ((await renderChart(spec)).digest === (await repository.digestOf(spec.tag))) return spec;
+    if ((await renderChart(spec)).digest === (await repository.resolveDigest(spec.tag))) return spec;
   }
   return specWith(Math.max(highest, lastUsed) + 1);
 }

@@ -1,5 +1,3 @@
-// The repository in a registry that a chart goes to.
-
 import type { Artifact } from "../../artifacts/formats/oci/artifact.ts";
 import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
 import { NotFoundError } from "../../artifacts/formats/oci/manifest.ts";
@@ -15,14 +13,14 @@ const deadlineMs = 120_000;
 const maxBackoffMs = 30_000;
 const maxRetryAfterMs = 600_000;
 
-/** When to try again after a failure to reach a registry. */
+/** Says when to try again after a failure to reach a registry. */
 export function retryAfter(error: unknown): Result {
   return error instanceof RetryLaterError
     ? { requeueAfterMs: Math.min(error.waitMs, maxRetryAfterMs) }
     : { maxBackoffMs };
 }
 
-async function credentialsOf(
+async function readCredentials(
   sources: Sources,
   namespace: string,
   { baseURL, pushSecretRef }: Destination,
@@ -60,7 +58,7 @@ export class ChartRepository {
     work: (repository: ChartRepository) => Promise<R>,
   ): Promise<R> {
     const { baseURL, repository, plainHTTP } = destination;
-    const access = await sources.tenantAccess(await credentialsOf(sources, namespace, destination));
+    const access = await sources.tenantAccess(await readCredentials(sources, namespace, destination));
     const client = new OciPusher(access, signal);
     const deadline = setTimeout(
       () => void client.close(new Error(`${baseURL} took more than ${deadlineMs / 1000} s`)),
@@ -84,11 +82,11 @@ export class ChartRepository {
     return (await this.#client.tags(this.#name).catch(unlessNotFound)) ?? [];
   }
 
-  digestOf(tag: string): Promise<string | undefined> {
+  resolveDigest(tag: string): Promise<string | undefined> {
     return this.#client.resolveDigest(this.#name, tag).catch(unlessNotFound);
   }
 
-  valuesOf(tag: string): Promise<string | undefined> {
+  pullValues(tag: string): Promise<string | undefined> {
     return pullValues(this.#client, this.#name, tag).catch(unlessNotFound);
   }
 

@@ -2,8 +2,8 @@ import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { BindingController } from "./binding-controller.ts";
 import { startFeedController } from "./feed-controller.ts";
-import { Links } from "./links.ts";
 import { startProfileController } from "./profile-controller.ts";
+import { References } from "./references.ts";
 import { startRegistryBindingController, startRegistryController } from "./registry-controller.ts";
 import { startReleaseAndVersionControllers } from "./release-controller.ts";
 import { startTargetController } from "./target-controller.ts";
@@ -13,22 +13,22 @@ export function startControllers(
   context: Context,
   { evaluator }: { evaluator: DiscoveryEvaluator },
 ): Stoppable[] {
-  const links = new Links(context.registry);
-  const bindings = new BindingController(context, links);
+  const references = new References(context.registry);
+  const bindings = new BindingController(context, references);
   const controllers = [
-    startFeedController(context, links, evaluator),
-    ...startReleaseAndVersionControllers(context, links),
-    startRegistryController(context, links),
-    startRegistryBindingController(context, links),
-    startProfileController(context, links),
+    startFeedController(context, references, evaluator),
+    ...startReleaseAndVersionControllers(context, references),
+    startRegistryController(context, references),
+    startRegistryBindingController(context, references),
+    startProfileController(context, references),
     bindings,
-    startTargetController(context, links, bindings),
-    startTaskController(context, links),
+    startTargetController(context, references, bindings),
+    startTaskController(context, references),
   ];
-  // The indexes go last: to a pass that is still running, empty ones would say that nothing is bound.
+  // The indexes go last: a running reconcile would read empty ones as "nothing is bound".
   const stop = async (): Promise<void> => {
     await Promise.all(controllers.map(async (controller) => controller.stop()));
-    await links.stop();
+    references.stop();
   };
   return [{ stop }];
 }

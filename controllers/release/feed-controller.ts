@@ -10,15 +10,14 @@ import { componentVersions } from "../../registry/release/component-version.ts";
 import { hasValuesResource } from "../../registry/release/feed-versions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { retrying, stalled } from "../runtime/readiness.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { FeedPass } from "./feed-pass.ts";
-import { selectionOf } from "./feed-selection.ts";
-import { type Links, namespaceOf } from "./links.ts";
+import { selectVersions } from "./feed-selection.ts";
+import { FeedSync } from "./feed-sync.ts";
+import { namespaceOf, type References } from "./references.ts";
 
-function summaryOfPass({ fed, skipped }: FeedPass): string {
+function summarizeSync({ fed, skipped }: FeedSync): string {
   const templated = fed.filter(hasValuesResource).length;
   return [
     `${fed.length} versions can be released`,
@@ -31,42 +30,39 @@ function summaryOfPass({ fed, skipped }: FeedPass): string {
 
 export function startFeedController(
   context: Context,
-  links: Links,
+  references: References,
   evaluator: DiscoveryEvaluator,
 ): Stoppable {
   const { registry, sources } = context;
   const hasDiscovery = registry.storedKinds.some((kind) => kind.group === discoveries.group);
 
-  /** A target is taken to reach a host without TLS where Chandler does. */
-  async function plainHttpHostsOf(component: Component | undefined): Promise<string[]> {
+  /** A target is assumed to use plain HTTP for the same hosts as Chandler. */
+  async function listPlainHttpHosts(component: Component | undefined): Promise<string[]> {
     const { plainHttpHosts } = await sources.tenantAccess([]);
     const home = parseRepositorySpec(component?.status?.component?.repositorySpec);
     return home.type === "OCI" && home.plainHttp ? [...plainHttpHosts, home.registry] : plainHttpHosts;
   }
 
-  async function reconcile(
-    feed: ComponentFeed,
-    { signal, status }: ReconcileContext<ComponentFeed>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<ComponentFeed> = async (feed, { signal, status }) => {
     if (feed.metadata.deletionTimestamp) return undefined;
     if (!hasDiscovery) {
       const message = "the discovery group is not served; add it to --groups";
       return void status.mark(stalled({ reason: "DiscoveryNotServed", message }));
     }
-    const discovery = links.find(discoveries, feed, feed.spec.discoveryRef);
+    const discovery = references.find(discoveries, feed, feed.spec.discoveryRef);
     if (discovery.problem) return void status.mark(retrying(discovery.problem));
-    const [component] = links.named(components, feed, discovery.object.spec.componentRef);
-    const selection = await selectionOf(evaluator, discovery.object, component);
+    const [component] = references.named(components, feed, discovery.object.spec.componentRef);
+    const selection = await selectVersions(evaluator, discovery.object, component);
     if (selection.problem) throw new ReasonError(selection.problem.reason, selection.problem.message);
-    const pass = new FeedPass(registry, links, feed);
-    const failures = await pass.run(selection.object, await plainHttpHostsOf(component), signal);
+    const sync = new FeedSync(registry, references, feed);
+    const failures = await sync.run(selection.object, await listPlainHttpHosts(component), signal);
     status.setFields({
-      componentVersions: pass.fed.length,
-      skipped: pass.skipped.length > 0 ? pass.skipped.slice(0, maxSkipped) : undefined,
+      componentVersions: sync.fed.length,
+      skipped: sync.skipped.length > 0 ? sync.skipped.slice(0, maxSkipped) : undefined,
     });
     if (failures.length > 0) throw new ReasonError("WriteFailed", joinFirst(failures));
-    status.markReady(summaryOfPass(pass));
-  }
+    status.markReady(summarizeSync(sync));
+  };
 
   const controller = controllerFor(context, componentFeeds, {
     concurrency: 8,
@@ -86,7 +82,7 @@ export function startFeedController(
         (component) => notReadyError("", component) ?? component?.status?.graph,
         (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
       )
-      // Its finalizer goes when a version is no longer used, and a version that goes may free a name.
+      // A version loses its finalizer when it is no longer used, and a deleted version may free a name.
       .watches(
         componentVersions,
         (version) => version?.metadata.resourceVersion,

@@ -1,4 +1,4 @@
-// What a Discovery selects, as a ComponentFeed needs it: every resource, whatever the Discovery projects.
+// A ComponentFeed needs every resource of each selected version, whatever the Discovery projects.
 import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import type { Component } from "../../registry/discovery/component.ts";
@@ -7,7 +7,7 @@ import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import type { SelectedVersion } from "../../registry/release/feed-versions.ts";
 
 export interface Selection {
-  /** By component, the newest version last. */
+  /** The versions are ordered by component, and then from oldest to newest. */
   versions: SelectedVersion[];
   unresolved: UnresolvedComponent[];
 }
@@ -18,7 +18,7 @@ export function identityOf({ component, version }: { component?: string; version
   return `${component}:${version}`;
 }
 
-export async function selectionOf(
+export async function selectVersions(
   evaluator: DiscoveryEvaluator,
   { spec: { componentRef, referenceSelector, componentSelector } }: Discovery,
   component: Component | undefined,

@@ -10,13 +10,12 @@ import { releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { isReady, ready, retrying } from "../runtime/readiness.ts";
-import type { Result } from "../runtime/work-queue.ts";
-import { type Links, namespaceOf, ownedBy } from "./links.ts";
+import { namespaceOf, ownedBy, type References } from "./references.ts";
 
-function bindingSpecOf(profile: Profile, target: Target): ReleaseBinding["spec"] {
+function buildBindingSpec(profile: Profile, target: Target): ReleaseBinding["spec"] {
   const { name, namespace } = target.metadata;
   return {
     releaseRef: profile.spec.releaseRef,
@@ -24,16 +23,16 @@ function bindingSpecOf(profile: Profile, target: Target): ReleaseBinding["spec"]
   };
 }
 
-function bindingNameOf({ metadata: { name } }: Profile, target: Target): string {
+function bindingName({ metadata: { name } }: Profile, target: Target): string {
   return withHash(`${name}-${target.metadata.name}`, 253, [name, keyOf(target)]);
 }
 
-export function startProfileController(context: Context, links: Links): Stoppable {
+export function startProfileController(context: Context, references: References): Stoppable {
   const { registry } = context;
 
-  function selectedBy(profile: Profile): Target[] {
+  function selectTargets(profile: Profile): Target[] {
     const own = namespaceOf(profile);
-    return [...new Set([own, ...links.grantsByGrantee.get(own).map(namespaceOf)])]
+    return [...new Set([own, ...references.grantsByGrantee.get(own).map(namespaceOf)])]
       .filter((namespace) =>
         isGranted(registry, { kind: "Profile", namespace: own }, { kind: "Target", namespace }),
       )
@@ -44,41 +43,34 @@ export function startProfileController(context: Context, links: Links): Stoppabl
   /** A binding that an earlier Profile of this name left is taken over, so that the Target never loses the Release. */
   async function bind(profile: Profile, target: Target): Promise<void> {
     const { namespace = "" } = profile.metadata;
-    const name = bindingNameOf(profile, target);
-    const spec = bindingSpecOf(profile, target);
+    const name = bindingName(profile, target);
+    const spec = buildBindingSpec(profile, target);
     const ownerReferences = [controllerReference(profile)];
     const { apiVersion, kind } = releaseBindings;
+    const metadata = { namespace, name, ownerReferences };
     const existing = registry.get(releaseBindings, namespace, name);
-    if (!existing)
-      return registry.create(releaseBindings, {
-        apiVersion,
-        kind,
-        metadata: { namespace, name, ownerReferences },
-        spec,
-      });
+    if (!existing) return registry.create(releaseBindings, { apiVersion, kind, metadata, spec });
     await registry.modify(releaseBindings, existing, (copy) => {
       copy.metadata.ownerReferences = ownerReferences;
       copy.spec = spec;
     });
   }
 
-  async function reconcile(
-    profile: Profile,
-    { signal, status }: ReconcileContext<Profile>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<Profile> = async (profile, { signal, status }) => {
     if (profile.metadata.deletionTimestamp) return undefined;
-    const selected = selectedBy(profile);
-    const owned = ownedBy(links.bindingsByOwnerUid, profile.metadata).filter(
+    const selected = selectTargets(profile);
+    const owned = ownedBy(references.bindingsByOwnerUid, profile.metadata).filter(
       (binding) => getControllerOf(binding)?.uid === profile.metadata.uid,
     );
     const surplus = new Map(owned.map((binding) => [binding.metadata.name, binding]));
     const writes: (() => Promise<unknown>)[] = [];
     let readyTargets = 0;
     for (const target of selected) {
-      const name = bindingNameOf(profile, target);
+      const name = bindingName(profile, target);
       const binding = surplus.get(name);
       surplus.delete(name);
-      if (!jsonEqual(binding?.spec, bindingSpecOf(profile, target))) writes.push(() => bind(profile, target));
+      if (!jsonEqual(binding?.spec, buildBindingSpec(profile, target)))
+        writes.push(() => bind(profile, target));
       else if (isReady(binding)) readyTargets++;
     }
     for (const binding of surplus.values()) writes.push(() => registry.remove(releaseBindings, binding));
@@ -86,12 +78,12 @@ export function startProfileController(context: Context, links: Links): Stoppabl
     const problem =
       failures.length > 0
         ? { reason: "BindingFailed", message: joinFirst(failures) }
-        : links.find(releases, profile, profile.spec.releaseRef).problem;
+        : references.find(releases, profile, profile.spec.releaseRef).problem;
     status.mark(problem ? retrying(problem) : ready("each selected Target has its ReleaseBinding"));
     status.setFields({ matchedTargets: selected.length, readyTargets });
-    // A binding that changed meanwhile was not removed, so every pass that writes is followed by another.
+    // A binding that changed meanwhile was not removed, so a reconcile that writes is followed by another.
     return writes.length > 0 ? { maxBackoffMs: 30_000 } : undefined;
-  }
+  };
 
   const grantees = ({ spec }: ReferenceGrant): string[] =>
     spec.from.filter(({ kind }) => kind === "Profile").map(({ namespace }) => namespace);
@@ -99,7 +91,7 @@ export function startProfileController(context: Context, links: Links): Stoppabl
     [...new Set(namespaces)].flatMap((namespace) => registry.list(profiles, namespace));
   const ownerOf = (binding: KubeObject): Profile[] => {
     const owner = getControllerOf(binding);
-    return owner?.kind === "Profile" ? links.named(profiles, binding, owner) : [];
+    return owner?.kind === "Profile" ? references.named(profiles, binding, owner) : [];
   };
   return controllerFor(context, profiles, { concurrency: 8 })
     .watches(
@@ -112,7 +104,7 @@ export function startProfileController(context: Context, links: Links): Stoppabl
         ]).filter(({ spec }) => selects(spec.targetSelector, target.metadata.labels)),
     )
     .watches(referenceGrants, generationKey, (grant) => profilesIn(grantees(grant)))
-    .watches(releases, Boolean, (release) => links.profilesByRelease.get(keyOf(release)))
+    .watches(releases, Boolean, (release) => references.profilesByRelease.get(keyOf(release)))
     .watches(
       releaseBindings,
       (binding) => [generationKey(binding), isReady(binding), binding?.metadata.ownerReferences],

@@ -1,5 +1,4 @@
-// Registries and RegistryBindings. Neither contacts the registry.
-
+// The controllers of Registries and RegistryBindings never contact a registry.
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import { pullSecretFor } from "../../registry/release/pull-secrets.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
@@ -7,65 +6,64 @@ import { type ChartRegistry, registries } from "../../registry/release/registry.
 import { type RegistryBinding, registryBindings } from "../../registry/release/registry-binding.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { UseFinalizer } from "../runtime/protection.ts";
 import { type Readiness, ready, retrying, stalled } from "../runtime/readiness.ts";
-import { intoNamespaceOf, type Links, namespaceOf } from "./links.ts";
+import { intoNamespaceOf, namespaceOf, type References } from "./references.ts";
 
-export function startRegistryController(context: Context, links: Links): Stoppable {
-  async function reconcile(
-    registry: ChartRegistry,
-    { status }: ReconcileContext<ChartRegistry>,
-  ): Promise<void> {
+export function startRegistryController(context: Context, references: References): Stoppable {
+  const reconcile: Reconcile<ChartRegistry> = async (registry, { status }) => {
     const users = [
-      ...links.targetsByRegistry
+      ...references.targetsByRegistry
         .get(keyOf(registry))
-        .filter((target) => links.renderRegistryOf(target).object),
-      ...links.registryBindingsByRegistry.get(keyOf(registry)),
+        .filter((target) => references.renderRegistryOf(target).object),
+      ...references.registryBindingsByRegistry.get(keyOf(registry)),
     ];
     const waiting = await finalizer.update(registry, users, "targets and registrybindings");
     const { scanInterval, webhookPath } = registry.spec;
     const note =
       scanInterval || webhookPath ? "; it is not scanned, so use a ComponentFeed to find versions" : "";
     status.mark(waiting ?? ready(`Targets can use it${note}`));
-  }
+  };
 
   const controller = controllerFor(context, registries, { concurrency: 16 });
   const finalizer = new UseFinalizer(context, controller, registries, "chandler.dev/registry-ref");
   const namedBy = (target: Target): ChartRegistry[] =>
-    links.named(registries, target, target.spec.renderRegistryRef);
+    references.named(registries, target, target.spec.renderRegistryRef);
   return controller
     .watches(targets, generationKey, namedBy)
-    .watches(registryBindings, generationKey, (user) => links.named(registries, user, user.spec.registryRef))
+    .watches(registryBindings, generationKey, (user) =>
+      references.named(registries, user, user.spec.registryRef),
+    )
     .watches(referenceGrants, generationKey, (grant) =>
-      links.targetsByRegistry.get(intoNamespaceOf(grant)).flatMap(namedBy),
+      references.targetsByRegistry.get(intoNamespaceOf(grant)).flatMap(namedBy),
     )
     .start(reconcile);
 }
 
-export function startRegistryBindingController(context: Context, links: Links): Stoppable {
+export function startRegistryBindingController(context: Context, references: References): Stoppable {
   const targetKeyOf = (binding: RegistryBinding): string =>
     objectKey(namespaceOf(binding), binding.spec.targetRef.name);
   const siblingsOf = (binding: RegistryBinding): RegistryBinding[] =>
-    links.registryBindingsByTarget.get(targetKeyOf(binding));
+    references.registryBindingsByTarget.get(targetKeyOf(binding));
 
   function checkBinding(binding: RegistryBinding): Readiness {
-    const registry = links.find(registries, binding, binding.spec.registryRef);
+    const registry = references.find(registries, binding, binding.spec.registryRef);
     if (registry.problem) return retrying(registry.problem);
-    const target = links.find(targets, binding, binding.spec.targetRef);
+    const target = references.find(targets, binding, binding.spec.targetRef);
     if (target.problem) return retrying(target.problem);
     const { hostname } = registry.object.spec;
-    const { name, problem } = pullSecretFor(hostname, links.boundRegistries(targetKeyOf(binding)));
+    const { name, problem } = pullSecretFor(hostname, references.boundRegistries(targetKeyOf(binding)));
     if (problem) return stalled(problem);
     return ready(`the Target pulls from ${hostname} ${name ? `with the Secret ${name}` : "anonymously"}`);
   }
 
   return controllerFor(context, registryBindings, { concurrency: 64 })
     .watches(registryBindings, generationKey, siblingsOf)
-    .watches(targets, Boolean, (target) => links.registryBindingsByTarget.get(keyOf(target)))
+    .watches(targets, Boolean, (target) => references.registryBindingsByTarget.get(keyOf(target)))
     .watches(registries, generationKey, (registry) =>
-      links.registryBindingsByRegistry.get(keyOf(registry)).flatMap(siblingsOf),
+      references.registryBindingsByRegistry.get(keyOf(registry)).flatMap(siblingsOf),
     )
     .start(async (binding, { status }) => void status.mark(checkBinding(binding)));
 }

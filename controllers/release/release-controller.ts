@@ -1,5 +1,4 @@
-// ComponentVersions and Releases: which version each Release has, and that neither goes while it is used.
-
+// These controllers choose each Release's version, and keep both kinds from deletion while they are used.
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import { profiles } from "../../registry/release/profile.ts";
@@ -11,47 +10,43 @@ import { controllerFor, generationKey, type ReconcileContext } from "../runtime/
 import { keyOf } from "../runtime/object-index.ts";
 import { UseFinalizer } from "../runtime/protection.ts";
 import { falseCondition, ready, retrying, trueCondition } from "../runtime/readiness.ts";
-import { intoNamespaceOf, type Links, namespaceOf } from "./links.ts";
+import { intoNamespaceOf, namespaceOf, type References } from "./references.ts";
 
+const versionFinalizerName = "chandler.dev/componentversion-ref";
 const resolvedType = "ComponentVersionResolved";
 
 export function uniqueNameOf({ spec }: Release, version: ComponentVersion): string {
   return spec.uniqueName || version.spec.componentRef.name;
 }
 
-export function startReleaseAndVersionControllers(context: Context, links: Links): Stoppable[] {
+export function startReleaseAndVersionControllers(context: Context, references: References): Stoppable[] {
   const versions = controllerFor(context, componentVersions, { concurrency: 64 });
-  const versionFinalizer = new UseFinalizer(
-    context,
-    versions,
-    componentVersions,
-    "chandler.dev/componentversion-ref",
-  );
+  const versionFinalizer = new UseFinalizer(context, versions, componentVersions, versionFinalizerName);
   versions
     .watches(
       releases,
       (release) => [release?.spec.componentVersionRef, release?.status?.componentVersion],
-      (release) => links.versionsNamedBy(release),
+      (release) => references.versionsNamedBy(release),
     )
     .watches(referenceGrants, generationKey, (grant) =>
-      links.releasesByVersion
+      references.releasesByVersion
         .get(intoNamespaceOf(grant))
-        .flatMap((release) => links.versionsNamedBy(release)),
+        .flatMap((release) => references.versionsNamedBy(release)),
     )
     .start(async (version, { status }) => {
-      const waiting = await versionFinalizer.update(version, links.usersOfVersion(version), "releases");
+      const waiting = await versionFinalizer.update(version, references.usersOfVersion(version), "releases");
       status.mark(waiting ?? ready("it can be released"));
     });
 
   async function reconcile(release: Release, { status }: ReconcileContext<Release>): Promise<void> {
     const users = [
-      ...links.bindingsByRelease.get(keyOf(release)),
-      ...links.profilesByRelease.get(keyOf(release)),
+      ...references.bindingsByRelease.get(keyOf(release)),
+      ...references.profilesByRelease.get(keyOf(release)),
     ];
     const waiting = await finalizer.update(release, users, "releasebindings and profiles");
-    const { object: version, problem } = links.chooseVersion(release);
+    const { object: version, problem } = references.chooseVersion(release);
+    const isHeld = release.spec.follow && release.spec.suspend;
     if (problem) {
-      const isHeld = release.spec.follow && release.spec.suspend;
       status.mark(waiting ?? retrying(problem)).setConditions(falseCondition(resolvedType, problem));
       status.setFields({
         componentVersion: isHeld ? release.status?.componentVersion : undefined,
@@ -59,27 +54,26 @@ export function startReleaseAndVersionControllers(context: Context, links: Links
       });
       return;
     }
-    // Whoever sees Resolved may rely on the protection.
+    // The finalizer comes first, because a client that sees Resolved may rely on it.
     if (release.spec.componentVersionRef) await versionFinalizer.update(version, [release], "releases");
     const { name } = version.metadata;
-    const message = `it uses the ComponentVersion ${name}${release.spec.follow && release.spec.suspend ? ", and spec.suspend holds it there" : ""}`;
+    const message = `it uses the ComponentVersion ${name}${isHeld ? ", and spec.suspend holds it there" : ""}`;
     status.mark(waiting ?? ready(message)).setConditions(trueCondition(resolvedType, "Resolved", message));
-    status.setFields({
-      componentVersion: name,
-      effectiveUniqueName: uniqueNameOf(release, version),
-    });
+    status.setFields({ componentVersion: name, effectiveUniqueName: uniqueNameOf(release, version) });
   }
 
   const controller = controllerFor(context, releases, { concurrency: 64 });
   const finalizer = new UseFinalizer(context, controller, releases, "chandler.dev/release-ref");
   controller
     .watches(componentVersions, generationKey, (version) => [
-      ...links.releasesByVersion.get(keyOf(version)),
-      ...links.releasesByFollowed.get(objectKey(namespaceOf(version), version.spec.componentRef.name)),
+      ...references.releasesByVersion.get(keyOf(version)),
+      ...references.releasesByFollowed.get(objectKey(namespaceOf(version), version.spec.componentRef.name)),
     ])
-    .watches(referenceGrants, generationKey, (grant) => links.releasesByVersion.get(intoNamespaceOf(grant)))
-    .watches(releaseBindings, generationKey, (user) => links.named(releases, user, user.spec.releaseRef))
-    .watches(profiles, generationKey, (user) => links.named(releases, user, user.spec.releaseRef))
+    .watches(referenceGrants, generationKey, (grant) =>
+      references.releasesByVersion.get(intoNamespaceOf(grant)),
+    )
+    .watches(releaseBindings, generationKey, (user) => references.named(releases, user, user.spec.releaseRef))
+    .watches(profiles, generationKey, (user) => references.named(releases, user, user.spec.releaseRef))
     .start(reconcile);
   return [versions, controller];
 }

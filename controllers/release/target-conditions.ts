@@ -1,5 +1,4 @@
-// What a pass over a Target tells the Target and each of its bindings.
-
+// This file turns the outcome of a reconcile into the conditions of a Target and its bindings.
 import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
@@ -28,8 +27,8 @@ export const noBindings: Problem = {
   message: "no Release is bound to it; create a ReleaseBinding or a Profile",
 };
 
-/** Why a task's chart is not pushed, if it is not. */
-export function problemOfTask(task: RenderTask, failureReason: string): Problem | undefined {
+/** Returns the reason why a task's chart is not pushed, or undefined once it is. */
+export function taskProblem(task: RenderTask, failureReason: string): Problem | undefined {
   const state = readReadiness(task);
   if (state?.state === "Ready") return undefined;
   return state && state.reason !== pushing
@@ -37,13 +36,13 @@ export function problemOfTask(task: RenderTask, failureReason: string): Problem 
     : { reason: "Pending", message: `${chartUrlOf(task.spec)} is being pushed` };
 }
 
-function problemOfSlot({ problem, task }: BindingState): Problem | undefined {
-  return problem ?? (task && problemOfTask(task, "ReleaseFailed"));
+function bindingProblem({ problem, task }: BindingState): Problem | undefined {
+  return problem ?? (task && taskProblem(task, "ReleaseFailed"));
 }
 
-function resolvedState(slots: BindingState[]): ConditionState {
-  if (slots.length === 0) return falseCondition("ReleasesResolved", noBindings);
-  const losses = slots.flatMap(({ binding, loss }) =>
+function resolvedCondition(states: BindingState[]): ConditionState {
+  if (states.length === 0) return falseCondition("ReleasesResolved", noBindings);
+  const losses = states.flatMap(({ binding, loss }) =>
     loss ? [`${keyOf(binding)} is left out: ${loss.message}`] : [],
   );
   return losses.length > 0
@@ -51,15 +50,15 @@ function resolvedState(slots: BindingState[]): ConditionState {
     : trueCondition("ReleasesResolved", "NoConflicts", "no two bindings conflict");
 }
 
-/** The gravest first. */
+/** These reasons are ordered from the gravest down. */
 const renderReasons = [registryBindingConflict, "ReleaseFailed", "MissingDependencies", "Pending"];
 
-function renderProblem(slots: BindingState[]): Problem | undefined {
-  const problems = slots.flatMap((slot) => {
-    const problem = slot.loss ? undefined : problemOfSlot(slot);
+function renderProblem(states: BindingState[]): Problem | undefined {
+  const problems = states.flatMap((state) => {
+    const problem = state.loss ? undefined : bindingProblem(state);
     if (!problem) return [];
     const reason = renderReasons.includes(problem.reason) ? problem.reason : "MissingDependencies";
-    return [{ reason, message: `${keyOf(slot.binding)}: ${problem.message}` }];
+    return [{ reason, message: `${keyOf(state.binding)}: ${problem.message}` }];
   });
   const sorted = problems.sort((a, b) => renderReasons.indexOf(a.reason) - renderReasons.indexOf(b.reason));
   return sorted[0] && { reason: sorted[0].reason, message: joinFirst(sorted.map(({ message }) => message)) };
@@ -69,14 +68,14 @@ function renderProblem(slots: BindingState[]): Problem | undefined {
 export function markTarget(
   status: StatusWriter<Target>,
   hostname: string,
-  slots: BindingState[],
+  states: BindingState[],
   bootstrap: Found<RenderTask>,
   pullConflict: Problem | undefined,
 ): void {
-  const unrendered = pullConflict ?? renderProblem(slots);
-  const renderFailure = unrendered ?? (slots.length === 0 ? noBindings : undefined);
+  const unrendered = pullConflict ?? renderProblem(states);
+  const renderFailure = unrendered ?? (states.length === 0 ? noBindings : undefined);
   const message = bootstrap.object
-    ? `${chartUrlOf(bootstrap.object.spec)} is pushed, and holds ${entriesIn(bootstrap.object).size} of ${slots.length} bound releases`
+    ? `${chartUrlOf(bootstrap.object.spec)} is pushed, and holds ${entriesIn(bootstrap.object).size} of ${states.length} bound releases`
     : "";
   const problem =
     unrendered?.reason === "Pending" ? (bootstrap.problem ?? unrendered) : (unrendered ?? bootstrap.problem);
@@ -84,7 +83,7 @@ export function markTarget(
     .mark(problem ? retrying(problem) : ready(message))
     .setConditions(
       trueCondition("RegistryResolved", "Resolved", `charts go to ${hostname}`),
-      resolvedState(slots),
+      resolvedCondition(states),
       renderFailure
         ? falseCondition("ReleasesRendered", renderFailure)
         : trueCondition("ReleasesRendered", "AllRendered", "each release's chart is pushed"),
@@ -96,15 +95,15 @@ export function markTarget(
 
 /** `chartURL` is the binding's chart in the last pushed bootstrap chart, which may be older than `bootstrap`. */
 export function bindingReadiness(
-  slot: BindingState,
+  state: BindingState,
   bootstrap: Found<RenderTask>,
   chartURL?: string,
 ): Readiness {
-  const { task, loss } = slot;
+  const { task, loss } = state;
   if (loss) return stalled(loss);
   if (task && isReady(task) && chartURL === chartUrlOf(task.spec))
     return ready("the Target's bootstrap chart holds it");
-  const { reason, message } = problemOfSlot(slot) ??
+  const { reason, message } = bindingProblem(state) ??
     bootstrap.problem ?? { reason: "Pending", message: "the bootstrap chart is being pushed" };
   const note = chartURL && reason !== "Pending" ? ". The chart that was published earlier stays" : "";
   return retrying({ reason, message: message + note });

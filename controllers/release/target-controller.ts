@@ -1,6 +1,6 @@
 import { getControllerOf } from "../../registry/generic/object-meta.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
-import { conflictAmong } from "../../registry/release/pull-secrets.ts";
+import { findPullConflict } from "../../registry/release/pull-secrets.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { registries } from "../../registry/release/registry.ts";
 import { type RegistryBinding, registryBindings } from "../../registry/release/registry-binding.ts";
@@ -10,88 +10,87 @@ import { type RenderTask, renderTasks } from "../../registry/release/render-task
 import { type Target, targets } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, publishedBy } from "../../registry/release/task-specs.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
+import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { falseCondition, readReadiness, retrying } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import type { BindingController } from "./binding-controller.ts";
-import { intoNamespaceOf, type Links, namespaceOf } from "./links.ts";
+import { intoNamespaceOf, namespaceOf, type References } from "./references.ts";
 import { bindingReadiness, markTarget } from "./target-conditions.ts";
-import { reconcileTarget, type TargetState } from "./target-reconciler.ts";
+import { reconcileTarget, type TargetOutcome } from "./target-reconciler.ts";
 import { numberOf, TargetTasks } from "./target-tasks.ts";
 
-const again: Result = { maxBackoffMs: 1000 };
+const retrySoon: Result = { maxBackoffMs: 1000 };
 
-/** While no task tells what is pushed. It is how a binding whose releaseRef changed finds its chart again. */
+/** The status stands in while no task says what is pushed, so that a binding with a new releaseRef finds its chart. */
 function lastKnownChart(target: Target, binding: ReleaseBinding): string | undefined {
   return target.status?.chartURL && binding.status?.chartURL;
 }
 
 export function startTargetController(
   context: Context,
-  links: Links,
+  references: References,
   bindings: BindingController,
 ): Stoppable {
-  async function reconcile(
-    target: Target,
-    { signal, status }: ReconcileContext<Target>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<Target> = async (target, { signal, status }) => {
     if (target.metadata.deletionTimestamp) return undefined;
-    const tasks = new TargetTasks(context.registry, links, target);
-    const { object: registry, problem } = links.renderRegistryOf(target);
+    const tasks = new TargetTasks(context.registry, references, target);
+    const { object: registry, problem } = references.renderRegistryOf(target);
     if (problem) {
       const isClean = await tasks.removeAll();
       const message = `the Target has no Registry: ${problem.message}`;
-      for (const binding of links.bindingsOf(target))
+      for (const binding of references.bindingsOf(target))
         bindings.report(binding, {
           readiness: retrying({ reason: "RegistryNotResolved", message }),
           chartURL: lastKnownChart(target, binding),
         });
       status.mark(retrying(problem)).setConditions(falseCondition("RegistryResolved", problem));
-      return isClean ? undefined : again;
+      return isClean ? undefined : retrySoon;
     }
 
-    const pass = (): Promise<TargetState> =>
-      reconcileTarget(context, links, { target, registry, tasks }, signal);
+    const run = (): Promise<TargetOutcome> =>
+      reconcileTarget(context, references, { target, registry, tasks }, signal);
     const { hostname } = registry.spec;
-    const { slots, bootstrap, next } = await (readReadiness(target)
-      ? pass()
+    const { states, bootstrap, result } = await (readReadiness(target)
+      ? run()
       : status.during(
           () => status.markReconciling({ reason: "Pending", message: `waiting for ${hostname}` }),
-          pass,
+          run,
         ));
     const pushed = tasks.pushedBootstrap;
     const entries = entriesIn(pushed);
-    const siblings = slots.map(({ binding }) => binding);
-    for (const slot of slots) {
-      const [, entry] = publishedBy(slot.binding, siblings, entries) ?? [];
+    const siblings = states.map(({ binding }) => binding);
+    for (const state of states) {
+      const [, entry] = publishedBy(state.binding, siblings, entries) ?? [];
       const chartURL = entry && entryUrl(entry);
-      bindings.report(slot.binding, {
-        readiness: bindingReadiness(slot, bootstrap, chartURL),
-        chartURL: pushed ? chartURL : lastKnownChart(target, slot.binding),
+      bindings.report(state.binding, {
+        readiness: bindingReadiness(state, bootstrap, chartURL),
+        chartURL: pushed ? chartURL : lastKnownChart(target, state.binding),
       });
     }
-    const isClean = await tasks.prune(slots.flatMap(({ task }) => task ?? []));
-    const pullConflict = conflictAmong(links.boundRegistries(keyOf(target)));
-    markTarget(status, hostname, slots, bootstrap, pullConflict);
+    const isClean = await tasks.prune(states.flatMap(({ task }) => task ?? []));
+    const pullConflict = findPullConflict(references.boundRegistries(keyOf(target)));
+    markTarget(status, hostname, states, bootstrap, pullConflict);
     status.setFields({
       bootstrapVersion: numberOf(tasks.newestBootstrap) ?? target.status?.bootstrapVersion,
       chartURL: pushed?.status?.chartURL ?? target.status?.chartURL,
     });
-    return next ?? (isClean ? undefined : again);
-  }
+    return result ?? (isClean ? undefined : retrySoon);
+  };
 
   const pullingBy = (binding: RegistryBinding): Target[] =>
-    links.named(targets, binding, binding.spec.targetRef);
+    references.named(targets, binding, binding.spec.targetRef);
   const boundTo = (release: Release): Target[] =>
-    links.bindingsByRelease.get(keyOf(release)).flatMap((binding) => links.targetOf(binding).object ?? []);
-  const ownerOf = (task: RenderTask): Target[] => links.named(targets, task, getControllerOf(task));
+    references.bindingsByRelease
+      .get(keyOf(release))
+      .flatMap((binding) => references.targetOf(binding).object ?? []);
+  const ownerOf = (task: RenderTask): Target[] => references.named(targets, task, getControllerOf(task));
 
   return controllerFor(context, targets, { concurrency: 64, perNamespace: 16 })
     .watches(
       releaseBindings,
       (binding) => [generationKey(binding), binding?.metadata.ownerReferences],
-      (binding) => links.named(targets, binding, binding.spec.targetRef),
+      (binding) => references.named(targets, binding, binding.spec.targetRef),
     )
     .watches(
       releases,
@@ -99,19 +98,19 @@ export function startTargetController(
       boundTo,
     )
     .watches(componentVersions, generationKey, (version) =>
-      links.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
+      references.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
     )
     .watches(registryBindings, generationKey, pullingBy)
     .watches(registries, generationKey, (registry) => [
-      ...links.targetsByRegistry.get(keyOf(registry)),
-      ...links.registryBindingsByRegistry.get(keyOf(registry)).flatMap(pullingBy),
+      ...references.targetsByRegistry.get(keyOf(registry)),
+      ...references.registryBindingsByRegistry.get(keyOf(registry)).flatMap(pullingBy),
     ])
     .watches(renderTasks, (task) => [generationKey(task), readReadiness(task)], ownerOf)
     .watches(referenceGrants, generationKey, (grant) => [
       ...context.registry.list(targets, namespaceOf(grant)),
-      ...links.targetsByRegistry.get(intoNamespaceOf(grant)),
-      ...links.releasesByVersion.get(intoNamespaceOf(grant)).flatMap(boundTo),
-      ...links.tasksBySourceNamespace.get(namespaceOf(grant)).flatMap(ownerOf),
+      ...references.targetsByRegistry.get(intoNamespaceOf(grant)),
+      ...references.releasesByVersion.get(intoNamespaceOf(grant)).flatMap(boundTo),
+      ...references.tasksBySourceNamespace.get(namespaceOf(grant)).flatMap(ownerOf),
     ])
     .start(reconcile);
 }

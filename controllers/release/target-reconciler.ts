@@ -1,21 +1,20 @@
-// One pass over a Target: release tasks first, then the bootstrap task that refers to their charts.
-
+// A Target's reconcile creates its release tasks, and then the bootstrap task that refers to their charts.
 import { messageOf } from "../../lib/errors/message.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
-import { bootstrapNumberIn } from "../../registry/release/names.ts";
+import { parseBootstrapNumber } from "../../registry/release/names.ts";
 import type { ChartRegistry } from "../../registry/release/registry.ts";
 import type { RenderTask } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
-import { bootstrapDestination, bootstrapSpec, entriesIn } from "../../registry/release/task-specs.ts";
+import { bootstrapDestination, buildBootstrapSpec, entriesIn } from "../../registry/release/task-specs.ts";
 import type { Context } from "../runtime/context.ts";
 import { readReadiness } from "../runtime/readiness.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
-import { numbered, publishedEntries } from "./bootstrap-history.ts";
+import { assignNumber, pullEntries } from "./bootstrap-history.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
-import { type Links, namespaceOf } from "./links.ts";
-import { noBindings, problemOfTask } from "./target-conditions.ts";
+import { namespaceOf, type References } from "./references.ts";
+import { noBindings, taskProblem } from "./target-conditions.ts";
 import { type BindingState, TargetPlan } from "./target-plan.ts";
 import { numberOf, type TargetTasks } from "./target-tasks.ts";
 import { tagConflict } from "./task-controller.ts";
@@ -23,110 +22,100 @@ import { tagConflict } from "./task-controller.ts";
 /** Manifests that are applied to an empty or restored store arrive one by one, and Flux uninstalls what a chart lacks. */
 const settleMs = 10_000;
 
-/** How long a Target still waits before it changes a chart that it knows only from the registry. */
-function msUntilSettled(target: Target, slots: BindingState[]): number {
+/** Returns how long a Target still waits before it changes a chart that it knows only from the registry. */
+function msUntilSettled(target: Target, states: BindingState[]): number {
   const bootstrapReady = findCondition(target.status, "BootstrapReady");
   const latest = [
     target.metadata.creationTimestamp,
     bootstrapReady?.lastTransitionTime,
-    ...slots.map(({ binding }) => binding.metadata.creationTimestamp),
+    ...states.map(({ binding }) => binding.metadata.creationTimestamp),
   ].reduce((sofar, time) => (time ? Math.max(sofar, Date.parse(time)) : sofar), 0);
   return Math.min(latest + settleMs - Date.now(), settleMs);
 }
 
-export interface TargetState {
-  slots: BindingState[];
+export interface TargetOutcome {
+  states: BindingState[];
   bootstrap: Found<RenderTask>;
-  next?: Result;
+  result?: Result;
 }
 
 const pending = (message: string): Found<RenderTask> => ({ problem: { reason: "Pending", message } });
 
-function outcomeOf(task: RenderTask): Found<RenderTask> {
-  const problem = problemOfTask(task, "Failed");
+function taskOutcome(task: RenderTask): Found<RenderTask> {
+  const problem = taskProblem(task, "Failed");
   return problem ? { problem } : { object: task };
 }
 
 export async function reconcileTarget(
   context: Context,
-  links: Links,
+  references: References,
   { target, registry, tasks }: { target: Target; registry: ChartRegistry; tasks: TargetTasks },
   signal: AbortSignal,
-): Promise<TargetState> {
+): Promise<TargetOutcome> {
+  const destination = bootstrapDestination(target, registry);
   const use = <R>(work: (repository: ChartRepository) => Promise<R>): Promise<R> =>
-    ChartRepository.use(
-      context.sources,
-      namespaceOf(target),
-      bootstrapDestination(target, registry),
-      signal,
-      work,
-    );
+    ChartRepository.use(context.sources, namespaceOf(target), destination, signal, work);
   const newest = tasks.newestBootstrap;
   const lastUsed = Math.max(numberOf(newest) ?? -1, target.status?.bootstrapVersion ?? -1);
   const isNew = lastUsed < 0;
-  if (isNew && links.bindingsOf(target).length === 0)
-    return { slots: [], bootstrap: { problem: noBindings } };
+  if (isNew && references.bindingsOf(target).length === 0)
+    return { states: [], bootstrap: { problem: noBindings } };
 
-  const reading = newest ? Promise.resolve(entriesIn(newest)) : use(publishedEntries);
+  const reading = newest ? Promise.resolve(entriesIn(newest)) : use(pullEntries);
   // Release charts are pushed, or say why not, even when the registry cannot be read.
   const published = await reading.catch(() => undefined);
   signal.throwIfAborted();
-  const plan = new TargetPlan(context.registry, links, target, registry, published ?? new Map());
-  const { slots } = plan;
-  let next: Result | undefined;
+  const plan = new TargetPlan(context.registry, references, target, registry, published ?? new Map());
+  const { states } = plan;
+  let result: Result | undefined;
   await Promise.all(
-    slots.map(async (slot) => {
-      if (!slot.wanted || slot.loss) return;
+    states.map(async (state) => {
+      if (!state.wanted || state.loss) return;
       try {
-        slot.task = await tasks.ensureRelease(
-          slot.binding.spec.releaseRef.name,
-          slot.wanted.spec,
-          slot.wanted.source,
-        );
+        state.task = await tasks.ensureRelease(state.binding.spec.releaseRef.name, state.wanted);
       } catch (error) {
-        slot.problem = {
-          reason: "ReleaseFailed",
-          message: `cannot create its RenderTask: ${messageOf(error)}`,
-        };
-        next = retryAfter(error);
+        const message = `cannot create its RenderTask: ${messageOf(error)}`;
+        state.problem = { reason: "ReleaseFailed", message };
+        result = retryAfter(error);
       }
     }),
   );
 
   async function publish(): Promise<Found<RenderTask>> {
     await reading;
-    // So that changes which were made together give one chart. A task that is slow reports within seconds.
-    if (slots.some(({ task }) => task && !readReadiness(task)))
+    // Waiting lets changes that were made together give one chart. A slow task reports within seconds.
+    if (states.some(({ task }) => task && !readReadiness(task)))
       return pending("release charts are being pushed");
     const entries = plan.entries();
     if (isNew && entries.size === 0 && !published) return pending("no release chart is pushed yet");
     const changesUnknownChart =
       !newest && published?.size && !jsonEqual(Object.fromEntries(entries), Object.fromEntries(published));
-    const waitMs = changesUnknownChart ? msUntilSettled(target, slots) : 0;
+    const waitMs = changesUnknownChart ? msUntilSettled(target, states) : 0;
     if (waitMs > 0) {
-      next = { requeueAfterMs: waitMs };
+      result = { requeueAfterMs: waitMs };
       return pending(
         "the registry holds other releases for this Target; waiting briefly for further bindings",
       );
     }
-    const specWith = (number: number): RenderTask["spec"] => bootstrapSpec(target, registry, entries, number);
+    const specWith = (number: number): RenderTask["spec"] =>
+      buildBootstrapSpec(target, registry, entries, number);
     const isCurrent =
       newest && readReadiness(newest)?.reason !== tagConflict && jsonEqual(newest.spec, specWith(lastUsed));
-    if (isCurrent) return outcomeOf(newest);
-    const spec = await use((repository) => numbered(repository, lastUsed, specWith));
-    // The store is older than the registry, whose newest chart the next pass starts from.
-    if (newest?.spec.baseURL === spec.baseURL && (bootstrapNumberIn(spec.tag) ?? 0) > lastUsed + 1) {
+    if (isCurrent) return taskOutcome(newest);
+    const spec = await use((repository) => assignNumber(repository, lastUsed, specWith));
+    // The store is older than the registry, so the next reconcile starts from the registry's newest chart.
+    if (newest?.spec.baseURL === spec.baseURL && (parseBootstrapNumber(spec.tag) ?? 0) > lastUsed + 1) {
       await tasks.removeBootstraps();
-      next = requeueNow;
+      result = requeueNow;
       return pending("the registry holds a newer chart for this Target, which is being read");
     }
-    return outcomeOf(await tasks.ensureBootstrap(spec));
+    return taskOutcome(await tasks.ensureBootstrap(spec));
   }
 
   const bootstrap = await publish().catch((error: unknown): Found<RenderTask> => {
     signal.throwIfAborted();
-    next = retryAfter(error);
+    result = retryAfter(error);
     return { problem: { reason: "Failed", message: `cannot make the bootstrap chart: ${messageOf(error)}` } };
   });
-  return { slots, bootstrap, next };
+  return { states, bootstrap, result };
 }

@@ -1,28 +1,27 @@
-// The RenderTasks of one Target.
-
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { controllerReference, getControllerOf } from "../../registry/generic/object-meta.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
-import { bootstrapNumberIn, truncateWithHash, withHash } from "../../registry/release/names.ts";
+import { parseBootstrapNumber, truncateWithHash, withHash } from "../../registry/release/names.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, type TaskSpec } from "../../registry/release/task-specs.ts";
 import { isReady } from "../runtime/readiness.ts";
-import { type Links, namespaceOf, sourceAnnotation } from "./links.ts";
+import { namespaceOf, type References, sourceAnnotation } from "./references.ts";
 
 export function numberOf(task: RenderTask | undefined): number | undefined {
-  return task && bootstrapNumberIn(task.spec.tag);
+  return task && parseBootstrapNumber(task.spec.tag);
 }
 
+/** TargetTasks creates, finds and deletes the RenderTasks of one Target. */
 export class TargetTasks {
   readonly #registry: Registry;
-  readonly #links: Links;
+  readonly #references: References;
   readonly #target: Target;
 
-  constructor(registry: Registry, links: Links, target: Target) {
+  constructor(registry: Registry, references: References, target: Target) {
     this.#registry = registry;
-    this.#links = links;
+    this.#references = references;
     this.#target = target;
   }
 
@@ -34,7 +33,7 @@ export class TargetTasks {
     return this.#bootstraps().find(isReady);
   }
 
-  ensureRelease(release: string, spec: TaskSpec, source: string): Promise<RenderTask> {
+  ensureRelease(release: string, { spec, source }: { spec: TaskSpec; source: string }): Promise<RenderTask> {
     for (let attempt = 0; ; attempt++) {
       // The tag stands for the chart's content.
       const name = withHash(`render-rel-${release}`, 253, [{ ...spec, release: undefined }, source, attempt]);
@@ -46,10 +45,8 @@ export class TargetTasks {
   }
 
   ensureBootstrap(spec: TaskSpec): Promise<RenderTask> {
-    return this.#ensure(
-      `${truncateWithHash(`render-tgt-${this.#target.metadata.name}`, 236)}-${bootstrapNumberIn(spec.tag)}`,
-      spec,
-    );
+    const prefix = truncateWithHash(`render-tgt-${this.#target.metadata.name}`, 236);
+    return this.#ensure(`${prefix}-${parseBootstrapNumber(spec.tag)}`, spec);
   }
 
   /** Keeps `wanted`, the newest and the pushed bootstrap task, and a task for each chart that the newest holds. */
@@ -68,17 +65,16 @@ export class TargetTasks {
     return this.#remove(() => true);
   }
 
-  /** False if one changed meanwhile, and is still there. */
+  /** Returns false if a task changed meanwhile, and so was not deleted. */
   async #remove(test: (task: RenderTask) => boolean): Promise<boolean> {
-    const surplus = this.#links.tasksOf(this.#target).filter(test);
-    return (await Promise.all(surplus.map((task) => this.#registry.remove(renderTasks, task)))).every(
-      Boolean,
-    );
+    const surplus = this.#references.tasksOf(this.#target).filter(test);
+    const removed = await Promise.all(surplus.map((task) => this.#registry.remove(renderTasks, task)));
+    return removed.every(Boolean);
   }
 
-  /** Newest first. */
+  /** Returns the bootstrap tasks, newest first. */
   #bootstraps(): RenderTask[] {
-    return this.#links
+    return this.#references
       .tasksOf(this.#target)
       .filter(({ spec }) => spec.bootstrap)
       .sort((a, b) => (numberOf(b) ?? -1) - (numberOf(a) ?? -1));

@@ -5,11 +5,11 @@ import { chartUrlOf, renderChart } from "../../registry/release/charts.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, type ReconcileContext, refreshAnnotation } from "../runtime/controller.ts";
+import { controllerFor, type Reconcile, refreshAnnotation } from "../runtime/controller.ts";
 import { isReady, readReadiness, trueCondition } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
-import { type Links, namespaceOf } from "./links.ts";
+import { namespaceOf, type References } from "./references.ts";
 
 /** A pushed chart is looked for this often, so that a registry which lost it gets it again. */
 const checkLater: Result = { requeueAfterMs: 10 * 60_000 };
@@ -17,16 +17,16 @@ const checkLater: Result = { requeueAfterMs: 10 * 60_000 };
 export const tagConflict = "TagConflict";
 export const pushing = "Pushing";
 
-/** For clients that wait on it before JobSucceeded or JobFailed. */
+/** Some clients wait for JobScheduled before JobSucceeded or JobFailed. */
 const scheduled = trueCondition("JobScheduled", "JobScheduled", "it is rendered in process, with no Job");
 
-/** As Helm writes a version in a registry. */
+/** Helm writes a version's `+` as `_` in a registry. */
 function tagOf({ spec }: RenderTask): string {
   return spec.tag.replaceAll("+", "_");
 }
 
-export function startTaskController(context: Context, links: Links): Stoppable {
-  /** Each gives undefined if it was called off. */
+export function startTaskController(context: Context, references: References): Stoppable {
+  /** Each running push gives its digest, or undefined if it was aborted. */
   const pushes = new Map<string, Promise<string | undefined>>();
 
   /** Targets share release charts. While one task pushes a chart, the others take its outcome for theirs. */
@@ -64,7 +64,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
       throw new ReasonError("RenderFailed", messageOf(error), { isStalled: true });
     });
     const present = await pushOnce(task, signal, async () => {
-      const found = await repository.digestOf(tag);
+      const found = await repository.resolveDigest(tag);
       if (!found) await repository.push(tag, chart);
       return found ?? chart.digest;
     });
@@ -76,23 +76,20 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     );
   }
 
-  async function reconcile(
-    task: RenderTask,
-    { signal, status }: ReconcileContext<RenderTask>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<RenderTask> = async (task, { signal, status }) => {
     const { metadata, spec } = task;
     if (metadata.deletionTimestamp) return undefined;
-    const use = <R>(work: (repository: ChartRepository) => Promise<R>): Promise<R> =>
-      ChartRepository.use(context.sources, namespaceOf(task), spec, signal, work);
+    const use = <R>(action: "poll" | "push", work: (repository: ChartRepository) => Promise<R>): Promise<R> =>
+      observeFetch(
+        renderTasks,
+        action,
+        signal,
+        ChartRepository.use(context.sources, namespaceOf(task), spec, signal, work),
+      );
     const chartURL = chartUrlOf(spec);
     if (isReady(task)) {
       try {
-        const digest = await observeFetch(
-          renderTasks,
-          "poll",
-          signal,
-          use((repository) => repository.digestOf(tagOf(task))),
-        );
+        const digest = await use("poll", (repository) => repository.resolveDigest(tagOf(task)));
         if (digest === task.status?.digest) return checkLater;
       } catch (error) {
         // A registry that cannot be asked is no evidence that the chart is gone.
@@ -101,13 +98,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
         return checkLater;
       }
     }
-    const attempt = (): Promise<string> =>
-      observeFetch(
-        renderTasks,
-        "push",
-        signal,
-        use((repository) => publish(task, repository, signal)),
-      );
+    const attempt = (): Promise<string> => use("push", (repository) => publish(task, repository, signal));
     // A first attempt that is slow says so, and its Target then goes on without it.
     const progress = { reason: pushing, message: `pushing ${chartURL}` };
     const digest = await (readReadiness(task)
@@ -117,7 +108,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     status.markReady(message).setFields({ chartURL, digest });
     status.setConditions(scheduled, trueCondition("JobSucceeded", "JobSucceeded", message));
     return checkLater;
-  }
+  };
 
   return controllerFor(context, renderTasks, {
     concurrency: 64,
@@ -132,7 +123,7 @@ export function startTaskController(context: Context, links: Links): Stoppable {
     .watches(
       targets,
       (target) => target?.metadata.annotations?.[refreshAnnotation],
-      (target) => links.tasksOf(target),
+      (target) => references.tasksOf(target),
     )
     .start(reconcile);
 }

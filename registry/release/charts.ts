@@ -1,25 +1,25 @@
-// From what a RenderTask says to the chart that it pushes. Pure, so the same input gives the same digest.
-import { type FluxRelease, fluxTemplate } from "../../artifacts/formats/chart/flux.ts";
+// This file renders the chart of a RenderTask. The same input always gives the same digest.
+import { type FluxRelease, renderFluxTemplate } from "../../artifacts/formats/chart/flux.ts";
 import { type ChartFiles, packageChart } from "../../artifacts/formats/chart/package.ts";
 import { stringifyYaml } from "../../artifacts/formats/chart/yaml-text.ts";
 import type { Artifact } from "../../artifacts/formats/oci/artifact.ts";
 import { hasLeadingZero } from "../../lib/versions/version.ts";
 import { parseResourceTag } from "./fields.ts";
-import { hashOf, truncateWithHash } from "./names.ts";
+import { shortHash, truncateWithHash } from "./names.ts";
 import type { BootstrapChart, PulledResource, ReleaseChart, RenderTask } from "./render-task.ts";
 
 export const componentKey = "chandler.dev/component";
 const releaseKey = "chandler.dev/release";
 
 export async function renderChart({ release, bootstrap }: RenderTask["spec"]): Promise<Artifact> {
-  if (release) return packageChart(release.chart, releaseFiles(release));
+  if (release) return packageChart(release.chart, renderReleaseFiles(release));
   const chart = bootstrap as BootstrapChart;
-  return packageChart(chart.chart, bootstrapFiles(chart));
+  return packageChart(chart.chart, renderBootstrapFiles(chart));
 }
 
-/** The version, and so the tag, that a release chart of this content has. */
-export function releaseVersionOf(release: Omit<ReleaseChart, "chart">, description: object): string {
-  const hash = hashOf([description, releaseFiles(release)]);
+/** Returns the version, and so the tag, of a release chart with this content. */
+export function computeReleaseVersion(release: Omit<ReleaseChart, "chart">, description: object): string {
+  const hash = shortHash([description, renderReleaseFiles(release)]);
   // Semver forbids a pre-release that is a number with a leading zero.
   return `v0.0.0-${hasLeadingZero(hash) ? `f${hash.slice(1)}` : hash}`;
 }
@@ -28,11 +28,11 @@ export function chartUrlOf({ baseURL, repository, tag }: RenderTask["spec"]): st
   return `oci://${baseURL}/${repository}:${tag}`;
 }
 
-function filesOf(input: object, releases: FluxRelease[]): ChartFiles {
+function renderFiles(input: object, releases: FluxRelease[]): ChartFiles {
   return {
     ".helmignore": ".git/\n",
     "values.yaml": stringifyYaml(input),
-    "templates/release.yaml": fluxTemplate(releases),
+    "templates/release.yaml": renderFluxTemplate(releases),
   };
 }
 
@@ -40,11 +40,11 @@ function named(key: string, name: string): Pick<FluxRelease, "name" | "labels" |
   return { name, labels: { [key]: truncateWithHash(name, 63) }, annotations: { [key]: name } };
 }
 
-function releaseFiles({ input, targetNamespace, values }: Omit<ReleaseChart, "chart">): ChartFiles {
+function renderReleaseFiles({ input, targetNamespace, values }: Omit<ReleaseChart, "chart">): ChartFiles {
   const { repository, tag, insecure, pullSecretName, helm } = input.resources[
     input.entrypoint.resourceName
   ] as PulledResource;
-  return filesOf(input, [
+  return renderFiles(input, [
     {
       ...named(componentKey, input.component.name),
       source: { repository, ref: parseResourceTag(tag), interval: "4m", insecure, pullSecretName },
@@ -55,7 +55,7 @@ function releaseFiles({ input, targetNamespace, values }: Omit<ReleaseChart, "ch
   ]);
 }
 
-function bootstrapFiles({ input }: BootstrapChart): ChartFiles {
+function renderBootstrapFiles({ input }: BootstrapChart): ChartFiles {
   const { releases, userdata } = input;
   const pairs = Object.keys(releases)
     .sort()
@@ -67,5 +67,5 @@ function bootstrapFiles({ input }: BootstrapChart): ChartFiles {
         values: userdata && { userdata },
       };
     });
-  return filesOf(input, pairs);
+  return renderFiles(input, pairs);
 }

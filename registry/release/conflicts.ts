@@ -1,20 +1,19 @@
-// Which of the Releases that are bound to one Target it gets.
-
+// This file decides which of its bound Releases a Target gets.
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { selects } from "../generic/selectors/label-selector.ts";
 import type { Release } from "./release.ts";
 
 export interface Contender {
-  /** The binding, as namespace/name. */
+  /** The key is the binding's namespace/name. */
   key: string;
   uniqueName: string;
-  /** Absent when the Release is gone and only its published chart is left. */
+  /** The Release is absent when it is gone and only its published chart is left. */
   release?: Release;
 }
 
 export const antiAffinityConflict = "AntiAffinityConflict";
 
-/** Whether the antiAffinity of either selects the other. */
+/** Reports whether the antiAffinity of either Release selects the other. */
 export function areKeptApart(one: Release | undefined, other: Release | undefined): boolean {
   return repels(one, other) || repels(other, one);
 }
@@ -24,8 +23,8 @@ function repels(one: Release | undefined, other: Release | undefined): boolean {
   return !!selector && selects(selector, other?.metadata.labels);
 }
 
-/** Why each loser lost, by its key. A runner-up stays out even when anti-affinity drops its winner. */
-export function losersOf(contenders: Contender[]): Map<string, Problem> {
+/** Returns why each loser lost, by its key. A runner-up stays out even when anti-affinity drops its winner. */
+export function findLosers(contenders: Contender[]): Map<string, Problem> {
   const priorityOf = ({ release }: Contender): number => release?.spec.priority ?? 0;
   const ranked = contenders.toSorted((a, b) => priorityOf(b) - priorityOf(a) || (a.key < b.key ? -1 : 1));
   const losers = new Map<string, Problem>();

@@ -1,5 +1,4 @@
-// From the resources in a component descriptor to a ComponentVersion's spec.
-
+// This file builds a ComponentVersion's spec from the resources in a component descriptor.
 import { MANIFEST_MEDIA_TYPES } from "../../artifacts/formats/oci/manifest.ts";
 import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
 import { unversionedType } from "../../artifacts/formats/ocm/fields.ts";
@@ -10,7 +9,7 @@ import type { Found } from "../../lib/errors/reason-error.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import type { Resource } from "./fields.ts";
-import { componentNameOf } from "./names.ts";
+import { deriveComponentName } from "./names.ts";
 
 export interface SelectedVersion {
   component: string;
@@ -22,7 +21,7 @@ type Located = SelectedVersion["resources"][number];
 
 const valuesLabel = "opendefense.cloud/helm/values-for";
 
-/** Whether the version carries a template of values, which only a download could give. */
+/** Reports whether the version has a values template, which a feed does not download. */
 export function hasValuesResource({ resources }: SelectedVersion): boolean {
   return resources.some(({ labels }) => labels?.some(({ name }) => name === valuesLabel));
 }
@@ -42,7 +41,7 @@ function artifactLocation(resource: Located): ResourceLocation | undefined {
     : resource.location;
 }
 
-function resourceOf(resource: Located, plainHttpHosts: string[]): Resource | undefined {
+function buildResource(resource: Located, plainHttpHosts: string[]): Resource | undefined {
   const location = artifactLocation(resource);
   if (!location) return undefined;
   const { repository, tag = "", digest } = location;
@@ -53,7 +52,7 @@ function resourceOf(resource: Located, plainHttpHosts: string[]): Resource | und
 }
 
 /** Resources may share a name, and then differ in their extra identity or version. */
-function keysOf(resources: Located[]): string[] {
+function assignKeys(resources: Located[]): string[] {
   const counts = new Map<string, number>();
   for (const { name } of resources) counts.set(name, (counts.get(name) ?? 0) + 1);
   const taken = new Set<string>();
@@ -68,15 +67,15 @@ function keysOf(resources: Located[]): string[] {
   });
 }
 
-export function specOf(
+export function buildVersionSpec(
   { component, version, resources }: SelectedVersion,
   plainHttpHosts: string[],
 ): Found<ComponentVersion["spec"]> {
-  const keys = keysOf(resources);
+  const keys = assignKeys(resources);
   const all = resources.map((described, index) => ({
     key: keys[index] as string,
     described,
-    resource: resourceOf(described, plainHttpHosts),
+    resource: buildResource(described, plainHttpHosts),
   }));
   const charts = all.filter(({ described }) => unversionedType(described.type).toLowerCase() === "helmchart");
   const [chart] = charts;
@@ -92,7 +91,7 @@ export function specOf(
   chart.resource.helm = { name: chart.described.name, version: chart.described.version };
   return {
     object: {
-      componentRef: { name: componentNameOf(component) },
+      componentRef: { name: deriveComponentName(component) },
       tag: version,
       resources: Object.fromEntries(all.flatMap(({ key, resource }) => (resource ? [[key, resource]] : []))),
       entrypoint: { resourceName: chart.key, type: "helm" },

@@ -1,11 +1,20 @@
-// The fields that several kinds of the group share, and their rules.
+// Several kinds of the group share these fields and their rules.
 import type { TObject, TSchema, TString, TUnsafe } from "typebox";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import { type JsonObject, member } from "../../lib/json/object.ts";
 import { invalidValue, parseCauses, problemCauses, tooLong } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
-import { choice, flag, object, optional, type Static, text, typed } from "../generic/schema/fields.ts";
+import {
+  choice,
+  flag,
+  integer,
+  object,
+  optional,
+  type Static,
+  text,
+  typed,
+} from "../generic/schema/fields.ts";
 
 export const releaseGroupName = "release.chandler.dev";
 
@@ -50,6 +59,10 @@ export function sizeCauses(field: string, value: JsonObject | string | undefined
   return size > limit ? [tooLong(field, limit)] : [];
 }
 
+export const failedJobTTL = optional(
+  integer("Has no effect, since rendering needs no Job.", { format: "int32", minimum: 0 }),
+);
+
 export const resourceFields = {
   repository: text("The OCI repository, with its host, such as registry.example:5000/charts/app."),
   tag: text("A tag, `@` and a digest, or both. A `+` stands for the `_` that Helm writes in tags."),
@@ -81,7 +94,7 @@ export function checkRepository(repository: string): void {
   if (tag ?? digest) throw new Error("must be given without a tag or digest");
 }
 
-/** Like `checkRepository`, where the path may be left out. */
+/** Checks as `checkRepository` does, but the path is optional. */
 export function checkRegistryAddress(address: string): void {
   try {
     checkRepository(`${address}/chart`);
@@ -92,7 +105,7 @@ export function checkRegistryAddress(address: string): void {
   }
 }
 
-/** What a resource's `tag` says, as registries spell it. */
+/** Splits a resource's `tag` into a tag and a digest, as registries spell them. */
 export function parseResourceTag(value: string): { tag?: string; digest?: string } {
   const separator = value.startsWith("@") ? "" : /^sha\d+:/.test(value) ? "@" : ":";
   const { tag, digest } = parseImageReference(

@@ -3,10 +3,10 @@ import { compareIdentifierLists, compareVersions, parseLooseVersion } from "../.
 import type { ComponentVersion } from "./component-version.ts";
 
 /**
- * The newest of a component's versions in a range. One that is being deleted counts only if it is
+ * Returns the newest version in a range. A version that is being deleted counts only if it is
  * `current`, so that deleting versions one by one does not walk a Release down through the older ones.
  */
-export function newestOf(
+export function findNewest(
   versions: ComponentVersion[],
   range: string,
   current: string | undefined,

@@ -1,23 +1,22 @@
-// The names that are derived from other names.
 import { createHash } from "node:crypto";
 import { dnsSubdomainProblem } from "../generic/names.ts";
 
 const hashDigits = 8;
 
-export function hashOf(value: unknown): string {
+export function shortHash(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, hashDigits);
 }
 
-/** `name`, cut so that it has at most `length` characters with a hash of `identity` behind it. */
+/** Appends a hash of `identity` to `name`, which is cut so that the result has at most `length` characters. */
 export function withHash(name: string, length: number, identity: unknown): string {
-  return `${name.slice(0, length - hashDigits - 1).replace(/[-.]+$/, "")}-${hashOf(identity)}`;
+  return `${name.slice(0, length - hashDigits - 1).replace(/[-.]+$/, "")}-${shortHash(identity)}`;
 }
 
 export function truncateWithHash(name: string, length: number): string {
   return name.length > length ? withHash(name, length, name) : name;
 }
 
-function slugOf(text: string): string {
+function slugify(text: string): string {
   return text
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, "-")
@@ -29,20 +28,20 @@ function fnv1a(text: string): string {
   return (hash >>> 0).toString(16);
 }
 
-/** The componentRef.name of an OCM component, as SolAr derives it. */
-export function componentNameOf(component: string): string {
-  const slug = slugOf(component);
+/** Derives the componentRef.name of an OCM component, as SolAr does. */
+export function deriveComponentName(component: string): string {
+  const slug = slugify(component);
   return slug.length < 57 ? slug : `${slug.slice(0, 57)}-${fnv1a(component)}`;
 }
 
 /** A Release may follow a componentRef.name, or the OCM name behind it. */
 export function followedName(component: string): string {
-  return dnsSubdomainProblem(component) ? componentNameOf(component) : component;
+  return dnsSubdomainProblem(component) ? deriveComponentName(component) : component;
 }
 
-/** The names that a version may take: the second when another version has the first. */
-export function versionNamesOf(component: string, version: string): string[] {
-  const slug = slugOf(`${component}-${version}`);
+/** Returns the names that a version may take. It takes the second when another version has the first. */
+export function deriveVersionNames(component: string, version: string): string[] {
+  const slug = slugify(`${component}-${version}`);
   const hashed = withHash(slug, 63, [component, version]);
   return slug.length > 63 ? [hashed] : [slug, hashed];
 }
@@ -54,7 +53,7 @@ export function releaseRepository(targetNamespace: string, namespace: string, re
   return truncateWithHash(`${targetNamespace}/${namespace}/release-${release}`, maxRepositoryLength);
 }
 
-/** The namespace of the Release whose charts a repository holds. */
+/** Returns the namespace of the Release whose charts a repository holds. */
 export function releaseNamespaceIn(repository: string): string {
   return repository.split("/").at(-2) ?? "";
 }
@@ -67,7 +66,7 @@ export function bootstrapTag(number: number): string {
   return `v0.0.${number}`;
 }
 
-export function bootstrapNumberIn(tag: string): number | undefined {
+export function parseBootstrapNumber(tag: string): number | undefined {
   const digits = /^v0\.0\.(0|[1-9]\d{0,14})$/.exec(tag)?.[1];
   return digits === undefined ? undefined : Number(digits);
 }

@@ -1,15 +1,14 @@
-// Which Secret a target cluster pulls a repository with.
-
+// This file chooses the Secret that a target cluster pulls a repository with.
 import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
 import { closest } from "../../artifacts/sources/oci/endpoint.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import type { ChartRegistry } from "./registry.ts";
 
-/** One RegistryBinding of a Target. */
+/** A BoundRegistry is one RegistryBinding of a Target, with its Registry. */
 export interface BoundRegistry {
   binding: string;
   name: string;
-  /** Absent when no Registry has that name. */
+  /** The Registry is absent when none has that name. */
   registry?: ChartRegistry;
 }
 
@@ -25,7 +24,7 @@ function addressOf({ spec }: ChartRegistry): string {
 
 export const registryBindingConflict = "RegistryBindingConflict";
 
-function missingAmong(bound: BoundRegistry[]): Problem | undefined {
+function findMissingRegistry(bound: BoundRegistry[]): Problem | undefined {
   const missing = bound.find(({ registry }) => !registry);
   return (
     missing && {
@@ -35,10 +34,10 @@ function missingAmong(bound: BoundRegistry[]): Problem | undefined {
   );
 }
 
-/** What is wrong with a Target's RegistryBindings, whether or not a release needs them yet. */
-export function conflictAmong(bound: BoundRegistry[]): Problem | undefined {
+/** Returns what is wrong with a Target's RegistryBindings, whether or not a release needs them yet. */
+export function findPullConflict(bound: BoundRegistry[]): Problem | undefined {
   return (
-    missingAmong(bound) ??
+    findMissingRegistry(bound) ??
     bound
       .map(({ registry }) => registry && pullSecretFor(registry.spec.hostname, bound).problem)
       .find(Boolean)
@@ -50,7 +49,7 @@ export function pullSecretFor(repository: string, bound: BoundRegistry[]): PullS
   const known = bound.flatMap(({ registry }) => registry ?? []);
   const best = closest(known, ({ spec }) => spec.hostname, parseLocation(repository));
   // A missing Registry may be the one that covers it.
-  if (!best) return { problem: missingAmong(bound) };
+  if (!best) return { problem: findMissingRegistry(bound) };
   const rivals = known.filter(
     (other) => other.spec.targetPullSecretName && addressOf(other) === addressOf(best),
   );

@@ -53,7 +53,7 @@ export const referenceGrants = storedKind({
 
 export type ReferenceGrant = ObjectOf<typeof referenceGrants>;
 
-/** One end of a reference. */
+/** A Side is one end of a reference. */
 export interface Side {
   kind: string;
   namespace: string;

@@ -5,7 +5,14 @@ import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
 import { flag, freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
 import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
-import { maxValuesBytes, reference, referenceCauses, releaseGroupName, sizeCauses } from "./fields.ts";
+import {
+  failedJobTTL,
+  maxValuesBytes,
+  reference,
+  referenceCauses,
+  releaseGroupName,
+  sizeCauses,
+} from "./fields.ts";
 
 export const releases = storedKind({
   group: releaseGroupName,
@@ -40,9 +47,7 @@ export const releases = storedKind({
           labelSelectorFields,
         ),
       ),
-      failedJobTTL: optional(
-        integer("Has no effect, since rendering needs no Job.", { format: "int32", minimum: 0 }),
-      ),
+      failedJobTTL,
     }),
     status: optional(
       reconciledStatus("ComponentVersionResolved and Ready say whether the version exists and may be used.", {

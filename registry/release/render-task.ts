@@ -7,21 +7,13 @@ import { findCondition, reconciledStatus } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
-import {
-  choice,
-  flag,
-  freeObject,
-  integer,
-  object,
-  optional,
-  type Static,
-  text,
-} from "../generic/schema/fields.ts";
+import { choice, flag, freeObject, object, optional, type Static, text } from "../generic/schema/fields.ts";
 import {
   checkRegistryAddress,
   checkRepository,
   contentCauses,
   entrypoint,
+  failedJobTTL,
   localReference,
   mapOf,
   referenceCauses,
@@ -90,9 +82,7 @@ export const renderTasks = storedKind({
           ),
         }),
       ),
-      failedJobTTL: optional(
-        integer("Has no effect, since rendering needs no Job.", { format: "int32", minimum: 0 }),
-      ),
+      failedJobTTL,
       ownerKind: optional(text("The kind of the object that asked for the chart.")),
       ownerName: optional(text("Its name.")),
       ownerNamespace: optional(text("Its namespace.")),
@@ -160,7 +150,7 @@ function bootstrapCauses({ chart: metadata, input }: BootstrapChart): Cause[] {
   ];
 }
 
-/** What is wrong with one entry of a bootstrap chart. */
+/** Returns what is wrong with one entry of a bootstrap chart. */
 export function publishedCauses(uniqueName: string, resource: PulledResource): Cause[] {
   const field = "spec.bootstrap.input.releases";
   return [

@@ -3,7 +3,7 @@ import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
 import { reference, referenceCauses, referenceText, releaseGroupName, sizeCauses } from "./fields.ts";
 
-/** A bootstrap chart repeats it for each release. */
+/** The limit is low because a bootstrap chart repeats userdata for each release. */
 const maxUserdataBytes = 128 * 1024;
 
 export const targets = storedKind({

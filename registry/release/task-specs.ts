@@ -1,6 +1,6 @@
-// The RenderTasks that a Target asks for.
+// This file builds the specs of the RenderTasks that a Target needs.
 import { posix } from "node:path";
-import { releaseVersionOf } from "./charts.ts";
+import { computeReleaseVersion } from "./charts.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import { bootstrapRepository, bootstrapTag, releaseNamespaceIn, releaseRepository } from "./names.ts";
 import { type BoundRegistry, pullSecretFor } from "./pull-secrets.ts";
@@ -12,12 +12,16 @@ import type { Target } from "./target.ts";
 
 export type TaskSpec = RenderTask["spec"];
 
-/** What a bootstrap chart holds: release charts by unique name. */
+/** Entries are the release charts that a bootstrap chart holds, by unique name. */
 export type Entries = Map<string, PulledResource>;
 
-export type Destination = Pick<TaskSpec, "baseURL" | "repository" | "plainHTTP" | "pushSecretRef">;
+export type Destination = Omit<TaskSpec, "type" | "tag" | "release" | "bootstrap">;
 
-function destinationOf(target: Target, { metadata, spec }: ChartRegistry, repository: string): Destination {
+function buildDestination(
+  target: Target,
+  { metadata, spec }: ChartRegistry,
+  repository: string,
+): Destination {
   // Whoever owns a Registry elsewhere chooses its host, and must not be sent any password that it names.
   const dockerConfigOnly = metadata.namespace !== target.metadata.namespace || undefined;
   return {
@@ -25,18 +29,14 @@ function destinationOf(target: Target, { metadata, spec }: ChartRegistry, reposi
     repository,
     plainHTTP: spec.plainHTTP || undefined,
     pushSecretRef: spec.solarSecretRef && { name: spec.solarSecretRef.name, dockerConfigOnly },
+    ownerKind: target.kind,
+    ownerName: target.metadata.name,
+    ownerNamespace: target.metadata.namespace,
   };
 }
 
-function ownerFields({
-  kind,
-  metadata,
-}: Target): Pick<TaskSpec, "ownerKind" | "ownerName" | "ownerNamespace"> {
-  return { ownerKind: kind, ownerName: metadata.name, ownerNamespace: metadata.namespace };
-}
-
 /** Throws if the chart would be too large. */
-export function releaseSpec(
+export function buildReleaseSpec(
   target: Target,
   registry: ChartRegistry,
   { metadata: { namespace = "", name }, spec }: Release,
@@ -60,18 +60,17 @@ export function releaseSpec(
     description: `The release ${namespace}/${name} of ${version.componentRef.name}`,
     appVersion: version.tag,
   };
-  const tag = releaseVersionOf(content, chart);
+  const tag = computeReleaseVersion(content, chart);
   return {
     type: "release",
     release: { chart: { ...chart, version: tag }, ...content },
     tag,
-    ...destinationOf(target, registry, repository),
-    ...ownerFields(target),
+    ...buildDestination(target, registry, repository),
   };
 }
 
-/** How a bootstrap chart refers to the chart of a release task. */
-export function entryOf(
+/** Builds the entry by which a bootstrap chart refers to the chart of a release task. */
+export function buildEntry(
   { baseURL, repository, tag, plainHTTP }: TaskSpec,
   registry: ChartRegistry,
 ): PulledResource {
@@ -87,7 +86,7 @@ export function entryUrl({ repository, tag }: PulledResource): string {
   return `oci://${repository}:${tag}`;
 }
 
-/** Whether an entry is a chart of the binding's Release, in whichever registry. */
+/** Reports whether an entry is a chart of the binding's Release, in any registry. */
 export function isChartOf({ metadata, spec }: ReleaseBinding, { repository }: PulledResource): boolean {
   const { namespace = "" } = metadata;
   return repository.endsWith(
@@ -96,7 +95,7 @@ export function isChartOf({ metadata, spec }: ReleaseBinding, { repository }: Pu
 }
 
 /**
- * What a binding has published: its Release's chart, or else the one that it had before its releaseRef
+ * Returns what a binding has published: its Release's chart, or else the one from before its releaseRef
  * changed, unless another of the Target's bindings now names that.
  */
 export function publishedBy(
@@ -114,10 +113,10 @@ export function publishedBy(
 
 export function bootstrapDestination(target: Target, registry: ChartRegistry): Destination {
   const { namespace = "", name } = target.metadata;
-  return destinationOf(target, registry, bootstrapRepository(namespace, name));
+  return buildDestination(target, registry, bootstrapRepository(namespace, name));
 }
 
-export function bootstrapSpec(
+export function buildBootstrapSpec(
   target: Target,
   registry: ChartRegistry,
   entries: Entries,
@@ -137,7 +136,6 @@ export function bootstrapSpec(
     bootstrap: { chart, input: { releases: Object.fromEntries(entries), userdata: target.spec.userdata } },
     tag,
     ...destination,
-    ...ownerFields(target),
   };
 }
 

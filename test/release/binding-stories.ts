@@ -1,4 +1,4 @@
-// What a Target takes from its bindings when some are broken, in conflict, or from elsewhere.
+// These stories show what a Target takes from its bindings when some are broken, in conflict, or from elsewhere.
 import { conditionOf } from "../support/api.ts";
 import { objectsAt, releasesAt } from "../support/releases.ts";
 
@@ -108,7 +108,7 @@ export const bindingStories = {
   },
 };
 
-/** These do not depend on the mode. */
+/** These stories do not depend on the mode. */
 export const conflictStories = {
   async "a push that hangs holds up no other release"(t, world) {
     const client = await world.tenant("hanging");

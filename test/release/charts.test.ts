@@ -1,4 +1,4 @@
-// Rendering and pushing, without a server.
+// These tests render and push charts without a server.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
@@ -7,8 +7,8 @@ import { createSecureContextTrusting } from "../../artifacts/sources/network/tru
 import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
 import { ChartRepository, retryAfter } from "../../controllers/release/chart-repository.ts";
 import { renderChart } from "../../registry/release/charts.ts";
-import { losersOf } from "../../registry/release/conflicts.ts";
-import { componentNameOf } from "../../registry/release/names.ts";
+import { findLosers } from "../../registry/release/conflicts.ts";
+import { deriveComponentName } from "../../registry/release/names.ts";
 import { pullSecretFor } from "../../registry/release/pull-secrets.ts";
 import { privateTls, startAuthRegistry } from "../support/auth-registry.ts";
 import { needs, scratch } from "../support/environment.ts";
@@ -94,7 +94,7 @@ t.test("conflicts", async (t) => {
     uniqueName,
     release: { metadata: { labels }, spec },
   });
-  const losers = losersOf([
+  const losers = findLosers([
     contender("a/runner-up", "db", { priority: 1 }),
     contender("a/winner", "db", { priority: 2 }, { heavy: "yes" }),
     contender("a/top", "web", { priority: 3, antiAffinity: { matchLabels: { heavy: "yes" } } }),
@@ -120,8 +120,8 @@ t.test("the Registry with the longest address gives the pull secret", async (t) 
 });
 
 t.test("component names", async (t) => {
-  t.equal(componentNameOf("OCM.software/demo__app/"), "ocm-software-demo-app");
-  t.equal(componentNameOf("a".repeat(57)), `${"a".repeat(57)}-1a62c174`);
+  t.equal(deriveComponentName("OCM.software/demo__app/"), "ocm-software-demo-app");
+  t.equal(deriveComponentName("a".repeat(57)), `${"a".repeat(57)}-1a62c174`);
 });
 
 t.test("pushing", needs({ tools: ["crane", "docker-registry"] }), async (t) => {

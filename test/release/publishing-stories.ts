@@ -1,4 +1,4 @@
-// From a version to the charts in a registry. Each story takes a `world`; see worlds.ts.
+// These stories lead from a version to the charts in a registry. Each story takes a `world`; see worlds.ts.
 import { conditionOf } from "../support/api.ts";
 import { discoveryClient, parentOf, pushAll, registrySpec } from "../support/discovery.ts";
 import {

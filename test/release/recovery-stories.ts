@@ -1,11 +1,11 @@
-// Scale and faults. These need the server to themselves.
+// These stories of scale and faults need the server to themselves.
 import { conditionOf } from "../support/api.ts";
 import { until } from "../support/environment.ts";
 import { GROUP, manifestPushes, releasesAt, tagsOf } from "../support/releases.ts";
 
 const fleetSize = 200;
 
-/** A line for each object, which changes when it is written. */
+/** Returns a line for each object, which changes when the object is written. */
 async function versionsIn(client) {
   const kinds = [
     "Profile",
@@ -47,7 +47,7 @@ export const recoveryStories = {
       await bystander.ready(kind, name);
     const before = await versionsIn(bystander);
 
-    // First with a blob of the release chart under way, then with the bootstrap tag set but not acknowledged.
+    // The server dies during a blob upload, and then once the bootstrap tag is set but not acknowledged.
     const cuts = {
       blob: (req) => req.url.includes("release-shop/blobs"),
       tag: (req) => req.url.includes("bootstrap-edge/manifests"),

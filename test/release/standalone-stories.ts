@@ -1,4 +1,4 @@
-// What does not depend on the mode, and so is told once.
+// These stories do not depend on the mode, and so run once.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { conditionOf } from "../support/api.ts";

@@ -1,4 +1,4 @@
-// What holds only in a cluster: Secrets, the address guard, and the deletion of namespaces.
+// These stories need a cluster, for Secrets, the address guard and the deletion of namespaces.
 import { conditionOf } from "../support/api.ts";
 import { until } from "../support/environment.ts";
 

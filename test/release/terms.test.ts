@@ -15,7 +15,7 @@ t.test("a term that ends in the middle of a push", needs({ tools: ["crane"] }), 
   const [storage, charts] = await Promise.all([openDataFolder(scratch()), startRegistry()]);
   const proxy = await startProxy(charts.host);
   t.teardown(() => Promise.all([storage.close(), charts.stop(), proxy.stop()]));
-  const registry = await Registry.open({ log: storage.log, groups: [releaseGroup], version: "test" });
+  const registry = await Registry.open({ log: storage.log, groups: [createGroup()], version: "test" });
   const listeners = new Set();
   const onChange = registry.onChange.bind(registry);
   registry.onChange = (kind, listener) => {

@@ -1,4 +1,4 @@
-// A server and a registry for the stories, which are the same standalone and in a cluster.
+// A world is a server and a registry for the stories, which run both standalone and in a cluster.
 import { startChandler } from "../support/chandler.ts";
 import { startProxy, startRegistry } from "../support/registry.ts";
 import { releaseClient } from "../support/releases.ts";
@@ -20,7 +20,7 @@ export async function startWorld(t, { cluster, flags = [] } = {}) {
       await cluster?.createNamespace(namespace);
       return releaseClient(world.api, namespace);
     },
-    /** A way into the registry for one test. */
+    /** Starts a proxy to the registry for one test. */
     async proxy(owner, options) {
       const proxy = await startProxy(registry.host, options);
       owner.teardown(proxy.stop);
@@ -37,7 +37,7 @@ export async function startWorld(t, { cluster, flags = [] } = {}) {
   return world;
 }
 
-/** Each has namespaces of its own, so they run side by side. */
+/** Each story has namespaces of its own, so the stories run side by side. */
 function tellTogether(t, world, stories) {
   t.jobs = 6;
   return Promise.all(Object.entries(stories).map(([name, story]) => t.test(name, (t) => story(t, world))));

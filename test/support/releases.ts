@@ -1,4 +1,4 @@
-// The steps that the release tests repeat in one namespace, and the real helm to read what they publish.
+// These helpers drive the release group in one namespace, and read its charts with the real helm.
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { request } from "undici";
@@ -51,7 +51,7 @@ export function releaseClient(api, namespace = "default") {
     gone: (kind, name) => api.gone(path(kind, name)),
     ready: (kind, name) => api.ready(path(kind, name)),
     until: (kind, name, test) => api.until(path(kind, name), test),
-    /** The object, once a condition of its present generation has this reason. */
+    /** Returns the object once a condition of its present generation has this reason. */
     says: (kind, name, reason, type = "Ready") =>
       api.until(
         path(kind, name),
@@ -63,14 +63,14 @@ export function releaseClient(api, namespace = "default") {
 
     addVersion: (component, tag, chart) =>
       client.add("ComponentVersion", `${component}-${tag}`, versionSpec(component, tag, chart)),
-    /** The Registry "charts", and the Target "edge" that pushes to it. */
+    /** Creates the Registry "charts", and the Target "edge" that pushes to it. */
     async addTarget(hostname, registrySpec, targetSpec) {
       await client.add("Registry", "charts", { hostname, plainHTTP: true, ...registrySpec });
       await client.add("Target", "edge", { renderRegistryRef: { name: "charts" }, ...targetSpec });
     },
     bind: (name, targetRef = { name: "edge" }) =>
       client.add("ReleaseBinding", name, { releaseRef: { name }, targetRef }),
-    /** Version 1.0.0 of a component, with a Release and a binding to "edge" of the same name. */
+    /** Creates version 1.0.0 of a component, with a Release and a binding to "edge" of the same name. */
     async release(name, spec, chart) {
       await client.addVersion(name, "1.0.0", chart);
       await client.add("Release", name, { componentVersionRef: { name: `${name}-1.0.0` }, ...spec });
@@ -82,7 +82,7 @@ export function releaseClient(api, namespace = "default") {
         from: [{ group: GROUP, kind: fromKind, namespace: other.namespace }],
         to: [{ group: GROUP, kind: toKind }],
       }),
-    /** The URL of the bootstrap chart of "edge", once that is pushed and no longer `earlier`. */
+    /** Returns the URL of the bootstrap chart of "edge", once that is pushed and no longer `earlier`. */
     async nextBootstrap(earlier) {
       const isNew = (target) =>
         conditionOf(target, "BootstrapReady")?.status === "True" && target.status.chartURL !== earlier;
@@ -94,7 +94,7 @@ export function releaseClient(api, namespace = "default") {
 
 const splitUrl = (url) => /^oci:\/\/([^/]+)\/([^:]+):?(.*)$/.exec(url).slice(1);
 
-/** The tags in the repository of an oci:// URL. */
+/** Lists the tags in the repository of an oci:// URL. */
 export async function tagsOf(url) {
   const [host, repository] = splitUrl(url);
   const { body } = await request(`http://${host}/v2/${repository}/tags/list`, { reset: true });
@@ -118,7 +118,7 @@ export function helm(...args) {
   return run(toolPath("helm"), args, { env });
 }
 
-/** The archive that `helm pull` gives for an oci:// URL with a tag. */
+/** Returns the archive that `helm pull` gives for an oci:// URL with a tag. */
 export async function helmPull(url) {
   const [host, repository, tag] = splitUrl(url);
   const folder = scratch();
@@ -126,7 +126,7 @@ export async function helmPull(url) {
   return join(folder, readdirSync(folder)[0]);
 }
 
-/** The objects that `helm template` makes of an archive, in lists by kind. */
+/** Returns the objects that `helm template` makes of an archive, in lists by kind. */
 export async function helmTemplate(archive, name = "boot") {
   const output = await helm("template", name, archive, "--namespace", "flux-system");
   const objects = { OCIRepository: [], HelmRelease: [], ConfigMap: [] };
@@ -138,7 +138,7 @@ export async function objectsAt(url, name) {
   return helmTemplate(await helmPull(url), name);
 }
 
-/** By unique name, the URL of each release chart that a bootstrap chart has Flux install. */
+/** Returns the URL of each release chart in a bootstrap chart, by unique name. */
 export async function releasesAt(url) {
   return Object.fromEntries(
     (await objectsAt(url)).OCIRepository.map(({ metadata, spec }) => [

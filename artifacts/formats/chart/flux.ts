@@ -1,11 +1,11 @@
-// The templates of a chart that holds Flux objects. Only their names and namespace are left for Helm to fill in.
+// This file writes the template of a chart of Flux objects. Helm fills in only their names and namespace.
 import type { JsonObject } from "../../../lib/json/object.ts";
 import { chartLayerType, checkFileSize } from "./package.ts";
 import { Action, stringifyYaml } from "./yaml-text.ts";
 
-/** One chart for Flux to install: an OCIRepository, and a HelmRelease of the same name. */
+/** A FluxRelease becomes an OCIRepository and a HelmRelease of the same name. */
 export interface FluxRelease {
-  /** What follows the name of the enclosing Helm release in the objects' name. A DNS subdomain. */
+  /** This DNS subdomain follows the name of the enclosing Helm release in the objects' name. */
   name: string;
   labels: Record<string, string>;
   annotations: Record<string, string>;
@@ -17,7 +17,7 @@ export interface FluxRelease {
     pullSecretName?: string;
   };
   targetNamespace?: string;
-  /** The text of a values file, which `values` overrides. */
+  /** `values` overrides this text of a values file. */
   baseValues?: string;
   values?: JsonObject;
 }
@@ -32,11 +32,11 @@ const nameTemplate = `{{- define "name" -}}
 {{- end -}}
 `;
 
-export function fluxTemplate(releases: FluxRelease[]): string {
+export function renderFluxTemplate(releases: FluxRelease[]): string {
   let size = nameTemplate.length;
   const parts = releases.map((release, index) => {
     const naming = `include "name" (print .Release.Name ${JSON.stringify(`-${release.name}`)})`;
-    const documents = objectsOf(release).map((object) => `---\n${stringifyYaml(object)}`);
+    const documents = buildObjects(release).map((object) => `---\n${stringifyYaml(object)}`);
     const text = `{{- $name ${index === 0 ? ":=" : "="} ${naming} }}\n${documents.join("")}`;
     size += Buffer.byteLength(text);
     checkFileSize(size);
@@ -45,7 +45,7 @@ export function fluxTemplate(releases: FluxRelease[]): string {
   return nameTemplate + parts.join("");
 }
 
-function objectsOf(release: FluxRelease): object[] {
+function buildObjects(release: FluxRelease): object[] {
   const { labels, annotations, source, targetNamespace, baseValues, values } = release;
   const name = new Action("{{ quote $name }}");
   const valuesName = new Action('{{ print $name "-values" | quote }}');

@@ -1,4 +1,4 @@
-// A Helm chart as an OCI artifact. The same chart always gives the same bytes.
+// This file packages a Helm chart as an OCI artifact. The same chart always gives the same bytes.
 import { buffer } from "node:stream/consumers";
 import { crc32 } from "node:zlib";
 import tar from "tar-stream";
@@ -19,7 +19,7 @@ export interface ChartMetadata {
   appVersion?: string;
 }
 
-/** By path, without Chart.yaml. */
+/** ChartFiles maps each path but Chart.yaml to its text. */
 export type ChartFiles = Record<string, string>;
 
 /** Helm refuses a chart that has a larger file. */
@@ -44,7 +44,7 @@ export async function packageChart(chart: ChartMetadata, files: ChartFiles): Pro
   ]);
 }
 
-/** Gzip that compresses nothing, because what zlib makes of the same input differs between its builds. */
+/** Writes gzip without compression, because zlib's output differs between its builds. */
 function storedGzip(bytes: Buffer): Buffer {
   const parts: Buffer[] = [Buffer.from([0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff])];
   for (let start = 0; start < bytes.length; start += maxStoredBlockBytes) {

@@ -1,21 +1,21 @@
-// YAML that Helm's template engine passes through unchanged. It is written here and not by a library,
+// This file writes YAML that Helm's template engine passes through unchanged. It uses no library,
 // whose next version could lay it out differently and so change every chart's digest.
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 
-/** A template action, to stand where a value would. */
+/** An Action is a template action that stands in place of a value. */
 export class Action {
   constructor(readonly text: string) {}
 }
 
 /**
- * What would start an action, what Helm removes from its output, and what YAML refuses or reads as a
- * line break.
+ * This pattern finds what would start an action, what Helm removes from its output, and what YAML
+ * refuses or reads as a line break.
  */
 const unsafe = /\{(?=\{)|<(?=no value>)|[\u007f-\u009f\u2028\u2029\ufeff\ufffe\uffff]/g;
 const plainKey = /^(?!(y|n|yes|no|on|off|true|false|null)$)[a-z][\w./-]*$/i;
 /** YAML allows 1024 characters in a key that has no `?` before it. */
 const maxImplicitKeyLength = 1000;
-/** Below this, values go on one line, so that indentation cannot multiply their size. */
+/** Values that are nested deeper go on one line, so that indentation cannot multiply their size. */
 const maxIndentLength = 20;
 
 function quote(text: string): string {
@@ -25,7 +25,7 @@ function quote(text: string): string {
   );
 }
 
-function membersOf(object: JsonObject): [key: string, value: unknown][] {
+function sortMembers(object: JsonObject): [key: string, value: unknown][] {
   return Object.keys(object)
     .filter((key) => object[key] !== undefined)
     .sort()
@@ -37,24 +37,24 @@ function inline(value: unknown): string {
   if (typeof value === "string") return quote(value);
   if (Array.isArray(value)) return `[${value.map(inline).join(", ")}]`;
   if (!isJsonObject(value)) return JSON.stringify(value);
-  const members = membersOf(value).map(
+  const members = sortMembers(value).map(
     ([key, member]) => `${key.length > maxImplicitKeyLength ? "? " : ""}${key}: ${inline(member)}`,
   );
   return `{${members.join(", ")}}`;
 }
 
-/** A value as it follows a key or a dash: on the same line, or on lines of its own. */
+/** Writes a value after a key or a dash: on the same line, or on lines of its own. */
 function nested(value: unknown, indent: string): string {
   const isCollection = typeof value === "object" && value !== null && !(value instanceof Action);
   const block = isCollection && indent.length < maxIndentLength && stringifyYaml(value, `${indent}  `);
   return block ? `\n${block}` : ` ${inline(value)}\n`;
 }
 
-/** Block style, with sorted keys and without undefined members. Empty for an empty list or object. */
+/** Writes block style with sorted keys, and omits undefined members. An empty collection gives no text. */
 export function stringifyYaml(value: object, indent = ""): string {
   if (!isJsonObject(value))
     return (value as unknown[]).map((item) => `${indent}-${nested(item, indent)}`).join("");
-  return membersOf(value)
+  return sortMembers(value)
     .map(([key, member]) => {
       const head = key.length > maxImplicitKeyLength ? `? ${key}\n${indent}` : key;
       return `${indent}${head}:${nested(member, indent)}`;

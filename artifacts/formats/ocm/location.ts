@@ -1,4 +1,4 @@
-// The address that a resource can be pulled from, whichever way its access describes it.
+// This file finds the address that a resource can be pulled from, whatever its type of access.
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { parseImageReference } from "../oci/reference.ts";
 import { unversionedType } from "./fields.ts";
@@ -6,13 +6,13 @@ import { componentPath } from "./repository-spec.ts";
 import type { GraphNode, Resource } from "./types.ts";
 
 export interface ResourceLocation {
-  /** host/path */
+  /** The repository has the form host/path. */
   repository: string;
   tag?: string;
   digest?: string;
 }
 
-/** Undefined when the content is not in a registry, or the access is malformed. */
+/** Returns undefined when the content is not in a registry, or the access is malformed. */
 export function resourceLocation(resource: Resource, node: GraphNode): ResourceLocation | undefined {
   const { access } = resource;
   if (!access) return undefined;
@@ -76,7 +76,7 @@ function blobAt(reference: string, digest: string): ResourceLocation | undefined
   return location && parse(`oci://${location.repository}@${digest}`);
 }
 
-/** Empty for a chart in a classic repository. Helm writes a version's `+` as `_` in tags. */
+/** Returns "" for a chart in a classic repository. Helm writes a version's `+` as `_` in tags. */
 function chartReference(repository: string, chart: string, version: string): string {
   if (!repository.startsWith("oci://")) return "";
   const path = [repository.replace(/\/$/, ""), chart].filter(Boolean).join("/");

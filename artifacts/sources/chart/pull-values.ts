@@ -4,7 +4,7 @@ import type { RepositoryName } from "../../formats/oci/reference.ts";
 import { tarEntries } from "../archive/tar.ts";
 import type { OciClient } from "../oci/client.ts";
 
-/** The values.yaml of a chart in a registry. Undefined if it has none, or is no chart. */
+/** Returns the values.yaml of a chart in a registry, or undefined if the artifact has none. */
 export async function pullValues(
   client: OciClient,
   name: RepositoryName,

@@ -1,5 +1,4 @@
-// Who refers to what, in both directions. Forwards it checks grants; backwards it is indexes.
-
+// This file follows references between release objects: forwards with a check of grants, backwards by index.
 import type { Found } from "../../lib/errors/reason-error.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import { getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
@@ -7,7 +6,7 @@ import { objectKey } from "../../registry/generic/reads/item.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import type { Reference } from "../../registry/release/fields.ts";
-import { newestOf } from "../../registry/release/follow.ts";
+import { findNewest } from "../../registry/release/follow.ts";
 import { followedName } from "../../registry/release/names.ts";
 import { type Profile, profiles } from "../../registry/release/profile.ts";
 import type { BoundRegistry } from "../../registry/release/pull-secrets.ts";
@@ -21,14 +20,14 @@ import { type Target, targets } from "../../registry/release/target.ts";
 import type { Stoppable } from "../runtime/context.ts";
 import { keyOf, ObjectIndex } from "../runtime/object-index.ts";
 
-/** On a release task: the namespace of the ComponentVersion that it was made from. */
+/** This annotation of a release task names the namespace of its ComponentVersion. */
 export const sourceAnnotation = "chandler.dev/component-version-namespace";
 
 export function namespaceOf({ metadata }: KubeObject): string {
   return metadata.namespace ?? "";
 }
 
-/** In an index of references, the key of all those that enter the object's namespace from another. */
+/** Returns the index key of all references that enter the object's namespace from another. */
 export function intoNamespaceOf(object: KubeObject): string {
   return objectKey(namespaceOf(object), "");
 }
@@ -52,8 +51,8 @@ function ownerKeys(object: KubeObject): string[] {
   return (object.metadata.ownerReferences ?? []).map(({ uid }) => uid);
 }
 
-/** Make it before the controllers, whose listeners must find the indexes up to date. */
-export class Links implements Stoppable {
+/** References must be created before the controllers, whose listeners need the indexes to be up to date. */
+export class References implements Stoppable {
   readonly versionsByComponent: ObjectIndex<ComponentVersion>;
   readonly versionsByOwnerUid: ObjectIndex<ComponentVersion>;
   readonly releasesByVersion: ObjectIndex<Release>;
@@ -69,25 +68,16 @@ export class Links implements Stoppable {
   readonly tasksBySourceNamespace: ObjectIndex<RenderTask>;
   readonly grantsByGrantee: ObjectIndex<ReferenceGrant>;
   readonly #registry: Registry;
-  readonly #indexes: Stoppable[] = [];
 
   constructor(registry: Registry) {
     this.#registry = registry;
-    const index = <T extends KubeObject>(
-      kind: StoredKind<T>,
-      keysOf: (object: T) => string[],
-    ): ObjectIndex<T> => {
-      const made = new ObjectIndex(registry, kind, keysOf);
-      this.#indexes.push(made);
-      return made;
-    };
     const byReference = <T extends KubeObject>(
       kind: StoredKind<T>,
       refOf: (object: T) => Reference | undefined,
-    ): ObjectIndex<T> => index(kind, (object) => referenceKeys(object, refOf(object)));
+    ): ObjectIndex<T> => new ObjectIndex(registry, kind, (object) => referenceKeys(object, refOf(object)));
 
     this.versionsByComponent = byReference(componentVersions, ({ spec }) => spec.componentRef);
-    this.versionsByOwnerUid = index(componentVersions, ownerKeys);
+    this.versionsByOwnerUid = new ObjectIndex(registry, componentVersions, ownerKeys);
     this.releasesByVersion = byReference(releases, versionRefOf);
     this.releasesByFollowed = byReference(
       releases,
@@ -95,24 +85,26 @@ export class Links implements Stoppable {
     );
     this.bindingsByRelease = byReference(releaseBindings, ({ spec }) => spec.releaseRef);
     this.bindingsByTarget = byReference(releaseBindings, ({ spec }) => spec.targetRef);
-    this.bindingsByOwnerUid = index(releaseBindings, ownerKeys);
+    this.bindingsByOwnerUid = new ObjectIndex(registry, releaseBindings, ownerKeys);
     this.profilesByRelease = byReference(profiles, ({ spec }) => spec.releaseRef);
     this.targetsByRegistry = byReference(targets, ({ spec }) => spec.renderRegistryRef);
     this.registryBindingsByTarget = byReference(registryBindings, ({ spec }) => spec.targetRef);
     this.registryBindingsByRegistry = byReference(registryBindings, ({ spec }) => spec.registryRef);
-    this.tasksByOwnerUid = index(renderTasks, ownerKeys);
-    this.tasksBySourceNamespace = index(renderTasks, ({ metadata }) => {
+    this.tasksByOwnerUid = new ObjectIndex(registry, renderTasks, ownerKeys);
+    this.tasksBySourceNamespace = new ObjectIndex(registry, renderTasks, ({ metadata }) => {
       const source = metadata.annotations?.[sourceAnnotation];
       return source ? [source] : [];
     });
-    this.grantsByGrantee = index(referenceGrants, ({ spec }) => spec.from.map(({ namespace }) => namespace));
+    this.grantsByGrantee = new ObjectIndex(registry, referenceGrants, ({ spec }) =>
+      spec.from.map(({ namespace }) => namespace),
+    );
   }
 
-  async stop(): Promise<void> {
-    for (const index of this.#indexes) await index.stop();
+  stop(): void {
+    for (const member of Object.values(this)) if (member instanceof ObjectIndex) member.stop();
   }
 
-  /** What a reference names, whether or not it is granted: none or one. */
+  /** Returns the object that a reference names, granted or not, as a list of at most one. */
   named<T extends KubeObject>(kind: StoredKind<T>, from: KubeObject, ref: Reference | undefined): T[] {
     const object = ref && this.#registry.get(kind, ref.namespace || namespaceOf(from), ref.name);
     return object ? [object] : [];
@@ -131,7 +123,7 @@ export class Links implements Stoppable {
     return object ? { object } : { problem: { reason: "NotFound", message } };
   }
 
-  /** The version that a Release should have now. */
+  /** Returns the version that a Release should have now. */
   chooseVersion(release: Release): Found<ComponentVersion> {
     const { follow, suspend } = release.spec;
     const current = versionRefOf(release);
@@ -143,12 +135,12 @@ export class Links implements Stoppable {
     const component = followedName(follow.component);
     const range = follow.semver ?? "*";
     const versions = this.versionsByComponent.get(objectKey(namespaceOf(release), component));
-    const object = newestOf(versions, range, current?.name);
+    const object = findNewest(versions, range, current?.name);
     const message = `none of the ${versions.length} ComponentVersions of ${component} in this namespace matches ${range}; add one, or change spec.follow`;
     return object ? { object } : { problem: { reason: "NotFound", message } };
   }
 
-  /** The version that a Release's status names, if that is up to date. */
+  /** Returns the version that a Release's status names, or chooses one while that status is stale. */
   versionOf(release: Release): Found<ComponentVersion> {
     const isSettled = release.status?.observedGeneration === release.metadata.generation;
     const current = isSettled && versionRefOf(release);
@@ -185,7 +177,7 @@ export class Links implements Stoppable {
       .filter((binding) => !binding.metadata.deletionTimestamp && this.targetOf(binding).object);
   }
 
-  /** The Registries that are bound to the Target of this key. */
+  /** Returns the Registries that are bound to the Target with this key. */
   boundRegistries(targetKey: string): BoundRegistry[] {
     return this.registryBindingsByTarget.get(targetKey).map((binding) => ({
       binding: binding.metadata.name,

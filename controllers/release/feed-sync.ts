@@ -1,5 +1,3 @@
-// Brings the ComponentVersions of one feed in line with what is selected.
-
 import { inBatches } from "../../lib/async/in-batches.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
@@ -11,12 +9,12 @@ import type { Registry } from "../../registry/generic/registry.ts";
 import { componentKey } from "../../registry/release/charts.ts";
 import type { ComponentFeed, Skipped } from "../../registry/release/component-feed.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
-import { type SelectedVersion, specOf } from "../../registry/release/feed-versions.ts";
-import { truncateWithHash, versionNamesOf } from "../../registry/release/names.ts";
+import { buildVersionSpec, type SelectedVersion } from "../../registry/release/feed-versions.ts";
+import { deriveVersionNames, truncateWithHash } from "../../registry/release/names.ts";
 import { identityOf, type Selection } from "./feed-selection.ts";
-import { type Links, namespaceOf, ownedBy } from "./links.ts";
+import { namespaceOf, ownedBy, type References } from "./references.ts";
 
-/** Undefined for a version that no feed made. */
+/** Returns the OCM component that a feed made the version from, or undefined if no feed made it. */
 function fedComponentOf({ metadata }: ComponentVersion): string | undefined {
   return metadata.annotations?.[componentKey];
 }
@@ -25,21 +23,22 @@ function fedIdentityOf(version: ComponentVersion): string {
   return identityOf({ component: fedComponentOf(version), version: version.spec.tag });
 }
 
-export class FeedPass {
+/** A FeedSync brings the ComponentVersions of one feed in line with what its Discovery selects. */
+export class FeedSync {
   readonly fed: SelectedVersion[] = [];
   readonly skipped: Skipped[] = [];
   readonly #registry: Registry;
-  readonly #links: Links;
+  readonly #references: References;
   readonly #feed: ComponentFeed;
   readonly #namespace: string;
-  /** The names that this pass has given out. */
+  /** This set holds the ComponentVersion names that are given out so far. */
   readonly #names = new Set<string>();
-  /** By componentRef.name, the OCM component that has it. */
+  /** This map gives the OCM component that holds each componentRef.name. */
   readonly #components = new Map<string, string>();
 
-  constructor(registry: Registry, links: Links, feed: ComponentFeed) {
+  constructor(registry: Registry, references: References, feed: ComponentFeed) {
     this.#registry = registry;
-    this.#links = links;
+    this.#references = references;
     this.#feed = feed;
     this.#namespace = namespaceOf(feed);
   }
@@ -50,33 +49,33 @@ export class FeedPass {
     plainHttpHosts: string[],
     signal: AbortSignal,
   ): Promise<string[]> {
-    // Newest first, so that a Release which follows does not pass through the older ones.
+    // The newest version is written first, so that a following Release does not step through older ones.
     const writes = versions.toReversed().flatMap((selected) => this.#plan(selected, plainHttpHosts) ?? []);
     const failures = await inBatches(writes, signal);
     const missing = new Set(unresolved.map(({ name, version }) => identityOf({ component: name, version })));
     for (const { name, version, message } of unresolved)
       this.skipped.push({ component: name, version, reason: "Unresolved", message });
-    const surplus = ownedBy(this.#links.versionsByOwnerUid, this.#feed.metadata).filter(
+    const surplus = ownedBy(this.#references.versionsByOwnerUid, this.#feed.metadata).filter(
       (version) => !this.#names.has(version.metadata.name) && !missing.has(fedIdentityOf(version)),
     );
-    const removals = surplus.map((version) => () => this.#giveUp(version));
+    const removals = surplus.map((version) => () => this.#disown(version));
     return [...failures, ...(await inBatches(removals, signal))];
   }
 
-  /** The write that the version needs, if any. */
+  /** Returns the write that the version needs, if any. */
   #plan(selected: SelectedVersion, plainHttpHosts: string[]): (() => Promise<void>) | undefined {
     const { component, version } = selected;
     const skip = (problem: Problem): undefined =>
       void this.skipped.unshift({ component, version, ...problem });
-    const { object: spec, problem } = specOf(selected, plainHttpHosts);
+    const { object: spec, problem } = buildVersionSpec(selected, plainHttpHosts);
     if (problem) return skip(problem);
-    const holder = this.#holderOf(spec.componentRef.name, component);
+    const holder = this.#claimName(spec.componentRef.name, component);
     if (holder !== component)
       return skip({
         reason: "NameConflict",
         message: `its name, like ${holder}, becomes ${spec.componentRef.name}; feed the two into different namespaces`,
       });
-    const places = versionNamesOf(component, version).map((name) => ({
+    const places = deriveVersionNames(component, version).map((name) => ({
       name,
       existing: this.#registry.get(componentVersions, this.#namespace, name),
     }));
@@ -92,7 +91,7 @@ export class FeedPass {
     const { name, existing } = place;
     this.#names.add(name);
     this.fed.push(selected);
-    if (existing) return this.#updateOf(existing, spec);
+    if (existing) return this.#planUpdate(existing, spec);
     return () =>
       this.#create(name, component, spec).catch((error: unknown) => {
         if (!hasReason(error, "Invalid", "RequestEntityTooLarge")) throw error;
@@ -101,11 +100,11 @@ export class FeedPass {
       });
   }
 
-  /** Two components under one name would be one to a Release that follows it. The first keeps the name. */
-  #holderOf(name: string, claimant: string): string {
+  /** A following Release could not tell two components of one name apart, so the first keeps the name. */
+  #claimName(name: string, claimant: string): string {
     const holder =
       this.#components.get(name) ??
-      this.#links.versionsByComponent
+      this.#references.versionsByComponent
         .get(objectKey(this.#namespace, name))
         .map(fedComponentOf)
         .find(Boolean) ??
@@ -127,29 +126,29 @@ export class FeedPass {
   }
 
   /** Feeds that select the same version share it, and the first of them decides its spec. */
-  #updateOf(version: ComponentVersion, spec: ComponentVersion["spec"]): (() => Promise<void>) | undefined {
+  #planUpdate(version: ComponentVersion, spec: ComponentVersion["spec"]): (() => Promise<void>) | undefined {
     const { ownerReferences = [], deletionTimestamp } = version.metadata;
-    const position = ownerReferences.findIndex((owner) => this.#isMine(owner));
+    const position = ownerReferences.findIndex((owner) => this.#isThisFeed(owner));
     if (deletionTimestamp || position > 0 || (position === 0 && jsonEqual(version.spec, spec)))
       return undefined;
     return () =>
       this.#registry.modify(componentVersions, version, (copy) => {
         const owners = (copy.metadata.ownerReferences ??= []);
-        if (!owners.some((owner) => this.#isMine(owner))) owners.push(ownerReferenceTo(this.#feed));
-        if (this.#isMine(owners[0])) copy.spec = spec;
+        if (!owners.some((owner) => this.#isThisFeed(owner))) owners.push(ownerReferenceTo(this.#feed));
+        if (this.#isThisFeed(owners[0])) copy.spec = spec;
       });
   }
 
-  async #giveUp(version: ComponentVersion): Promise<void> {
-    if (version.metadata.ownerReferences?.some((owner) => !this.#isMine(owner))) {
+  async #disown(version: ComponentVersion): Promise<void> {
+    if (version.metadata.ownerReferences?.some((owner) => !this.#isThisFeed(owner))) {
       await this.#registry.modify(componentVersions, version, ({ metadata }) => {
-        metadata.ownerReferences = metadata.ownerReferences?.filter((owner) => !this.#isMine(owner));
+        metadata.ownerReferences = metadata.ownerReferences?.filter((owner) => !this.#isThisFeed(owner));
       });
-    } else if (this.#links.usersOfVersion(version).length === 0)
+    } else if (this.#references.usersOfVersion(version).length === 0)
       await this.#registry.remove(componentVersions, version);
   }
 
-  #isMine(owner: OwnerReference | undefined): boolean {
+  #isThisFeed(owner: OwnerReference | undefined): boolean {
     return owner?.uid === this.#feed.metadata.uid;
   }
 }
