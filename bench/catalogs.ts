@@ -1,4 +1,3 @@
-// The full-size catalog, and the steps that cases take with it.
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { BundleSpec } from "../registry/catalog/catalog-bundle.ts";
@@ -12,7 +11,7 @@ export const catalogPath = `/apis/${clusterCatalogs.apiVersion}`;
 
 const copiesInFullSize = 18;
 
-/** Makes a catalog with the program that lies beside the tests' sample data. Undefined without it. */
+/** Makes a catalog with the program that lies beside the tests' sample data, if that is there. */
 export async function growCatalog(size: number): Promise<string | undefined> {
   const program = join(harness.dataFolder, "../tools/grow-catalog");
   if (!existsSync(program)) return undefined;
@@ -24,7 +23,7 @@ export async function growCatalog(size: number): Promise<string | undefined> {
 export const flagsToRead = (folder: string | undefined): string[] =>
   folder ? ["--source-root", dirname(folder)] : [];
 
-/** The milliseconds from creating the ClusterCatalog "hub" until a watcher sees it ready. */
+/** Returns the milliseconds from creating the ClusterCatalog "hub" until a watcher sees it ready. */
 export function loadCatalog({ endpoint, api }: Server, folder: string): Promise<number> {
   const collection = `${catalogPath}/clustercatalogs`;
   return withConnections(endpoint, 1, (watcher) =>

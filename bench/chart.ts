@@ -1,11 +1,11 @@
 import { neededAdvantage, type Results, rounded } from "./results.ts";
-import { rowsOf } from "./tables.ts";
+import { buildRows } from "./tables.ts";
 
 const [width, labelWidth, top, rowHeight] = [760, 250, 66, 26];
 
-/** A bar for each ratio to kube-apiserver, on a logarithmic axis, so that "twice as good" and "half as good" are equally long. */
-export function chartOf(results: Results): string {
-  const bars = rowsOf(results, "peer").flatMap(({ figure, advantage }) =>
+/** The axis is logarithmic, so that the bars for "twice as good" and "half as good" are equally long. */
+export function drawChart(results: Results): string {
+  const bars = buildRows(results, "peer").flatMap(({ figure, advantage }) =>
     advantage && figure.unit ? [{ title: figure.title, advantage, needed: neededAdvantage(figure) }] : [],
   );
   const powers = bars.flatMap(({ advantage, needed = 1 }) => [advantage, needed].map(Math.log2));

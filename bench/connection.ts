@@ -1,4 +1,4 @@
-// HTTP/1.1 on a bare TLS socket. The load generator shares the cores with the server, and a full client
+// A Connection speaks HTTP/1.1 on a bare TLS socket. It shares the cores with the server, and a full client
 // would spend more on a request than the server does.
 import { once } from "node:events";
 import { connect, createSecureContext, type SecureContext, type TLSSocket } from "node:tls";
@@ -21,11 +21,11 @@ interface Exchange {
 
 const contexts = new WeakMap<Endpoint, SecureContext>();
 
-/** One request at a time. Any status but 2xx is a failure, so no refusal counts as work done. */
+/** A Connection sends one request at a time. Any status but 2xx fails, so no refusal counts as work done. */
 export class Connection {
   readonly #socket: TLSSocket;
   #exchange: Exchange | undefined;
-  /** The start of a head or of a chunk's size, whose end has not come yet. */
+  /** These bytes start a head or a chunk's size, whose end has not come yet. */
   #partial: Buffer | undefined;
   #expects: "head" | "body" | "size" | "chunk" = "head";
   #remaining = 0;
@@ -66,7 +66,7 @@ export class Connection {
     return JSON.parse(Buffer.concat(pieces).toString()) as T;
   }
 
-  /** Resolves once the watch is open. `onEvent` gets each line, unparsed. A failure of the watch ends the run. */
+  /** Resolves once the watch is open. `onEvent` gets each line, unparsed. A failed watch ends the run. */
   watch(path: string, onEvent: (line: Buffer) => void): Promise<void> {
     let pieces: Buffer[] = [];
     const onBody = (bytes: Buffer): void => {

@@ -1,13 +1,13 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { chartOf } from "./chart.ts";
+import { drawChart } from "./chart.ts";
 import type { Results } from "./results.ts";
 import { harness } from "./support.ts";
-import { tablesOf } from "./tables.ts";
+import { formatTables } from "./tables.ts";
 
 const pathOf = (file: string): string => join(harness.projectRoot, file);
 
-/** Saves the samples, and writes the chart and the marked parts of the page. Cases that did not run keep theirs. */
+/** Saves the samples, and writes the chart and the page's tables. Cases that did not run keep theirs. */
 export function writeDocs({ machine, samples }: Results): void {
   const [saved, page] = [pathOf("bench/results.json"), pathOf("docs/performance.md")];
   const earlier = existsSync(saved) ? (JSON.parse(readFileSync(saved, "utf8")) as Results) : undefined;
@@ -20,8 +20,8 @@ export function writeDocs({ machine, samples }: Results): void {
     saved,
     `{\n  "machine": ${JSON.stringify(machine)},\n  "samples": {\n${lines.join(",\n")}\n  }\n}\n`,
   );
-  writeFileSync(pathOf("docs/performance.svg"), chartOf(results));
-  const tables = tablesOf(results);
+  writeFileSync(pathOf("docs/performance.svg"), drawChart(results));
+  const tables = formatTables(results);
   writeFileSync(
     page,
     readFileSync(page, "utf8").replace(

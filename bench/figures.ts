@@ -1,14 +1,14 @@
-// Every figure: what it is called, what it is compared with, and its target.
+// This table gives each figure its title, its baseline and its target.
 
-/** A bound on the ratio of Chandler's figure to the baseline's, or on the figure itself. */
+/** A Target bounds the ratio of Chandler's figure to the baseline's, or the figure itself. */
 export type Target = { timesBetter: number } | { timesBaseline: number } | { atMost: number };
 
 export interface Figure {
   table: "peer" | "catalog" | "scale" | "other";
   title: string;
-  /** Only for "/s" is more better. */
+  /** More is better only for the unit "/s". */
   unit: "/s" | "ms" | "MiB" | "%" | "";
-  /** In the table "catalog", what the figure is compared with. */
+  /** In the table "catalog", the baseline names what the figure is compared with. */
   baseline?: string;
   target?: Target;
 }
@@ -80,5 +80,5 @@ export const figures = {
   soakEvents: other("Events", ""),
 } satisfies Record<string, Figure>;
 
-/** The soak also has these for each fifth of its time. */
+/** The soak also has a memory and a disk figure for each fifth of its time. */
 export type FigureName = keyof typeof figures | `soak${"Memory" | "Disk"}${1 | 2 | 3 | 4 | 5}`;

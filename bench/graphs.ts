@@ -1,4 +1,4 @@
-// A component graph in a transport archive: a root, groups of 100 below it, and five images in each part.
+// The graph is a transport archive with a root, groups of 100 parts below it, and five images in each part.
 import { join } from "node:path";
 import { discoveries } from "../registry/discovery/discovery.ts";
 import { poll, range } from "./load.ts";
@@ -10,7 +10,7 @@ export const imagesPerPart = 5;
 export const partName = (index: number): string => `example.org/part-${index}`;
 export const versionAt = (release: number): string => `1.0.${release}`;
 
-/** Each release of the root has a new version of the first part. Gives the folder for --source-root. */
+/** Each release of the root has a new version of the first part. Returns the folder for --source-root. */
 export async function writeGraph(parts: number, releases: number): Promise<string> {
   const { descriptor, parentOf } = harness;
   const resources = range(imagesPerPart).map((index) => ({ name: `image-${index}` }));
@@ -71,7 +71,7 @@ export async function resolveGraph({ api }: Server): Promise<void> {
   );
 }
 
-/** Every image but those of one part, so that no two questions have the same answer. */
+/** Asks for every image but those of one part, so that no two questions have the same answer. */
 export function questionWithout(part: number): object {
   return {
     componentRef: { name: "platform" },

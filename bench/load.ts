@@ -1,4 +1,4 @@
-// Ways to put load on a server, and to time it.
+// These functions put load on a server, and time it.
 import { setTimeout as delay } from "node:timers/promises";
 import { Connection, type Request } from "./connection.ts";
 import type { Endpoint } from "./support.ts";
@@ -20,7 +20,7 @@ export function median(values: readonly number[]): number {
   );
 }
 
-/** In milliseconds. */
+/** Returns the milliseconds that `work` takes. */
 export async function timed(work: () => unknown): Promise<number> {
   const startedAt = performance.now();
   await work();
@@ -44,7 +44,7 @@ export async function withConnections<T>(
 export interface Load {
   perSecond: number;
   latencies: number[];
-  /** The load generator's own use of one core. Near 1, it is what was measured. */
+  /** This is the load generator's use of one core. Near 1, the generator was the bottleneck. */
   generatorShare: number;
 }
 
@@ -77,7 +77,7 @@ export function drive(
   });
 }
 
-/** GETs of the paths in a scattered order: a second to warm up, then three that count. */
+/** Gets the paths in a scattered order, for a second to warm up and then for three that count. */
 export async function driveGets(
   endpoint: Endpoint,
   clients: number,
@@ -91,8 +91,8 @@ export async function driveGets(
   return during(3000);
 }
 
-/** The median time of a request, after as many to warm up. `check` sees one reply, and says whether it is right. */
-export function latencyOf<T>(
+/** Returns the median time of a request, after as many to warm up. `check` judges one reply. */
+export function measureLatency<T>(
   endpoint: Endpoint,
   request: Request,
   times: number,

@@ -1,4 +1,4 @@
-// `npm run bench`. docs/performance.md says what each case does.
+// This is the entry point of `npm run bench`. docs/performance.md says what each case does.
 import { statSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { resolve } from "node:path";
@@ -14,11 +14,11 @@ import { type Results, rounded } from "./results.ts";
 import type { Run } from "./run.ts";
 import { startChandler } from "./servers.ts";
 import { harness } from "./support.ts";
-import { tablesOf } from "./tables.ts";
+import { formatTables } from "./tables.ts";
 
 const cases = { objects, discoveries, catalog, scale, soak };
 type CaseName = keyof typeof cases;
-/** These take many minutes, so they run only when named, and once unless --repeats is given. */
+/** These cases take many minutes, so they run only when named, and once unless --repeats is given. */
 const longCases: CaseName[] = ["scale", "soak"];
 
 interface Flags {
@@ -103,6 +103,6 @@ for (const name of program.processedArgs[0] as CaseName[]) {
     await cases[name](run);
   }
 }
-console.log(`\n${Object.values(tablesOf(results)).filter(Boolean).join("\n\n")}`);
+console.log(`\n${Object.values(formatTables(results)).filter(Boolean).join("\n\n")}`);
 for (const what of skipped) console.log(`\nSkipped ${what}.`);
 if (flags.write) writeDocs(results);

@@ -1,7 +1,7 @@
-// The stored objects that both sides are given: Discoveries of 1 KB, ten to a label.
+// Both sides are given the same stored objects: Discoveries of 1 KB, ten to a label.
 import type { KubeObject, ListMeta } from "../registry/generic/object-meta.ts";
 import type { Request } from "./connection.ts";
-import { drive, type Load, latencyOf, poll, range } from "./load.ts";
+import { drive, type Load, measureLatency, poll, range } from "./load.ts";
 import type { Server } from "./servers.ts";
 
 export const clients = 32;
@@ -9,7 +9,7 @@ const perLabel = 10;
 
 export const nameAt = (index: number): string => `question-${String(index).padStart(6, "0")}`;
 
-export function pathsOf({ collection }: Server, count: number): string[] {
+export function listPaths({ collection }: Server, count: number): string[] {
   return range(count).map((index) => `${collection}/${nameAt(index)}`);
 }
 
@@ -43,7 +43,7 @@ export function create(server: Server, start: number, end: number): Promise<Load
   );
 }
 
-/** Waits until Chandler's controller, which works in order, has written the last status. Gives that status. */
+/** Waits until Chandler's controller, which works in order, has written the last status, and returns it. */
 export async function reconciled({ api, collection }: Server, count: number): Promise<object> {
   let status: { observedGeneration?: number } = {};
   await poll("the last status", async () => {
@@ -57,7 +57,7 @@ export function mergePatch(path: string, patch: object): Request {
   return { method: "PATCH", path, type: "application/merge-patch+json", body: JSON.stringify(patch) };
 }
 
-/** A request for each object of the server, in order, that replaces its status. An update costs the peer less than a patch. */
+/** Returns a status update for each object, in order. An update costs the peer less than a patch. */
 export async function statusUpdates(
   { api, collection }: Server,
   statusAt: (index: number) => object,
@@ -79,7 +79,7 @@ export async function statusUpdates(
 
 function listTime(server: Server, query: string, times: number, count: number): Promise<number> {
   const request = { path: `${server.collection}?${query}${server.fromCache}` };
-  return latencyOf<{ items: KubeObject[] }>(
+  return measureLatency<{ items: KubeObject[] }>(
     server.endpoint,
     request,
     times,
@@ -93,6 +93,6 @@ export const wholeListTime = (server: Server, count: number): Promise<number> =>
 export const labelListTime = (server: Server): Promise<number> =>
   listTime(server, "labelSelector=team%3Dteam-500&", 100, perLabel);
 
-export async function revisionOf({ api, collection }: Server): Promise<string> {
+export async function getRevision({ api, collection }: Server): Promise<string> {
   return (await api.get(`${collection}?limit=1`)).metadata.resourceVersion ?? "";
 }

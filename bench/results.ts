@@ -4,16 +4,16 @@ import type { Side } from "./run.ts";
 
 export interface Results {
   machine: string;
-  /** One sample a repeat. */
+  /** Each repeat adds one sample. */
   samples: Partial<Record<FigureName, Partial<Record<Side, number[]>>>>;
 }
 
 export interface Outcome {
   own: number;
   baseline?: number;
-  /** How many times better Chandler's figure is. Below 1, it is worse. */
+  /** Chandler's figure is this many times better. Below 1, it is worse. */
   advantage?: number;
-  /** Undefined without a target, or without the baseline that it needs. */
+  /** The verdict is undefined without a target, or without the baseline that the target needs. */
   isMet?: boolean;
 }
 
@@ -22,7 +22,7 @@ export function medianOf({ samples }: Results, name: FigureName, side: Side = "o
   return values && median(values);
 }
 
-export function outcomeOf(results: Results, name: FigureName, figure: Figure): Outcome | undefined {
+export function judgeFigure(results: Results, name: FigureName, figure: Figure): Outcome | undefined {
   const [own, baseline] = [medianOf(results, name), medianOf(results, name, "baseline")];
   if (own === undefined) return undefined;
   const advantage =

@@ -2,18 +2,18 @@ import type { FigureName } from "./figures.ts";
 import type { OwnServer } from "./servers.ts";
 import type { ChandlerOptions } from "./support.ts";
 
-/** Whose a sample is: Chandler's, or that of what it is compared with. */
+/** A sample is either Chandler's own or the baseline's. */
 export type Side = "own" | "baseline";
 
-/** What a case gets. */
+/** A Run is what each case is given to work with. */
 export interface Run {
   record(this: void, figure: FigureName, side: Side, value: number): void;
   /** Says what was left out, and why. */
   skip(this: void, what: string): void;
   start(this: void, options?: ChandlerOptions): Promise<OwnServer>;
-  /** False leaves kube-apiserver out. */
+  /** Without a peer, kube-apiserver is left out. */
   hasPeer: boolean;
-  /** The folder of the full-size catalog, or of one ten times that. Undefined when there is none. */
+  /** Returns the folder of the full-size catalog, or of one ten times that, if there is one. */
   catalog(this: void, size: 1 | 10): Promise<string | undefined>;
   soakMinutes: number;
 }

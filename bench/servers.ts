@@ -1,4 +1,4 @@
-// The two sides, behind one interface: Chandler, and kube-apiserver on etcd with the same kind as a CRD.
+// Both sides have one interface: Chandler, and kube-apiserver on etcd with the same kind as a CRD.
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { discoveries } from "../registry/discovery/discovery.ts";
@@ -8,28 +8,28 @@ import { type Api, type ChandlerOptions, type Cluster, type Endpoint, harness } 
 export interface Server {
   endpoint: Endpoint;
   api: Api;
-  /** Of Discovery. */
+  /** This is the API version of the kind Discovery. */
   apiVersion: string;
-  /** The Discoveries of the namespace "default". */
+  /** This is the path of the Discoveries in the namespace "default". */
   collection: string;
-  /** What a LIST needs in its query to be served from memory. */
+  /** A LIST needs this parameter to be served from memory. */
   fromCache: string;
-  /** In MiB: resident now, or at the peak. */
+  /** Returns the resident memory in MiB, now or at its peak. */
   memory(field?: "VmRSS" | "VmHWM"): number;
-  /** Kills the server. Gives the milliseconds from starting it again until it is ready and serves `path`. */
+  /** Kills the server, and returns the milliseconds from starting it again until it serves `path`. */
   restart(path: string): Promise<number>;
   stop(): Promise<unknown>;
 }
 
 export interface OwnServer extends Server {
   dataDir: string;
-  /** In MiB. */
+  /** Returns the size of the data folder in MiB. */
   disk(): number;
 }
 
 export const discoveryPath = `/apis/${discoveries.apiVersion}/namespaces/default`;
 
-function memoryOf(processIds: (number | undefined)[], field = "VmRSS"): number {
+function readMemory(processIds: (number | undefined)[], field = "VmRSS"): number {
   const pattern = new RegExp(`${field}:\\s*(\\d+)`);
   const sizes = processIds.map((id) => Number(pattern.exec(readFileSync(`/proc/${id}/status`, "utf8"))?.[1]));
   return sizes.reduce((total, size) => total + size) / 1024;
@@ -46,7 +46,7 @@ async function timeToServe(endpoint: Endpoint, path: string, start: () => Promis
   return elapsedMs;
 }
 
-/** The real program, with its controllers, audit log and metrics. With `cluster`, it is reached through that. */
+/** Starts the real program, with its controllers, audit log and metrics. `cluster` makes it aggregated. */
 export async function startChandler(options: ChandlerOptions): Promise<OwnServer> {
   let running = await harness.startChandler(options);
   const { dataDir, port } = running;
@@ -60,7 +60,7 @@ export async function startChandler(options: ChandlerOptions): Promise<OwnServer
     collection: `${discoveryPath}/discoveries`,
     fromCache: "",
     dataDir,
-    memory: (field) => memoryOf([running.process.child.pid], field),
+    memory: (field) => readMemory([running.process.child.pid], field),
     disk: () =>
       readdirSync(dataDir, { recursive: true, encoding: "utf8" })
         .map((name) => statSync(join(dataDir, name), { throwIfNoEntry: false })?.size ?? 0)
@@ -113,7 +113,7 @@ export async function startPeer(resultSchema: object = {}): Promise<Server & { c
     collection,
     // On etcd 3.4 a consistent list bypasses the cache, and is many times slower.
     fromCache: "resourceVersion=0",
-    memory: (field) => memoryOf(cluster.processIds(), field),
+    memory: (field) => readMemory(cluster.processIds(), field),
     async restart(path) {
       await cluster.killApiserver();
       return timeToServe(endpoint, path, () => cluster.startApiserver());

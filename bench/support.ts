@@ -1,4 +1,4 @@
-// The tests' harness, which carries no types, with the types of what the benchmark uses.
+// The tests' harness carries no types, so this file gives types to what the benchmark uses of it.
 import type { ChildProcess } from "node:child_process";
 import type { KubeObject } from "../registry/generic/object-meta.ts";
 
@@ -13,7 +13,7 @@ export interface Api {
   get<T = KubeObject>(path: string): Promise<T>;
   create(path: string, body: object): Promise<KubeObject>;
   patch(path: string, body: object): Promise<KubeObject>;
-  /** The object, once its Ready condition has this status. */
+  /** Returns the object once its Ready condition has this status. */
   ready(path: string, status?: "True" | "False"): Promise<KubeObject>;
 }
 
@@ -49,7 +49,7 @@ interface Harness {
   connectionOf(this: void, kubeconfig: string): Endpoint;
   projectRoot: string;
   dataFolder: string;
-  /** An empty folder that goes when the process ends. */
+  /** Makes an empty folder that is removed when the process ends. */
   scratch(this: void): string;
   toolPath(this: void, name: string): string | undefined;
   run(this: void, program: string, args: string[]): Promise<string>;

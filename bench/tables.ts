@@ -1,26 +1,26 @@
-// The results as Markdown tables, for the terminal and for docs/performance.md.
+// This file formats the results as Markdown tables, for the terminal and for docs/performance.md.
 import { type Figure, type FigureName, figures } from "./figures.ts";
-import { medianOf, type Outcome, outcomeOf, type Results, rounded } from "./results.ts";
+import { medianOf, type Outcome, judgeFigure, type Results, rounded } from "./results.ts";
 
 export interface Row extends Outcome {
   figure: Figure;
 }
 
-export function rowsOf(results: Results, table: Figure["table"]): Row[] {
+export function buildRows(results: Results, table: Figure["table"]): Row[] {
   return (Object.entries(figures) as [FigureName, Figure][]).flatMap(([name, figure]) => {
-    const outcome = figure.table === table && outcomeOf(results, name, figure);
+    const outcome = figure.table === table && judgeFigure(results, name, figure);
     return outcome ? [{ figure, ...outcome }] : [];
   });
 }
 
-/** By the name of their place in the docs. What was not measured is "". */
-export function tablesOf(results: Results): Record<string, string> {
+/** Returns the tables by the name of their place in the docs. A table that was not measured is "". */
+export function formatTables(results: Results): Record<string, string> {
   const own = ({ own, figure }: Row): string => quantity(own, figure.unit);
   const baseline = ({ baseline, figure }: Row): string => quantity(baseline, figure.unit);
   const table = (name: Figure["table"], heads: string[], cellsOf: (row: Row) => string[]): string =>
     markdown(
       ["Case", ...heads, "Ratio", "Target", "Met"],
-      rowsOf(results, name).map((row) => [row.figure.title, ...cellsOf(row), ...verdictOf(row)]),
+      buildRows(results, name).map((row) => [row.figure.title, ...cellsOf(row), ...formatVerdict(row)]),
     );
   const [ownShare, peerShare] = (["own", "baseline"] as const).map((side) =>
     medianOf(results, "generator", side),
@@ -41,7 +41,7 @@ export function tablesOf(results: Results): Record<string, string> {
   };
 }
 
-function verdictOf({ figure: { target, unit }, advantage, isMet }: Row): string[] {
+function formatVerdict({ figure: { target, unit }, advantage, isMet }: Row): string[] {
   const isShare = !!target && "timesBaseline" in target;
   let ratio = "";
   if (advantage && isShare) ratio = `${rounded(1 / advantage)}× as much`;
@@ -77,7 +77,7 @@ function quantity(value: number | undefined, unit: Figure["unit"]): string {
   return rounded(value, unit === "%" ? 2 : 3) + (unit === "ms" || unit === "MiB" ? ` ${unit}` : unit);
 }
 
-/** Padded as the formatter pads. */
+/** The cells are padded as the formatter would pad them. */
 function markdown(heads: string[], rows: string[][]): string {
   if (rows.length === 0) return "";
   const widths = heads.map((head, column) =>

@@ -1,4 +1,4 @@
-// The full-size catalog: loading it as YAML and as JSON, reading it, and what a load does to other requests.
+// This case loads the full-size catalog as YAML and as JSON, reads it, and times requests during a load.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -11,8 +11,8 @@ import { listCatalogFiles } from "../../artifacts/formats/fbc/files.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { catalogPath, flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
-import { driveGets, latencyOf, median, percentile, timed, withConnections } from "../load.ts";
-import { create, pathsOf, reconciled } from "../objects.ts";
+import { driveGets, measureLatency, median, percentile, timed, withConnections } from "../load.ts";
+import { create, listPaths, reconciled } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { type Server, using } from "../servers.ts";
 import { harness } from "../support.ts";
@@ -35,7 +35,7 @@ export async function catalog(run: Run): Promise<void> {
     await reconciled(server, storedCount);
     const getTime = async (paths: string[]): Promise<number> =>
       median((await driveGets(server.endpoint, 1, paths)).latencies);
-    record("bundleGet", "baseline", await getTime(pathsOf(server, storedCount)));
+    record("bundleGet", "baseline", await getTime(listPaths(server, storedCount)));
     record("bundleGet", "own", await getTime(bundles.map(({ path }) => path)));
     const apis = apisByAnswerSize(bundles.map(({ spec }) => spec));
     await compareQuery(run, server, "query", apis[Math.floor(apis.length / 2)] as Api);
@@ -49,13 +49,13 @@ export async function catalog(run: Run): Promise<void> {
 
   await using(run.start({ flags: flagsToRead(folder) }), async (server) => {
     await create(server, 0, storedCount);
-    await driveGets(server.endpoint, 1, pathsOf(server, storedCount));
+    await driveGets(server.endpoint, 1, listPaths(server, storedCount));
     record("getWhileLoading", "baseline", await getP99During(server, delay(4000)));
     record("getWhileLoading", "own", await getP99During(server, loadCatalog(server, folder)));
   });
 }
 
-/** Times the parsers alone, on text that is already in memory. Gives a copy of the catalog as JSON. */
+/** Times the parsers alone, on text that is already in memory. Returns a copy of the catalog as JSON. */
 async function parseBare({ record }: Run, folder: string): Promise<string> {
   const copy = join(harness.scratch(), "catalog");
   mkdirSync(copy);
@@ -80,7 +80,7 @@ async function parseBare({ record }: Run, folder: string): Promise<string> {
   return copy;
 }
 
-/** Each provided group and kind, from the smallest answer to the largest. */
+/** Returns each provided group and kind, from the smallest answer to the largest. */
 function apisByAnswerSize(bundles: BundleSpec[]): Api[] {
   const answers = new Map<string, { api: Api; bytes: number }>();
   for (const bundle of bundles) {
@@ -91,7 +91,7 @@ function apisByAnswerSize(bundles: BundleSpec[]): Api[] {
   return [...answers.values()].sort((a, b) => a.bytes - b.bytes).map(({ api }) => api);
 }
 
-/** Which bundles provide an API: by a CatalogQuery, and by piping the whole catalog into jq. */
+/** Finds the bundles that provide an API by a CatalogQuery, and by piping the whole catalog into jq. */
 async function compareQuery(
   { record, skip }: Run,
   { endpoint }: Server,
@@ -124,12 +124,12 @@ async function compareQuery(
   const agrees = ({ status }: { status: { total: number } }): boolean =>
     status.total === names.split("\n").length - 1;
   record(figure, "baseline", jqMs);
-  record(figure, "own", await latencyOf(endpoint, request, 20, agrees));
+  record(figure, "own", await measureLatency(endpoint, request, 20, agrees));
 }
 
-/** One client that pauses a millisecond after each reply, and so leaves the cores to the server. */
+/** The one client pauses a millisecond after each reply, and so leaves the cores to the server. */
 function getP99During(server: Server, work: Promise<unknown>): Promise<number> {
-  const paths = pathsOf(server, storedCount);
+  const paths = listPaths(server, storedCount);
   return withConnections(server.endpoint, 1, async (connection) => {
     const latencies: number[] = [];
     const state = { isDone: false };

@@ -1,13 +1,13 @@
-// One component changes under 200 distinct Discoveries of 100 KB. The peer's controller would rewrite 200 statuses.
+// One component changes under 200 distinct Discoveries of 100 KB. The peer must rewrite 200 statuses.
 import { answerFields } from "../../registry/discovery/answer.ts";
 import { componentPath, manifest, questionWithout, resolveGraph, versionAt, writeGraph } from "../graphs.ts";
 import { drive, median, poll, range, timed, withConnections } from "../load.ts";
-import { nameAt, revisionOf, statusUpdates } from "../objects.ts";
+import { nameAt, getRevision, statusUpdates } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { discoveryPath, type Server, startPeer, using } from "../servers.ts";
 
 const count = 200;
-/** The first warms up. */
+/** The first change only warms up. */
 const changes = 4;
 const peerWriters = 8;
 
@@ -29,21 +29,21 @@ export async function discoveries(run: Run): Promise<void> {
     await addDiscoveries(server);
     await api.ready(`${server.collection}/${nameAt(count - 1)}`);
     ({ items: results } = await api.get<{ items: Result[] }>(resultsPath));
-    const before = Number(await revisionOf(server));
+    const before = Number(await getRevision(server));
     const elapsedMs = await timeToWatcher(
       server,
       resultsPath,
       async (release) => () => api.patch(componentPath, { spec: { semver: versionAt(release) } }),
     );
     record("change", "own", elapsedMs);
-    record("changeWrites", "own", (Number(await revisionOf(server)) - before) / changes);
+    record("changeWrites", "own", (Number(await getRevision(server)) - before) / changes);
   });
   if (!run.hasPeer) return;
 
   await using(startPeer(answerFields), async (peer) => {
     await addDiscoveries(peer);
     const elapsedMs = await timeToWatcher(peer, peer.collection, async (release) => {
-      // Made beforehand: the peer is not charged for working the results out.
+      // The updates are built beforehand, so the peer is not charged for working the results out.
       const updates = await statusUpdates(peer, (index) => {
         const { component, total, results: rows } = results[index] as Result;
         return { component: { ...component, version: versionAt(release) }, total, results: rows };
@@ -63,7 +63,7 @@ async function addDiscoveries({ api, apiVersion, collection }: Server): Promise<
     });
 }
 
-/** The median time from the start of a change until a watcher has all results of the new release. */
+/** Returns the median time from the start of a change until a watcher has all results of the new release. */
 function timeToWatcher(
   { endpoint, api }: Server,
   path: string,

@@ -1,4 +1,4 @@
-// 10,000 objects on each side in turn: writes, reads, watches, memory and a restart. Then reads through the aggregator.
+// This case gives each side 10,000 objects, and measures writes, reads, watches, memory and a restart.
 import { setTimeout as delay } from "node:timers/promises";
 import { flagsToRead, loadCatalog } from "../catalogs.ts";
 import { drive, driveGets, percentile, timed, withConnections } from "../load.ts";
@@ -8,9 +8,9 @@ import {
   labelListTime,
   mergePatch,
   nameAt,
-  pathsOf,
+  listPaths,
   reconciled,
-  revisionOf,
+  getRevision,
   statusUpdates,
   wholeListTime,
 } from "../objects.ts";
@@ -20,7 +20,7 @@ import { type Server, startPeer, using } from "../servers.ts";
 const count = 10_000;
 const warmUp = 2000;
 const watchers = 1000;
-/** For the work that follows a start. */
+/** The work that follows a start gets this long to finish. */
 const settlingMs = 5000;
 
 export async function objects(run: Run): Promise<void> {
@@ -40,7 +40,7 @@ export async function objects(run: Run): Promise<void> {
   if (!run.hasPeer) return;
 
   await using(startPeer(), async (peer) => {
-    // What Chandler's controller did there, so that both sides hold the same objects.
+    // The peer gets the statuses that Chandler's controller wrote, so that both hold the same objects.
     await measure(run, "baseline", peer, async (start) => {
       const updates = await statusUpdates(peer, () => status);
       return timed(() => drive(peer.endpoint, clients, (index) => updates[start + index]));
@@ -49,7 +49,7 @@ export async function objects(run: Run): Promise<void> {
     const options = { dataDir, flags: flagsToRead(catalog), cluster: peer.cluster };
     await using(run.start(options), async (server) => {
       await delay(settlingMs);
-      const { perSecond } = await driveGets(server.endpoint, clients, pathsOf(server, count));
+      const { perSecond } = await driveGets(server.endpoint, clients, listPaths(server, count));
       record("aggregatedGet", "own", perSecond);
       record("aggregatedList", "own", await wholeListTime(server, count));
     });
@@ -62,7 +62,7 @@ async function restart({ record }: Run, side: Side, server: Server): Promise<voi
   record("memoryAfterRestart", side, server.memory());
 }
 
-/** `giveStatus` gives the milliseconds that it took until those objects had their status. */
+/** `giveStatus` returns the milliseconds that it took until those objects had their status. */
 async function measure(
   { record }: Run,
   side: Side,
@@ -76,7 +76,7 @@ async function measure(
   record("create", side, creates.perSecond);
   record("createAndStatus", side, 1 / (1 / creates.perSecond + statusMs / 1000 / (count - warmUp)));
 
-  const gets = await driveGets(server.endpoint, clients, pathsOf(server, count));
+  const gets = await driveGets(server.endpoint, clients, listPaths(server, count));
   record("memory", side, server.memory());
   const listMs = await wholeListTime(server, count);
   record("get", side, gets.perSecond);
@@ -90,9 +90,9 @@ async function measure(
   record("aggregatedList", side, listMs);
 }
 
-/** The p99 from sending a patch until a watcher has its event, over all watchers of 50 patches. */
+/** Returns the p99 from sending a patch until a watcher has its event, over all watchers of 50 patches. */
 async function eventLatency(server: Server): Promise<number> {
-  const path = `${server.collection}?watch=true&resourceVersion=${await revisionOf(server)}`;
+  const path = `${server.collection}?watch=true&resourceVersion=${await getRevision(server)}`;
   return withConnections(server.endpoint, watchers, async (...connections) => {
     const latencies: number[] = [];
     let sentAt = 0;
@@ -103,7 +103,7 @@ async function eventLatency(server: Server): Promise<number> {
     for (const connection of connections) await connection.watch(path, onEvent);
     await withConnections(server.endpoint, 1, async (writer) => {
       for (let round = 0; round < 60; round++) {
-        // The first ten warm up.
+        // The first ten rounds only warm up.
         if (round === 10) latencies.length = 0;
         const delivered = new Promise<void>((resolve) => {
           onAll = resolve;

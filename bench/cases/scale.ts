@@ -1,8 +1,8 @@
-// Chandler against itself at ten times the size. Each sort of data has a server of its own.
+// This case compares Chandler with itself at ten times the size. Each sort of data has its own server.
 import { flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
 import { imagesPerPart, manifest, questionWithout, resolveGraph, writeGraph } from "../graphs.ts";
 import { driveGets, median, range, timed } from "../load.ts";
-import { create, labelListTime, nameAt, pathsOf, reconciled, wholeListTime } from "../objects.ts";
+import { create, labelListTime, nameAt, listPaths, reconciled, wholeListTime } from "../objects.ts";
 import type { Run, Side } from "../run.ts";
 import { discoveryPath, type Server, using } from "../servers.ts";
 
@@ -25,7 +25,7 @@ function withObjects({ record, start }: Run, side: Side, size: number): Promise<
       side,
       await timed(() => create(server, 0, count).then(() => reconciled(server, count))),
     );
-    record("scaleGet", side, await getTime(server, pathsOf(server, count)));
+    record("scaleGet", side, await getTime(server, listPaths(server, count)));
     record("scaleList", side, await wholeListTime(server, count));
     record("scaleLabelList", side, await labelListTime(server));
     record("scaleMemory", side, server.memory());

@@ -1,11 +1,11 @@
-// Mixed work at a steady pace, with as many objects going as coming. Memory and disk must level off.
+// This case does mixed work at a steady pace, deleting as much as it creates. Memory and disk must level off.
 
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { catalogPath, loadCatalog } from "../catalogs.ts";
 import type { Connection } from "../connection.ts";
 import { median, range, withConnections } from "../load.ts";
-import { create, creation, mergePatch, nameAt, reconciled, revisionOf } from "../objects.ts";
+import { create, creation, mergePatch, nameAt, reconciled, getRevision } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { type Server, using } from "../servers.ts";
 import { harness } from "../support.ts";
@@ -33,7 +33,7 @@ export async function soak({ record, start, soakMinutes }: Run): Promise<void> {
     await loadCatalog(server, join(folders.root, "hub"));
     await create(server, 0, count);
     await reconciled(server, count);
-    const revision = Number(await revisionOf(server));
+    const revision = Number(await getRevision(server));
     const endsAt = performance.now() + soakMinutes * 60_000;
     const repeat: Repeat = (intervalMs, step) =>
       withConnections(server.endpoint, 1, async (connection) => {
@@ -52,7 +52,7 @@ export async function soak({ record, start, soakMinutes }: Run): Promise<void> {
       }),
     ]);
     if (events.bundles === 0) throw new Error("no catalog update reached a watcher");
-    record("soakWrites", "own", Number(await revisionOf(server)) - revision);
+    record("soakWrites", "own", Number(await getRevision(server)) - revision);
     record("soakEvents", "own", events.objects + events.bundles);
     for (const fifth of [1, 2, 3, 4, 5] as const) {
       const part = (values: number[]): number[] =>

@@ -17,20 +17,20 @@ import type { Resolution, SourceRequest } from "./source.ts";
 const minFolderPollMs = 1000;
 const maxFolderPollMs = 30_000;
 
-/** The last load of a catalog, so that neither an unchanged folder nor a broken image is read again. */
+/** An Attempt records the last load, so that neither an unchanged folder nor a broken image is read again. */
 interface Attempt {
-  intent: string;
+  generation: string;
   resolution: Resolution;
   failure?: ReasonError;
 }
 
 export function startControllers(context: Context, { catalogs }: { catalogs: CatalogContent }): Stoppable[] {
   const { registry, content, sources, logger, baseUrl } = context;
-  // Polls are light and share a thread. A load has one to itself, which ends with it and returns its memory.
+  // Polls are light and share a thread. Each load has its own thread, whose end returns the load's memory.
   const poller = new TaskThread<typeof pollTasks>(new URL("./poll-worker.js", import.meta.url), 90_000);
   const loaders = new ThreadPool<typeof loadTasks>(new URL("./load-worker.js", import.meta.url), 2, 0);
   const attempts = new Map<string, Attempt>();
-  const urlsOf = ({ metadata }: ClusterCatalog): { base: string } => ({
+  const buildUrls = ({ metadata }: ClusterCatalog): { base: string } => ({
     base: `${baseUrl}/catalogs/${metadata.name}`,
   });
 
@@ -70,7 +70,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     const pauseMs = Math.max(minFolderPollMs, 5 * (performance.now() - startedAt));
     if (directory) folderPollsMs.set(metadata.name, Math.min(pauseMs, maxFolderPollMs));
     if (isServing(catalog, resolution))
-      conditions.markServing(status, catalog.status?.summary).setFields({ urls: urlsOf(catalog) });
+      conditions.markServing(status, catalog.status?.summary).setFields({ urls: buildUrls(catalog) });
     else await load(catalog, status, { ...request, ...resolution }, signal);
     return { requeueAfterMs: pollIntervalMs(catalog) };
   }
@@ -78,7 +78,8 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
   /** Throws the failure of the last load again when the source has not changed since. */
   function isServing(catalog: ClusterCatalog, resolution: Resolution): boolean {
     const attempt = attempts.get(catalog.metadata.name);
-    const wasTried = attempt?.intent === generationKey(catalog) && jsonEqual(attempt.resolution, resolution);
+    const wasTried =
+      attempt?.generation === generationKey(catalog) && jsonEqual(attempt.resolution, resolution);
     if (wasTried && attempt.failure) throw attempt.failure;
     const { contentDigest, resolvedSource } = catalog.status ?? {};
     return (
@@ -95,7 +96,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     signal: AbortSignal,
   ): Promise<void> {
     const attempt: Attempt = {
-      intent: generationKey(catalog),
+      generation: generationKey(catalog),
       resolution: { resolvedSource: request.resolvedSource, fingerprint: request.fingerprint },
     };
     return content.stage(async (stage) => {
@@ -126,7 +127,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
         resolvedSource,
         summary,
         problems: problems.length > 0 ? problems : undefined,
-        urls: urlsOf(catalog),
+        urls: buildUrls(catalog),
         lastUnpacked: isNew ? timeAfter(before.lastUnpacked) : before.lastUnpacked,
       });
       // The stage keeps the content from being swept only until this function returns.
@@ -158,7 +159,7 @@ function explain(error: unknown, { spec }: ClusterCatalog): ReasonError {
   return new ReasonError(reason, message, { isStalled });
 }
 
-/** Now, but later than `earlier`: this is the Last-Modified of the content, and has only whole seconds. */
+/** Returns a time after `earlier`, because Last-Modified must rise and has only whole seconds. */
 function timeAfter(earlier: string | undefined): string {
   return `${new Date(Math.max(Date.now(), earlier ? Date.parse(earlier) + 1000 : 0)).toISOString().slice(0, 19)}Z`;
 }

@@ -1,4 +1,4 @@
-// Fetches and compiles one catalog, in a thread that ends with the load.
+// This worker fetches and compiles one catalog, and ends with the load.
 import { join } from "node:path";
 import type { CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
 import { compileCatalog } from "../../artifacts/formats/fbc/compile.ts";
@@ -9,7 +9,7 @@ import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "../../registry/catalog/index-file.ts";
-import { localFolder, type Resolution, type SourceRequest } from "./source.ts";
+import { resolveFolder, type Resolution, type SourceRequest } from "./source.ts";
 
 export interface Compiled extends Pick<CatalogIndex, "summary" | "problems"> {
   file: string;
@@ -31,13 +31,13 @@ async function load(
   if (git && source.git) {
     const { checkoutGit } = await import("../../artifacts/sources/git/repository.ts");
     context.progress(`fetching ${git.url}`);
-    // By the user's ref, since not every server hands out a commit by its id. The ref may have moved on.
+    // Git fetches the user's ref, because not every server serves a commit by id. The ref may have moved.
     git.ref = await checkoutGit({ ...source.git, ref: source.git.ref || undefined }, access, {
       destination,
       signal: context.signal,
     });
   }
-  const files = image || git ? destination : await localFolder(request);
+  const files = image || git ? destination : await resolveFolder(request);
   const file = join(folder, "all.jsonl");
   context.progress("parsing its files");
   try {

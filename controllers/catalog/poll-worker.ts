@@ -1,11 +1,11 @@
-// Polls catalogs' sources. This thread stays, so it loads only the clients that it needs.
+// This worker polls catalogs' sources. It lives long, so it imports only the clients that it needs.
 import { fingerprintFolder } from "../../artifacts/formats/fbc/files.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
-import { localFolder, type Resolution, type SourceRequest } from "./source.ts";
+import { resolveFolder, type Resolution, type SourceRequest } from "./source.ts";
 
-/** What the source stands for right now, at the cost of one request at most. */
+/** Resolves the source to a digest, a commit or a fingerprint, with at most one request. */
 async function resolve(request: SourceRequest, { signal }: TaskContext): Promise<Resolution> {
   const {
     source: { type, image, git, directory },
@@ -27,7 +27,10 @@ async function resolve(request: SourceRequest, { signal }: TaskContext): Promise
     const ref = await resolveGitRef({ url: git.url, ref: git.ref || undefined }, access, signal);
     return { resolvedSource: { type, git: { url: origin + pathname, ref, path: git.path } } };
   }
-  return { resolvedSource: { type, directory }, fingerprint: fingerprintFolder(await localFolder(request)) };
+  return {
+    resolvedSource: { type, directory },
+    fingerprint: fingerprintFolder(await resolveFolder(request)),
+  };
 }
 
 export const tasks = { resolve };

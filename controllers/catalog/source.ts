@@ -1,4 +1,4 @@
-// What the threads that poll and load a catalog's source have in common.
+// The workers that poll and load a catalog's source share these definitions.
 import { stat } from "node:fs/promises";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { resolveBelow } from "../../artifacts/sources/source-root.ts";
@@ -13,11 +13,11 @@ export interface SourceRequest {
 
 export interface Resolution {
   resolvedSource: ResolvedSource;
-  /** For a folder, which has no digest: changes when its files do. */
+  /** A folder has no digest, so its fingerprint shows that its files have changed. */
   fingerprint?: string;
 }
 
-export async function localFolder({ source, sourceRoot }: SourceRequest): Promise<string> {
+export async function resolveFolder({ source, sourceRoot }: SourceRequest): Promise<string> {
   const path = source.directory?.path ?? "";
   if (!sourceRoot)
     throw new ReasonError("SourceNotAllowed", "Directory sources are off; start Chandler with --source-root");

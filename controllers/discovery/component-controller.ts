@@ -12,10 +12,10 @@ import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
 import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
 import type { StatusWriter } from "../runtime/status.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
-import { configurationOf, intervalOf } from "./configuration.ts";
-import type { HeldGraph, tasks } from "./ocm-worker.ts";
+import { loadConfiguration, parseInterval } from "./configuration.ts";
+import type { StoredGraph, tasks } from "./ocm-worker.ts";
 
-/** How many graphs are searched for a descriptor before it is fetched. */
+/** A descriptor is looked for in at most this many stored graphs before it is fetched. */
 const maxHeldGraphs = 16;
 
 export function startComponentController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
@@ -42,23 +42,23 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       const message = "the graph is not verified as spec.verify asks; clear spec.suspend to resolve it again";
       return void status.mark(stalled({ reason: "Suspended", message })).setFields({ graph: undefined });
     }
-    await resolve(component, readyRepositoryOf(component), status, signal);
-    return { requeueAfterMs: intervalOf(component) };
+    await resolve(component, getReadyRepository(component), status, signal);
+    return { requeueAfterMs: parseInterval(component) };
   }
 
-  /** The last good graph outlasts a failure, unless it was taken before `verify` was set, or under other keys. */
+  /** The last good graph outlasts a failure, unless it was resolved without `verify` or under other keys. */
   async function holdsDistrustedGraph(component: Component): Promise<boolean> {
-    const [graph] = heldGraphsOf([component]);
+    const [graph] = listStoredGraphs([component]);
     if (!graph || !component.spec.verify?.length) return false;
     // A key that cannot be read just now is no evidence against a graph that was verified.
     const keys = await Promise.allSettled(
-      component.spec.verify.map((entry) => verificationOf(component, entry)),
+      component.spec.verify.map((entry) => readVerification(component, entry)),
     );
     const verify = keys.flatMap((key) => (key.status === "fulfilled" ? [key.value] : []));
     return !(await thread.run("isTrusted", { graph, verify }));
   }
 
-  function readyRepositoryOf({
+  function getReadyRepository({
     metadata: { namespace = "" },
     spec: {
       repositoryRef: { name },
@@ -82,7 +82,11 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       status: { component: current, graph: currentGraph } = {},
     } = component;
     const { repositorySpec } = repository.spec;
-    const { reach, resolvers, effectiveOCMConfig } = await configurationOf(context, component, repository);
+    const { repositoryAccess, resolvers, effectiveOCMConfig } = await loadConfiguration(
+      context,
+      component,
+      repository,
+    );
     const request = {
       repositorySpec,
       resolvers,
@@ -93,20 +97,24 @@ export function startComponentController(context: Context, thread: TaskThread<ty
         spec.downgradePolicy !== "Allow" && current?.component === spec.component
           ? current.version
           : undefined,
-      verify: await Promise.all((spec.verify ?? []).map((entry) => verificationOf(component, entry))),
+      verify: await Promise.all((spec.verify ?? []).map((entry) => readVerification(component, entry))),
       onMissingReference: spec.onMissingReference ?? "Fail",
     };
     const neighbours = registry
       .list(components, namespace)
       .filter((other) => jsonEqual(other.status?.component?.repositorySpec, repositorySpec));
-    const held = heldGraphsOf([component, ...neighbours]);
+    const held = listStoredGraphs([component, ...neighbours]);
     await content.stage(async (stage) => {
       const run = (): ReturnType<typeof tasks.resolve> =>
         observeFetch(
           components,
           "load",
           signal,
-          thread.run("resolve", { ...reach, request, namespace, held, folder: stage.folder }, { signal }),
+          thread.run(
+            "resolve",
+            { ...repositoryAccess, request, namespace, held, folder: stage.folder },
+            { signal },
+          ),
         );
       // A routine poll shows no progress, so that a large graph that has not changed causes no write.
       const progress = { reason: "ResolutionInProgress", message: "fetching the graph" };
@@ -131,7 +139,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     });
   }
 
-  function heldGraphsOf(holders: Component[]): HeldGraph[] {
+  function listStoredGraphs(holders: Component[]): StoredGraph[] {
     const namespace = holders[0]?.metadata.namespace ?? "";
     const digests = new Set(holders.flatMap(({ status }) => status?.graph?.digest ?? []));
     return [...digests]
@@ -139,7 +147,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       .map((digest) => ({ namespace, digest, path: content.pathOf(digest) }));
   }
 
-  async function verificationOf(
+  async function readVerification(
     { metadata }: Component,
     { signature, value = "", secretRef }: NonNullable<Component["spec"]["verify"]>[number],
   ): Promise<Verification> {
@@ -160,7 +168,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     explain: (error) => withReason(error, "GetComponentVersionFailed"),
     async onFailure(component, _error, status) {
       if (await holdsDistrustedGraph(component)) status.setFields({ graph: undefined });
-      return { maxBackoffMs: intervalOf(component) };
+      return { maxBackoffMs: parseInterval(component) };
     },
   })
     .watchesReferenced(

@@ -1,4 +1,4 @@
-// From `ocmConfig` entries to the credentials and resolvers that they hold.
+// This file turns `ocmConfig` entries into the credentials and resolvers that they hold.
 import type { Credential } from "../../artifacts/formats/oci/docker-config.ts";
 import { parseOcmConfig } from "../../artifacts/formats/ocm/config.ts";
 import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
@@ -16,17 +16,17 @@ import type { RepositoryAccess } from "./ocm-worker.ts";
 type Configured = Repository | Component;
 
 export interface Configuration {
-  reach: RepositoryAccess;
+  repositoryAccess: RepositoryAccess;
   resolvers: Resolver[];
   effectiveOCMConfig: ConfigReference[] | undefined;
 }
 
-export function intervalOf({ spec }: Configured): number {
+export function parseInterval({ spec }: Configured): number {
   return Math.max(parseDuration(spec.interval), 1000);
 }
 
-/** `repository` is the object itself, or a Component's parent, whose propagated entries it inherits if it has none. */
-export async function configurationOf(
+/** `repository` is the object itself or a Component's parent. A Component without entries inherits them. */
+export async function loadConfiguration(
   context: Context,
   object: Configured,
   repository: Repository,
@@ -47,7 +47,7 @@ export async function configurationOf(
     const parts = await Promise.all(effective.map((entry) => readEntry(context, namespace, entry)));
     const location = parseRepositorySpec(repository.spec.repositorySpec);
     return {
-      reach: {
+      repositoryAccess: {
         access: await sources.tenantAccess(parts.flatMap((part) => part.credentials)),
         sourceRoot: sources.rootFor(location.type === "CTF" ? location.filePath : "."),
       },
@@ -66,16 +66,16 @@ function propagatedBy({ status }: Configured): ConfigReference[] {
 function expand({ registry }: Context, namespace: string, entry: ConfigReference): ConfigReference[] {
   const { kind, name, policy } = entry;
   if (kind === "Secret" || kind === "ConfigMap") return [entry];
-  const lender =
+  const referenced =
     kind === "Repository"
       ? registry.get(repositories, namespace, name)
       : registry.get(components, namespace, name);
-  if (!lender?.status?.observedGeneration)
+  if (!referenced?.status?.observedGeneration)
     throw new Error(`the ${kind} ${name} does not exist in this namespace, or was not reconciled yet`);
-  return propagatedBy(lender).map((borrowed) => ({ ...borrowed, policy }));
+  return propagatedBy(referenced).map((borrowed) => ({ ...borrowed, policy }));
 }
 
-/** Always from the object's own namespace, whatever the entry says. */
+/** An entry is always read from the object's own namespace, whichever namespace the entry names. */
 async function readEntry(
   { sources }: Context,
   namespace: string,

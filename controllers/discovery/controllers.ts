@@ -26,7 +26,7 @@ export function startControllers(context: Context): Stoppable[] {
   ];
 }
 
-/** A Discovery's status says only whether there is a graph, so a new version of the graph writes none of them. */
+/** A Discovery's status says only whether a graph exists, so a new version of the graph causes no write. */
 function startReadinessController(context: Context): Stoppable {
   return controllerFor(context, discoveries, { concurrency: 64 })
     .watchesReferenced(

@@ -1,4 +1,4 @@
-// The part of resolving that touches repositories. It runs in a worker thread.
+// This worker does the part of resolving that reads repositories.
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { sha256Digest } from "../../artifacts/formats/oci/digest.ts";
@@ -21,7 +21,7 @@ export interface RepositoryAccess {
   sourceRoot?: string;
 }
 
-export interface HeldGraph {
+export interface StoredGraph {
   namespace: string;
   digest: string;
   path: string;
@@ -30,8 +30,8 @@ export interface HeldGraph {
 interface ResolveInput extends RepositoryAccess {
   request: ResolveRequest;
   namespace: string;
-  /** Graphs whose descriptors need not be fetched again, the likeliest first. */
-  held: HeldGraph[];
+  /** The descriptors of these graphs need not be fetched again. The likeliest graph comes first. */
+  held: StoredGraph[];
   folder: string;
 }
 
@@ -41,24 +41,24 @@ export interface Resolved {
   root: { component: string; version: string; digest: Digest };
 }
 
-async function readHeld({ namespace, digest, path }: HeldGraph): Promise<Graph | undefined> {
+async function readStoredGraph({ namespace, digest, path }: StoredGraph): Promise<Graph | undefined> {
   try {
     const bytes = await readFile(path);
     return sha256Digest(bytes) === digest ? decodeGraph(bytes.toString(), namespace) : undefined;
   } catch {
-    // What cannot be reused is fetched.
+    // The descriptors of a graph that cannot be read are fetched again.
     return undefined;
   }
 }
 
-/** Each graph is read when it is first needed. */
-function heldNodes(graphs: HeldGraph[]): ResolveEnvironment["held"] {
+/** Returns a lookup that reads each graph when it is first needed. */
+function lookUpStoredNodes(graphs: StoredGraph[]): ResolveEnvironment["held"] {
   const indexes: Promise<Map<string, GraphNode>>[] = [];
   const keyOf = ({ repository, descriptor: { component } }: GraphNode): string =>
     [repository.key, component.name, component.version].join(" ");
   return async (...address) => {
     for (const [position, graph] of graphs.entries()) {
-      indexes[position] ??= readHeld(graph).then(
+      indexes[position] ??= readStoredGraph(graph).then(
         (held) => new Map(held?.nodes.map((node) => [keyOf(node), node])),
       );
       const node = (await indexes[position]).get(address.join(" "));
@@ -69,10 +69,10 @@ function heldNodes(graphs: HeldGraph[]): ResolveEnvironment["held"] {
 }
 
 async function resolve(
-  { request, namespace, held, folder, ...reach }: ResolveInput,
+  { request, namespace, held, folder, ...repositoryAccess }: ResolveInput,
   { signal }: TaskContext,
 ): Promise<Resolved> {
-  const graph = await resolveGraph(request, { ...reach, signal, held: heldNodes(held) });
+  const graph = await resolveGraph(request, { ...repositoryAccess, signal, held: lookUpStoredNodes(held) });
   const bytes = Buffer.from(encodeGraph(graph, namespace, request.verify.length > 0));
   const file = join(folder, "graph.jsonl");
   await writeFile(file, bytes);
@@ -88,9 +88,15 @@ async function resolve(
   };
 }
 
-/** Whether a graph was verified when it was resolved, and its root is signed with these keys. */
-async function isTrusted({ graph, verify }: { graph: HeldGraph; verify: Verification[] }): Promise<boolean> {
-  const held = await readHeld(graph);
+/** A graph is trusted if it was verified when it was resolved, and its root is signed with these keys. */
+async function isTrusted({
+  graph,
+  verify,
+}: {
+  graph: StoredGraph;
+  verify: Verification[];
+}): Promise<boolean> {
+  const held = await readStoredGraph(graph);
   if (!held?.verified) return false;
   try {
     verifyRoot(held.nodes[0] as GraphNode, verify);
@@ -103,9 +109,9 @@ async function isTrusted({ graph, verify }: { graph: HeldGraph; verify: Verifica
 export const tasks = {
   resolve,
   check: (
-    { repositorySpec, ...reach }: RepositoryAccess & { repositorySpec: unknown },
+    { repositorySpec, ...repositoryAccess }: RepositoryAccess & { repositorySpec: unknown },
     { signal }: TaskContext,
-  ): Promise<void> => checkRepository(repositorySpec, { ...reach, signal }),
+  ): Promise<void> => checkRepository(repositorySpec, { ...repositoryAccess, signal }),
   isTrusted,
 };
 

@@ -6,7 +6,7 @@ import { findCondition } from "../../registry/generic/conditions.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey } from "../runtime/controller.ts";
-import { configurationOf, intervalOf } from "./configuration.ts";
+import { loadConfiguration, parseInterval } from "./configuration.ts";
 import type { tasks } from "./ocm-worker.ts";
 
 export function startRepositoryController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
@@ -14,7 +14,7 @@ export function startRepositoryController(context: Context, thread: TaskThread<t
     concurrency: 64,
     perNamespace: 16,
     explain: (error) => withReason(error, "GetRepositoryFailed"),
-    onFailure: (repository) => ({ maxBackoffMs: intervalOf(repository) }),
+    onFailure: (repository) => ({ maxBackoffMs: parseInterval(repository) }),
   });
   // A Component that is written or refreshed does not wait out its Repository's backoff.
   controller.onChange(components, (current, previous) => {
@@ -28,10 +28,14 @@ export function startRepositoryController(context: Context, thread: TaskThread<t
     const { metadata, spec } = repository;
     if (metadata.deletionTimestamp) return undefined;
     if (spec.suspend) return void status.markSuspended();
-    const { reach, effectiveOCMConfig } = await configurationOf(context, repository, repository);
-    const check = thread.run("check", { ...reach, repositorySpec: spec.repositorySpec }, { signal });
+    const { repositoryAccess, effectiveOCMConfig } = await loadConfiguration(context, repository, repository);
+    const check = thread.run(
+      "check",
+      { ...repositoryAccess, repositorySpec: spec.repositorySpec },
+      { signal },
+    );
     await observeFetch(repositories, "poll", signal, check);
     status.markReady("the repository can be reached").setFields({ effectiveOCMConfig });
-    return { requeueAfterMs: intervalOf(repository) };
+    return { requeueAfterMs: parseInterval(repository) };
   });
 }

@@ -1,11 +1,11 @@
 export interface TaskContext {
   signal: AbortSignal;
   progress(this: void, message: string): void;
-  /** Marks bytes of the result to be moved, not copied. Each must have a buffer of its own. */
+  /** Marks blocks of the result to be moved instead of copied. Each block must have its own buffer. */
   handOver(this: void, blocks: Uint8Array[]): Uint8Array[];
 }
 
-/** What a worker thread offers, by name. Inputs and results are plain data. */
+/** Tasks are the functions that a worker thread offers. Their inputs and results are plain data. */
 export type Tasks = Record<string, (input: never, context: TaskContext) => unknown>;
 
 export type ToWorker = { id: number; task: string; input: unknown } | { id: number; abort: true };

@@ -1,7 +1,7 @@
 import { parentPort } from "node:worker_threads";
 import type { FromWorker, TaskContext, Tasks, ToWorker } from "./protocol.ts";
 
-/** The body of a worker thread: runs the tasks that its TaskThread sends. */
+/** Runs, inside a worker thread, the tasks that its TaskThread sends. */
 export function serveTasks(tasks: Tasks): void {
   const running = new Map<number, AbortController>();
   const send = (message: FromWorker, moved?: ArrayBuffer[]): void => parentPort?.postMessage(message, moved);

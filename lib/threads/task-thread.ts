@@ -16,10 +16,10 @@ export type InputOf<T extends Tasks, Name extends keyof T> = Parameters<T[Name]>
 export type ResultOf<T extends Tasks, Name extends keyof T> = Awaited<ReturnType<T[Name]>>;
 
 const heapMegabytes = 2048;
-/** How long an aborted task has to stop by itself, and to end the programs that it started. */
+/** An aborted task has this long to stop by itself, and to end the programs that it started. */
 const abortGraceMs = 1000;
 
-/** A worker thread that starts when it is needed, and ends (returning its memory) once it has been idle. */
+/** A TaskThread starts its worker on demand, and ends it after an idle time to return its memory. */
 export class TaskThread<T extends Tasks> {
   readonly #script: URL;
   readonly #idleMs: number;

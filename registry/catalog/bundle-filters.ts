@@ -3,7 +3,7 @@ import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseLooseVersion } from "../../lib/versions/version.ts";
 import type { LoadedCatalog } from "./catalog-content.ts";
 import type { StoredBundle, StoredIndex } from "./index-file.ts";
-import { relevanceByPackage } from "./search.ts";
+import { scorePackages } from "./search.ts";
 import { upgradesFrom } from "./upgrade-edges.ts";
 
 export interface BundleFilters {
@@ -25,14 +25,14 @@ export interface Match {
 
 type Filter = (bundle: StoredBundle) => boolean;
 
-/** The bundles of one catalog that pass every filter given, those of each package newest first. */
+/** Returns the bundles of one catalog that pass every filter, newest first within each package. */
 export async function matchBundles(
   { name, index }: LoadedCatalog,
   priority: number,
   filters: BundleFilters,
 ): Promise<Match[]> {
-  const relevance = filters.search?.trim() ? await relevanceByPackage(index, filters.search) : undefined;
-  const tests = testsOf(index, filters);
+  const relevance = filters.search?.trim() ? await scorePackages(index, filters.search) : undefined;
+  const tests = compileFilters(index, filters);
   const matches: Match[] = [];
   for (const bundle of index.bundles) {
     if (relevance?.has(bundle.package) === false || !tests.every((test) => test(bundle))) continue;
@@ -47,7 +47,7 @@ export async function matchBundles(
   return matches;
 }
 
-function testsOf(
+function compileFilters(
   index: StoredIndex,
   { package: name, providesAPI: api, installMode, channels = [], version, upgradeFrom }: BundleFilters,
 ): Filter[] {

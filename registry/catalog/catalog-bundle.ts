@@ -1,10 +1,10 @@
 import { type ViewKind, viewKind } from "../generic/kind.ts";
 import { list, object, optional, type Static, text, textList } from "../generic/schema/fields.ts";
 import type { CatalogContent } from "./catalog-content.ts";
-import { api, catalogView, deprecatedColumn, deprecation, placeFields } from "./view-fields.ts";
+import { api, catalogView, deprecatedColumn, deprecation, packageFields } from "./view-fields.ts";
 
 export const bundleSpec = object("A bundle: one installable version of a package.", {
-  ...placeFields,
+  ...packageFields,
   bundle: text("The name of the bundle."),
   version: text("Its version."),
   release: optional(text("Orders rebuilds of one version.")),

@@ -1,7 +1,7 @@
 import { type ViewKind, viewKind } from "../generic/kind.ts";
 import { list, object, optional, text, textList } from "../generic/schema/fields.ts";
 import type { CatalogContent } from "./catalog-content.ts";
-import { catalogView, deprecatedColumn, deprecation, placeFields } from "./view-fields.ts";
+import { catalogView, deprecatedColumn, deprecation, packageFields } from "./view-fields.ts";
 
 export function catalogChannels(content: CatalogContent): ViewKind {
   return viewKind({
@@ -12,7 +12,7 @@ export function catalogChannels(content: CatalogContent): ViewKind {
     description: "A channel of a package with its upgrade graph, named catalog:package:channel. Read-only.",
     properties: {
       spec: object("The channel.", {
-        ...placeFields,
+        ...packageFields,
         channel: text("The name of the channel."),
         head: optional(text("The bundle that no other in the channel replaces or skips.")),
         entries: optional(

@@ -13,7 +13,7 @@ import type { tasks } from "./indexing-worker.ts";
 
 type Section = "packages" | "channels" | "bundles";
 
-/** A row of a catalog view, whose `spec` is an entry of the index. */
+/** A CatalogRow is a row of a catalog view, whose `spec` is an entry of the index. */
 class CatalogRow implements Row {
   readonly name: string;
 
@@ -36,7 +36,7 @@ class CatalogRow implements Row {
   }
 }
 
-/** One version of one catalog, in memory. */
+/** A LoadedCatalog holds one version of one catalog in memory. */
 export class LoadedCatalog {
   readonly #rows = new Map<Section, Promise<Row[]>>();
 
@@ -45,7 +45,7 @@ export class LoadedCatalog {
     readonly index: StoredIndex,
   ) {}
 
-  /** Sorted by name. */
+  /** Returns the rows sorted by name. */
   rows(section: Section): Promise<Row[]> {
     const rows = this.#rows.get(section) ?? this.#makeRows(section);
     this.#rows.set(section, rows);
@@ -62,13 +62,13 @@ export class LoadedCatalog {
   }
 }
 
-/** Counted in bytes of the stored indexes. */
+/** The cache is measured in bytes of the stored indexes. */
 const cacheSize = 512 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
 /** A watch compares two versions, while a paged list may still be reading a third. */
 const versionsCached = 3;
 
-/** Reads published catalogs from the content store. */
+/** CatalogContent reads published catalogs from the content store. */
 export class CatalogContent {
   readonly store: ContentStore;
   readonly #indexVersion: string;
@@ -80,14 +80,14 @@ export class CatalogContent {
     updateAgeOnGet: true,
     ignoreFetchAbort: true,
     fetchMethod: async (_key, _stale, { options, context: { name, digest } }) => {
-      this.#tally.misses++;
-      const index = await this.#indexOf(digest);
+      this.#metrics.misses++;
+      const index = await this.#readOrBuildIndex(digest);
       options.size = index.reduce((size, block) => size + block.length, 1);
       this.#makeRoomFor(name);
       return new LoadedCatalog(name, await decodeIndex(index));
     },
   });
-  readonly #tally: CacheMetrics = registerCacheMetrics("catalog", () => this.#loaded.calculatedSize);
+  readonly #metrics: CacheMetrics = registerCacheMetrics("catalog", () => this.#loaded.calculatedSize);
 
   /** An index that was stored under another `indexVersion` is made again, from the content alone. */
   constructor(store: ContentStore, indexVersion: string) {
@@ -95,11 +95,11 @@ export class CatalogContent {
     this.#indexVersion = indexVersion;
   }
 
-  /** Undefined while the catalog publishes nothing. */
+  /** Returns undefined while the catalog publishes nothing. */
   async load({ metadata: { name }, status }: ClusterCatalog): Promise<LoadedCatalog | undefined> {
     const digest = status?.contentDigest;
     if (!digest) return undefined;
-    this.#tally.lookups++;
+    this.#metrics.lookups++;
     return this.#loaded.forceFetch(`${name} ${digest}`, { context: { name, digest } });
   }
 
@@ -107,7 +107,7 @@ export class CatalogContent {
     return (await this.load(catalog))?.rows(section) ?? [];
   }
 
-  /** One document, parsed. Undefined when the catalog has none of this schema, package and name. */
+  /** Returns the parsed document with this schema, package and name, if the catalog has one. */
   async document(
     catalog: ClusterCatalog,
     ...key: [schema: string, packageName: string, name: string]
@@ -131,7 +131,7 @@ export class CatalogContent {
     for (const [key] of latestFirst.slice(versionsCached - 1)) this.#loaded.delete(key);
   }
 
-  #indexOf(digest: string): Promise<Uint8Array[]> {
+  #readOrBuildIndex(digest: string): Promise<Uint8Array[]> {
     return this.store.use(digest, async (path) => {
       const stored = await this.store.readIndex(digest, this.#indexVersion);
       if (stored) return stored;

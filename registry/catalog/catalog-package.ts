@@ -1,7 +1,7 @@
 import { type ViewKind, viewKind } from "../generic/kind.ts";
 import { list, object, optional, text, textList } from "../generic/schema/fields.ts";
 import type { CatalogContent } from "./catalog-content.ts";
-import { api, catalogView, deprecatedColumn, deprecation, placeFields } from "./view-fields.ts";
+import { api, catalogView, deprecatedColumn, deprecation, packageFields } from "./view-fields.ts";
 
 export function catalogPackages(content: CatalogContent): ViewKind {
   return viewKind({
@@ -12,7 +12,7 @@ export function catalogPackages(content: CatalogContent): ViewKind {
     description: "A package in a catalog, named catalog:package. Read-only.",
     properties: {
       spec: object("The package, as the head of its default channel describes it.", {
-        ...placeFields,
+        ...packageFields,
         displayName: optional(text("The name for people.")),
         description: optional(
           text("A short description. The whole text is in the catalog's metas subresource."),

@@ -12,7 +12,7 @@ import { labelSelectorCauses, labelSelectorFields, selects } from "../generic/se
 import { type Match, matchBundles } from "./bundle-filters.ts";
 import { bundleSpec } from "./catalog-bundle.ts";
 import type { CatalogContent } from "./catalog-content.ts";
-import { catalogGroupName, clusterCatalogs, outageOf } from "./cluster-catalog.ts";
+import { catalogGroupName, clusterCatalogs, describeOutage } from "./cluster-catalog.ts";
 import type { ExpressionInput } from "./expression-worker.ts";
 import { specStart } from "./index-file.ts";
 
@@ -73,7 +73,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
     try {
       const verdicts = await evaluator.evaluate({
         expression,
-        bundles: Buffer.concat(specsOf(matches)),
+        bundles: Buffer.concat(encodeSpecs(matches)),
       });
       return matches.filter((_, index) => verdicts[index]);
     } catch (error) {
@@ -118,7 +118,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
         .filter(({ metadata }) => selects(question.catalogSelector ?? {}, metadata.labels));
       let matches: Match[] = [];
       for (const catalog of catalogs) {
-        const outage = outageOf(catalog);
+        const outage = describeOutage(catalog);
         if (outage) throw unavailable(`${outage}, or leave it out with catalogSelector`);
         const loaded = await content.load(catalog);
         if (loaded)
@@ -129,15 +129,15 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       matches = (await filterByExpression(matches, question.expression)).sort(byRank);
       if (question.latest)
         matches = matches.filter((match, index) => !isSamePackage(match, matches[index - 1]));
-      const bundles = specsOf(matches.slice(page.start, page.end(matches.length)));
+      const bundles = encodeSpecs(matches.slice(page.start, page.end(matches.length)));
       const counts = JSON.stringify({ total: matches.length, continue: page.nextToken(matches.length) });
       return ['{"bundles":', ...bundles, `,${counts.slice(1)}`];
     },
   });
 }
 
-/** Their specs, as the pieces of a JSON array. The bundles' bytes are not copied. */
-function specsOf(matches: Match[]): Buffer[] {
+/** Returns the matches' specs as the pieces of a JSON array, without copying the bundles' bytes. */
+function encodeSpecs(matches: Match[]): Buffer[] {
   const pieces: Buffer[] = [];
   const starts = new Map<string, Buffer>();
   for (const { catalog, bundle } of matches) {
@@ -148,7 +148,7 @@ function specsOf(matches: Match[]): Buffer[] {
   return [Buffer.from("["), ...pieces, Buffer.from("]")];
 }
 
-/** Leaves the bundles of one package in one catalog in the order that they have. */
+/** The sort is stable, so the bundles of one package in one catalog stay newest first. */
 function byRank(a: Match, b: Match): number {
   const byText = (left: string, right: string): number => (left < right ? -1 : Number(left > right));
   return (

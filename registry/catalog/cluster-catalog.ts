@@ -157,14 +157,14 @@ export const clusterCatalogs = storedKind({
 
 export type ClusterCatalog = ObjectOf<typeof clusterCatalogs>;
 
-/** The reason of Serving=False between the loss of the stored content and its reload. */
+/** Serving is False with this reason between the loss of the stored content and its reload. */
 export const contentLost = "ContentLost";
 
 /**
- * Why the catalog's content cannot be read although it should be there. A list of all catalogs waits
+ * Says why the catalog's content cannot be read although it should be there. A list of all catalogs waits
  * for one attempt to load it again, and no longer: a source that fails must not hide the others.
  */
-export function outageOf({ metadata, status }: ClusterCatalog, isNamed = true): string | undefined {
+export function describeOutage({ metadata, status }: ClusterCatalog, isNamed = true): string | undefined {
   const isLost = findCondition(status, isNamed ? "Serving" : "Ready")?.reason === contentLost;
   return isLost
     ? `the content of the catalog ${metadata.name} was lost and is being loaded again; see its conditions`

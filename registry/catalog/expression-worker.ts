@@ -4,7 +4,7 @@ import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 
 export interface ExpressionInput {
   expression: string;
-  /** An array of CatalogBundle specs as JSON, which crosses threads faster than the objects would. */
+  /** The CatalogBundle specs are sent as a JSON array, which crosses threads faster than objects do. */
   bundles: Uint8Array;
 }
 

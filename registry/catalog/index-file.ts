@@ -1,4 +1,4 @@
-// A catalog's index as it is stored: small blocks, so that the serving thread reads it in small steps.
+// A catalog's index is stored in small blocks, so that the serving thread reads it in small steps.
 // A block is lines of text: the name of a section, then some of its entries as JSON.
 import type { BundleEntry, CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
 import { splitLines } from "../../artifacts/formats/fbc/lines.ts";
@@ -8,21 +8,21 @@ import { compareBundleVersions } from "../../lib/versions/release.ts";
 
 /** The related images are most of an index, and no filter reads them, so they are never parsed. */
 export interface StoredBundle extends Omit<BundleEntry, "relatedImages"> {
-  /** The whole entry as JSON, from behind its opening brace. */
+  /** These bytes are the whole entry as JSON, without its opening brace. */
   members: Buffer;
 }
 
-/** What reads need of a catalog's index. The bundles of each package are in order, newest first. */
+/** A StoredIndex holds what reads need. The bundles of each package are ordered newest first. */
 export interface StoredIndex extends Pick<CatalogIndex, "documents" | "packages" | "channels"> {
   bundles: StoredBundle[];
   searchText: [packageName: string, text: string][];
 }
 
-/** Followed by a bundle's `members`, this is the spec of a CatalogBundle. */
+/** This prefix and a bundle's `members` together make the spec of a CatalogBundle. */
 export const specStart = (catalog: string): string => `{"catalog":${JSON.stringify(catalog)},`;
 
 const blockLength = 100_000;
-/** Inside a string, its quotes would be escaped. */
+/** These bytes cannot occur inside a JSON string, where the quotes would be escaped. */
 const imagesKey = Buffer.from(',"relatedImages":');
 const repeatingFields = ["package", "channels", "installModes", "providedAPIs", "requiredAPIs"] as const;
 
@@ -70,7 +70,7 @@ export async function decodeIndex(blocks: readonly Uint8Array[]): Promise<Stored
   return index;
 }
 
-/** Neighbouring versions mostly have the same lists, and then share them. */
+/** Neighbouring versions mostly have equal lists, so they share one copy of each. */
 function decodeBundle(line: Buffer, neighbour: StoredBundle | undefined): StoredBundle {
   const cut = line.indexOf(imagesKey);
   const bundle = JSON.parse(cut < 0 ? line.toString() : `${line.toString("utf8", 0, cut)}}`) as StoredBundle;

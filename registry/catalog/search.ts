@@ -2,16 +2,16 @@ import type { PackageEntry } from "../../artifacts/formats/fbc/catalog-index.ts"
 import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import type { StoredIndex } from "./index-file.ts";
 
-/** The packages in which every word occurs, each with a score: higher is better. */
-export async function relevanceByPackage(index: StoredIndex, search: string): Promise<Map<string, number>> {
+/** Scores the packages in which every word occurs. A higher score is a better match. */
+export async function scorePackages(index: StoredIndex, search: string): Promise<Map<string, number>> {
   const words = [...new Set(search.toLowerCase().split(/\s+/).filter(Boolean))];
   const relevance = new Map<string, number>();
   const longTexts = new Map(index.searchText);
   for (const entry of index.packages) {
     await yieldToEventLoop();
-    const places = placesOf(entry, longTexts.get(entry.package) ?? "");
+    const places = weighTexts(entry, longTexts.get(entry.package) ?? "");
     const scores = words.map((word) =>
-      Math.max(...places.map(([text, weight]) => weight * closeness(text, word))),
+      Math.max(...places.map(([text, weight]) => weight * scoreWord(text, word))),
     );
     if (scores.includes(0)) continue;
     const isNamed = [entry.package, entry.displayName].some(
@@ -29,7 +29,7 @@ export async function relevanceByPackage(index: StoredIndex, search: string): Pr
   return relevance;
 }
 
-function placesOf(
+function weighTexts(
   { package: name, displayName = "", keywords = [], description = "" }: PackageEntry,
   longText: string,
 ): [text: string, weight: number][] {
@@ -42,8 +42,8 @@ function placesOf(
   ];
 }
 
-/** 2 for a whole word, 1 for a part of one, 0 when absent. */
-function closeness(text: string, word: string): number {
+/** Returns 2 for a whole word, 1 for a part of one, and 0 for no match. */
+function scoreWord(text: string, word: string): number {
   const isBoundary = (character = " "): boolean => !/[\p{L}\p{N}]/u.test(character);
   const first = text.indexOf(word);
   for (let at = first; at >= 0; at = text.indexOf(word, at + 1)) {

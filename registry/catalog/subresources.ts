@@ -1,4 +1,4 @@
-// The raw documents of a catalog, as catalogd serves them, and the icons in them.
+// These subresources serve a catalog's raw documents, as catalogd does, and the icons in them.
 import { open } from "node:fs/promises";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
@@ -11,7 +11,7 @@ import { dnsSubdomainProblem } from "../generic/names.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
 import { rowName } from "../generic/reads/view-rows.ts";
 import type { CatalogContent } from "./catalog-content.ts";
-import { clusterCatalogs, outageOf } from "./cluster-catalog.ts";
+import { clusterCatalogs, describeOutage } from "./cluster-catalog.ts";
 
 const streamType = "application/jsonl";
 const chunkBytes = 256 * 1024;
@@ -33,13 +33,13 @@ export function catalogSubresources(content: CatalogContent, packages: ViewKind)
     {
       ...stream("all"),
       description: "Every document of the catalog, one to a line.",
-      read: ({ name }, _, log) => documentsOf(content, log, name, () => true),
+      read: ({ name }, _, log) => selectDocuments(content, log, name, () => true),
     },
     {
       ...stream("metas"),
       description: "The documents of the catalog that match every parameter, one to a line.",
       parameters: metasParameters,
-      read: ({ name }, parameters, log) => documentsOf(content, log, name, metasFilter(parameters)),
+      read: ({ name }, parameters, log) => selectDocuments(content, log, name, metasFilter(parameters)),
     },
     {
       of: packages,
@@ -48,7 +48,7 @@ export function catalogSubresources(content: CatalogContent, packages: ViewKind)
       returns: "image/*",
       async read({ name }, _, log) {
         const [catalog = ""] = name.split(":");
-        const found = await documentsOf(
+        const found = await selectDocuments(
           content,
           log,
           catalog,
@@ -86,7 +86,7 @@ interface Span {
   length: number;
 }
 
-async function documentsOf(
+async function selectDocuments(
   content: CatalogContent,
   log: LogReader,
   name: string,
@@ -96,7 +96,7 @@ async function documentsOf(
   if (nameProblem) throw badRequest(`the name of a catalog ${nameProblem}`);
   const catalog = new Snapshot(log).get(clusterCatalogs, "", name);
   if (!catalog) throw notFound(clusterCatalogs, name);
-  const outage = outageOf(catalog);
+  const outage = describeOutage(catalog);
   if (outage) throw unavailable(outage);
   const loaded = await content.load(catalog);
   const { contentDigest, lastUnpacked } = catalog.status ?? {};
@@ -117,7 +117,7 @@ async function documentsOf(
   };
 }
 
-/** Bytes `start` to `end` of the spans laid end to end. The open file outlives its removal from the store. */
+/** Reads bytes `start` to `end` of the joined spans. The open file outlives its removal from the store. */
 async function readSpans(path: string, spans: Span[], start: number, end: number): Promise<Readable> {
   const file = await open(path);
   async function* chunks(): AsyncIterable<Buffer> {

@@ -10,7 +10,7 @@ export interface Installed {
   package?: string;
 }
 
-/** By package, the bundles that `installed` can upgrade to in one step, through `channels` (any, if empty). */
+/** Returns, by package, the bundles that `installed` can upgrade to in one step. No channels means any. */
 export function upgradesFrom(
   index: Graph,
   installed: Installed,
@@ -18,7 +18,7 @@ export function upgradesFrom(
 ): Map<string, Set<string>> {
   const { name } = installed;
   const upgrades = new Map(
-    (installed.package ? [installed.package] : packagesOf(index, name)).map((packageName) => [
+    (installed.package ? [installed.package] : inferPackages(index, name)).map((packageName) => [
       packageName,
       new Set<string>(),
     ]),
@@ -35,8 +35,8 @@ export function upgradesFrom(
   return upgrades;
 }
 
-/** A skip range says nothing of its package, so the package must be told from the bundle's name. */
-function packagesOf(index: Graph, bundle: string): string[] {
+/** A skip range names no package, so the package must be inferred from the bundle's name. */
+function inferPackages(index: Graph, bundle: string): string[] {
   const mentioning = index.channels.filter(({ entries = [] }) =>
     entries.some((entry) => entry.name === bundle || hasEdgeFrom(entry, bundle)),
   );

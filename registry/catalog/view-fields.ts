@@ -1,16 +1,16 @@
-// What the three views of a catalog have in common.
+// The three views of a catalog share these fields.
 import type { Column } from "../generic/kind.ts";
 import { object, optional, text } from "../generic/schema/fields.ts";
-import { catalogGroupName, clusterCatalogs, outageOf } from "./cluster-catalog.ts";
+import { catalogGroupName, clusterCatalogs, describeOutage } from "./cluster-catalog.ts";
 
 export const catalogView = {
   group: catalogGroupName,
   namespaced: false,
   source: clusterCatalogs,
-  outage: outageOf,
+  outage: describeOutage,
 };
 
-export const placeFields = {
+export const packageFields = {
   catalog: text("The name of the ClusterCatalog."),
   package: text("The name of the package."),
 };

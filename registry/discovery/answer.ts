@@ -1,4 +1,4 @@
-// The answer to a question: the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
+// An answer has the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../generic/conditions.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
@@ -45,7 +45,7 @@ export type Answer = { component?: { name: string; version: string; digest: stri
   | { evaluation: Evaluation }
 );
 
-/** Why a Component has no graph to answer from, if it has none. */
+/** Says why a Component has no graph to answer from, if it has none. */
 export function notReadyError(name: string, component: Component | undefined): Problem | undefined {
   if (!component)
     return {
@@ -60,12 +60,17 @@ export function notReadyError(name: string, component: Component | undefined): P
   };
 }
 
-export function totalOf(answer: Answer): number {
+export function countResults(answer: Answer): number {
   return "evaluation" in answer ? answer.evaluation.ends.length : 0;
 }
 
-/** The members of `head`, then the answer with its results from `start` up to `end`, as a JSON object. */
-export function answerJson(head: object, answer: Answer, start = 0, end: number = totalOf(answer)): string {
+/** Returns a JSON object with the members of `head`, and the answer's results from `start` up to `end`. */
+export function encodeAnswer(
+  head: object,
+  answer: Answer,
+  start = 0,
+  end: number = countResults(answer),
+): string {
   if ("error" in answer) return JSON.stringify({ ...head, ...answer });
   const { results, ends, unresolved } = answer.evaluation;
   const page = start < end ? results.slice((ends[start - 1] ?? -1) + 1, ends[end - 1]) : "";

@@ -1,7 +1,7 @@
 import { type QueryKind, queryKind } from "../generic/kind.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
 import { object, optional } from "../generic/schema/fields.ts";
-import { answerFields, answerJson } from "./answer.ts";
+import { answerFields, encodeAnswer } from "./answer.ts";
 import { components } from "./component.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
@@ -27,7 +27,7 @@ export function discoveryQueries(evaluator: DiscoveryEvaluator): QueryKind {
       },
     ],
     async answer({ metadata: { namespace = "" }, spec }, { log }) {
-      return answerJson(
+      return encodeAnswer(
         {},
         await evaluator.answer(spec, new Snapshot(log).get(components, namespace, spec.componentRef.name)),
       );

@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts"
 import { valueAt } from "../../lib/json/path.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import { ageColumn, type DetailTable, type ViewKind, viewKind } from "../generic/kind.ts";
-import { answerFields, answerJson, observedGeneration } from "./answer.ts";
+import { answerFields, encodeAnswer, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";
@@ -58,7 +58,7 @@ export function discoveryResults(evaluator: DiscoveryEvaluator): ViewKind {
           name,
           labels,
           body: async () =>
-            answerJson({ observedGeneration: generation }, await evaluator.answer(spec, component)),
+            encodeAnswer({ observedGeneration: generation }, await evaluator.answer(spec, component)),
         },
       ];
     },
@@ -85,21 +85,21 @@ function resultsTable(results: JsonObject[]): DetailTable {
     };
   const rows = results.map((result) =>
     valueAt(result, "meta.schemaVersion") && isJsonObject(result.component)
-      ? summaryOf(result.component)
+      ? summarizeComponent(result.component)
       : result,
   );
   const keys = [...new Set(rows.flatMap((row) => Object.keys(row)))].slice(0, maxColumns);
   return {
     columns: keys.map((name) => ({ name, description: "A field of the result." })),
-    rows: rows.map((row) => keys.map((key) => cellOf(member(row, key)))),
+    rows: rows.map((row) => keys.map((key) => formatCell(member(row, key)))),
   };
 }
 
-function summaryOf({ name, version, resources }: JsonObject): JsonObject {
+function summarizeComponent({ name, version, resources }: JsonObject): JsonObject {
   return { component: name, version, resources: Array.isArray(resources) ? resources.length : undefined };
 }
 
-function cellOf(value: unknown): string | undefined {
+function formatCell(value: unknown): string | undefined {
   if (value === undefined || typeof value === "string") return value;
   const json = JSON.stringify(value);
   return shorten(json, maxCellLength);

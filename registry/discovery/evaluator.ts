@@ -13,7 +13,7 @@ type Outcome = { evaluation: Evaluation } | { error: Problem };
 const cacheBytes = 256 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
 
-/** Answers questions from stored graphs. Each distinct question is evaluated once per graph. */
+/** A DiscoveryEvaluator answers questions from stored graphs, and evaluates each question once per graph. */
 export class DiscoveryEvaluator {
   readonly #content: ContentStore;
   readonly #evaluator = new Evaluator<EvaluationInput, Evaluation>(
@@ -31,7 +31,7 @@ export class DiscoveryEvaluator {
     ignoreFetchAbort: true,
     fetchMethod: (_key, _stale, { context: evaluate }) => evaluate(),
   });
-  readonly #tally = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
+  readonly #metrics = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
 
   constructor(content: ContentStore) {
     this.#content = content;
@@ -43,7 +43,7 @@ export class DiscoveryEvaluator {
       return { error: notReadyError(question.componentRef.name, component) as Problem };
     const { namespace = "" } = component.metadata;
     const key = JSON.stringify([namespace, graph.digest, { ...question, componentRef: undefined }]);
-    this.#tally.lookups++;
+    this.#metrics.lookups++;
     const outcome = await this.#outcomes.forceFetch(key, {
       context: () => this.#evaluate(graph.digest, namespace, question),
     });
@@ -54,7 +54,7 @@ export class DiscoveryEvaluator {
   }
 
   async #evaluate(digest: string, namespace: string, question: Question): Promise<Outcome> {
-    this.#tally.misses++;
+    this.#metrics.misses++;
     try {
       return {
         evaluation: await this.#content.use(digest, (graphFile) =>

@@ -1,10 +1,10 @@
-// How a resolved graph lies in the content store (storage format 1): a line of header, then a line for each node.
+// A resolved graph is stored as a line of header, and then a line for each node (storage format 1).
 import type { GraphNode, ResolvedGraph, UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 
 export interface GraphHeader {
-  /** The only namespace that may read the graph. */
+  /** Only this namespace may read the graph. */
   namespace: string;
-  /** Whether the root's signatures were checked. */
+  /** A graph is verified if its root's signatures were checked. */
   verified: boolean;
   unresolved: UnresolvedComponent[];
 }

@@ -1,4 +1,4 @@
-// What Repository and Component have in common: they are polled, and they name their configuration.
+// Repository and Component share these fields: both are polled, and both name their configuration.
 
 import { parseDuration } from "../../lib/text/duration.ts";
 import { forbiddenValue, parseCauses, problemCauses } from "../generic/causes.ts";

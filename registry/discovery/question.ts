@@ -1,4 +1,4 @@
-// The question that a Discovery stores and a DiscoveryQuery asks once: its schema and its rules.
+// This file has the schema and rules of the question that a Discovery stores and a DiscoveryQuery asks once.
 import type { TObject } from "typebox";
 import { compileExpression } from "../../lib/cel/on-demand.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";

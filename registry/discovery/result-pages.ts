@@ -2,7 +2,7 @@ import { badRequest, notFound } from "../generic/errors.ts";
 import { buildShape, type Subresource, type ViewKind } from "../generic/kind.ts";
 import { listMeta } from "../generic/object-meta.ts";
 import { AnswerPage } from "../generic/reads/answer-pages.ts";
-import { answerFields, answerJson, observedGeneration, totalOf } from "./answer.ts";
+import { answerFields, encodeAnswer, observedGeneration, countResults } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";
@@ -37,7 +37,7 @@ export function resultPages(evaluator: DiscoveryEvaluator, results: ViewKind): S
         discovery.spec,
         page.snapshot.get(components, target.namespace, discovery.spec.componentRef.name),
       );
-      const total = totalOf(answer);
+      const total = countResults(answer);
       const head = {
         apiVersion: pageShape.apiVersion,
         kind: pageShape.kind,
@@ -47,7 +47,7 @@ export function resultPages(evaluator: DiscoveryEvaluator, results: ViewKind): S
         },
         observedGeneration: discovery.metadata.generation,
       };
-      return answerJson(head, answer, page.start, page.end(total));
+      return encodeAnswer(head, answer, page.start, page.end(total));
     },
   };
 }

@@ -1,4 +1,4 @@
-// Descriptors, digests, signatures, configuration and locations: everything that needs no repository.
+// These tests need no repository. They cover descriptors, digests, signatures, configuration and locations.
 import { createHash, createPublicKey, generateKeyPairSync } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

@@ -1,4 +1,4 @@
-// Resolving component graphs from a real registry and from transport archives.
+// These tests resolve component graphs from a real registry and from transport archives.
 import { generateKeyPairSync } from "node:crypto";
 import { readdirSync, readFileSync, renameSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -27,7 +27,7 @@ const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 20
 const verify = [{ signature: "release", publicKey: publicKey.export({ type: "spki", format: "pem" }) }];
 const signed = (document) => sign(document, { name: "release", privateKey });
 
-/** A component `example.org/NAME`, with digests on its references to `children`. */
+/** Builds a component `example.org/NAME`, with digests on its references to `children`. */
 const component = (name, children = [], fields = {}) =>
   descriptor({
     name: `example.org/${name}`,
@@ -335,7 +335,7 @@ t.test("registries", needs({ tools: ["crane"] }), async (t) => {
   t.teardown(() => Promise.all([proxy.stop(), registry.stop()]));
   let places = 0;
 
-  /** An empty repository. `fetched()` names what was asked for since its last call. */
+  /** Makes an empty repository. `fetched()` names what was asked for since its last call. */
   function repository() {
     const subPath = `place-${++places}`;
     const spec = { type: "OCIRegistry", baseUrl: `http://${proxy.host}`, subPath };

@@ -22,7 +22,7 @@ import { setVariables, startForwardProxy } from "../support/forward-proxy.ts";
 import { startRegistry } from "../support/registry.ts";
 
 const documents = JSON.parse(JSON.stringify(packageOf("private", ["1.0.0"])));
-/** A closed port on loopback, so that only a mirror or a proxy can answer for it. */
+/** The address is a closed port on loopback, so only a mirror or a proxy can answer for it. */
 const origin = `127.0.0.1:${await freePort()}`;
 const messageOf = (catalog) => conditionOf(catalog, "Ready").message;
 

@@ -33,7 +33,7 @@ const filesOf = ({ status }) =>
 const untilOnly = (server, ...catalogs) =>
   until("no stray files", () => filesIn(server).join() === catalogs.flatMap(filesOf).sort().join());
 
-/** 5 GiB of zeros in 5 MB: a gzip stream may have any number of members. */
+/** The layer holds 5 GiB of zeros in 5 MB, since a gzip stream may have any number of members. */
 function bomb() {
   const pack = tar.pack();
   pack.entry({ name: "configs/zeros", size: 5 * 2 ** 30 });

@@ -129,7 +129,7 @@ t.test("pages come from one snapshot, and belong to one question", async (t) => 
 });
 
 t.test("a large answer arrives whole: plain, compressed and over HTTP/2", async (t) => {
-  // Many small bundles, one that is larger than a write, and text that looks like the index's own.
+  // The catalog has many small bundles, one larger than a write, and text that looks like the index's own.
   const counts = [0, 9000, ...Array.from({ length: 300 }, (_, index) => index % 40)];
   const imagesOf = (count) =>
     Array.from({ length: count }, (_, index) => ({

@@ -19,7 +19,7 @@ import { digestOf, pushImage, startRegistry } from "../support/registry.ts";
 const catalogs = ["community", "community-embedded", "gatekeeper", "securesign"];
 const folderOf = (name) => join(dataFolder, "olm/catalogs", name);
 
-/** Read without Chandler's readers. The JSON files are pretty-printed, so only a document ends in column one. */
+/** Reads without Chandler's parsers. The JSON is pretty-printed, so only a document ends in column one. */
 function documentsOf(name) {
   const files = readdirSync(folderOf(name), { recursive: true }).map((path) => join(folderOf(name), path));
   return files

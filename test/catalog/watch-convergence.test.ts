@@ -58,7 +58,7 @@ function documentsOf(packages) {
 const essence = ({ metadata: { name, uid }, spec }) => ({ name, uid, spec });
 const revisionOf = (resourceVersion) => BigInt(resourceVersion) / 1_000_000n;
 
-/** A client's cache, which is filled by one list and from then on by watches alone. */
+/** A follower is a client's cache, which is filled by one list and from then on by watches alone. */
 class Follower {
   constructor(selection, list, record) {
     this.path = viewPath(...selection);
@@ -111,7 +111,7 @@ class Follower {
   }
 }
 
-/** What all followers saw. */
+/** Returns what all followers saw. */
 class Record {
   faults = [];
   types = new Set();
@@ -138,7 +138,7 @@ class Record {
 
 const seed = Number(process.env.SEED ?? 1);
 
-// Both mostly wait for watches to time out.
+// Both tests mostly wait for watches to time out.
 t.jobs = 2;
 
 t.test(`list, then watch, converges (seed ${seed})`, (t) => converges(t));
@@ -173,7 +173,7 @@ async function converges(t, etcd) {
       }),
     async restart({ signal }) {
       await server.stop(signal);
-      // Spares the wait for a killed leader's lease.
+      // This choice spares the wait for a killed leader's lease.
       await etcd?.ctl("del", "/chandler/now/leader");
       server = await server.restart();
     },

@@ -1,4 +1,4 @@
-// The life of Repositories and Components, as their owner sees it.
+// These tests follow Repositories and Components through their life, as their owner sees it.
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";

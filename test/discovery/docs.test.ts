@@ -1,4 +1,4 @@
-// What the pages on discovery show is what a server with the examples does.
+// A server with the examples does what the pages on discovery show.
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";

@@ -1,4 +1,4 @@
-// Real OCM graphs and archives, and what verification catches.
+// These tests resolve real OCM graphs and archives, and show what verification catches.
 import { join } from "node:path";
 import t from "tap";
 import { conditionOf } from "../support/api.ts";

@@ -1,4 +1,4 @@
-// Every selector clause and projection rule, with exact values, and how kubectl shows the answer.
+// These tests give exact values for every selector clause and projection rule, and for kubectl's output.
 import t from "tap";
 import { manifests, startChandler } from "../support/chandler.ts";
 import { discoveryClient, pushAll, registrySpec, versionsOnly } from "../support/discovery.ts";

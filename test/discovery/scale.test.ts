@@ -1,4 +1,4 @@
-// What many Discoveries, large results and costly expressions cost the registry, the log and other users.
+// Many Discoveries, large results and costly expressions must cost the registry, the log and others little.
 import t from "tap";
 import { startChandler } from "../support/chandler.ts";
 import { discoveryClient, parentOf, pushAll, registrySpec, versionsOnly } from "../support/discovery.ts";
@@ -22,7 +22,7 @@ t.test("at scale", needs({ tools: ["crane"] }), async (t) => {
     await api.ready(client.repository("registry"));
     return client;
   }
-  /** The requests that reach the registry during `action`, sorted, with blobs' digests left out. */
+  /** Returns the requests that reach the registry during `action`, sorted, with blobs' digests left out. */
   async function requestsOf(action) {
     proxy.requests.length = 0;
     await action();
@@ -92,7 +92,7 @@ t.test("at scale", needs({ tools: ["crane"] }), async (t) => {
     await api.ready(client.discovery("other"));
     const stored = await api.get(discoveries);
 
-    /** The events since `resourceVersion`. A marker that is made afterwards shows that there are no more. */
+    /** Returns the events since `resourceVersion`. A marker made afterwards shows that there are no more. */
     async function eventsSince(resourceVersion) {
       const watch = await api.watch(`${results}?resourceVersion=${resourceVersion}`);
       const { metadata } = await client.addDiscovery(undefined, "none", {}, { generateName: "marker-" });

@@ -1,4 +1,4 @@
-// In a real cluster, with a registry that demands a password: each namespace has only what it brings.
+// In a real cluster, with a registry that demands a password, each namespace has only what it brings.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";

@@ -1,4 +1,4 @@
-// examples/watch-discovery.js, run as its header says.
+// This test runs examples/watch-discovery.js as its header says.
 import { join } from "node:path";
 import t from "tap";
 import { startChandler } from "../support/chandler.ts";

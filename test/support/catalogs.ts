@@ -1,4 +1,4 @@
-// Small file-based catalogs, and ways to serve and read them.
+// These helpers build, serve and read small file-based catalogs.
 import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { CATALOG, conditionOf } from "./api.ts";
@@ -12,7 +12,7 @@ export const catalogPath = (name) => `${paths.catalogs}/${name}`;
 export const imageSource = (ref, more) => ({ type: "Image", image: { ref, ...more } });
 export const folderSource = (path) => ({ type: "Directory", directory: { path } });
 
-/** The documents of a package whose one channel leads through `versions`. `csv` describes each bundle. */
+/** Builds a package whose one channel leads through `versions`. `csv` describes each bundle. */
 export function packageOf(name, versions, { csv = {}, properties = [], ...declared } = {}) {
   const bundles = versions.map((version) => `${name}.v${version}`);
   return [
@@ -47,7 +47,7 @@ export const documentsIn = (stream) =>
 export const pushCatalog = (host, name, documents) =>
   pushImage(host, name, { files: { "configs/catalog.json": streamOf(documents) }, labels: catalogLabels });
 
-/** A folder for --source-root. `write` replaces a file in one step, so that no load sees half of it. */
+/** Makes a folder for --source-root. `write` replaces a file in one step, so no load sees half of it. */
 export function catalogFolders() {
   const root = scratch();
   function write(path, content) {
@@ -64,7 +64,7 @@ export async function applyCatalog(api, name, spec, ready = "True") {
   return ready === "True" ? api.ready(catalogPath(name)) : untilFailed(api, name);
 }
 
-/** The catalog, once a load of its current generation has failed with a message that matches. */
+/** Returns the catalog once a load of its current generation has failed with a message that matches. */
 export const untilFailed = (api, name, message = /./) =>
   api.until(
     catalogPath(name),
@@ -75,7 +75,7 @@ export const untilFailed = (api, name, message = /./) =>
     `a failure with ${message}`,
   );
 
-/** Each condition as "Status/Reason", by type. */
+/** Returns each condition as "Status/Reason", by type. */
 export const statesOf = ({ status }) =>
   Object.fromEntries(status.conditions.map(({ type, status, reason }) => [type, `${status}/${reason}`]));
 

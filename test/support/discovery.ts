@@ -1,4 +1,4 @@
-// The steps that the discovery tests repeat, in one namespace.
+// These helpers take the steps that the discovery tests repeat, in one namespace.
 import { generateKeyPairSync } from "node:crypto";
 import { conditionOf, discoveryPath } from "./api.ts";
 import { manifests } from "./chandler.ts";
@@ -8,14 +8,14 @@ export const registrySpec = (host, subPath) => ({ type: "OCIRegistry", baseUrl: 
 
 export const versionsOnly = { discoveryFields: { name: "component.name", version: "component.version" } };
 
-/** {privateKey, pem, value}: `value` is the public key as spec.verify takes it. */
+/** Makes a key pair, whose `value` is the public key as spec.verify takes it. */
 export function signingKey() {
   const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
   const pem = publicKey.export({ type: "spki", format: "pem" });
   return { privateKey, pem, value: Buffer.from(pem).toString("base64") };
 }
 
-/** A descriptor that references each of `children`, with its digest. */
+/** Builds a descriptor that references each of `children`, with its digest. */
 export const parentOf = (name, version, children = [], fields = {}) =>
   descriptor({
     name,
@@ -43,7 +43,7 @@ export function discoveryClient(api, namespace = "default") {
         `${base}/repositories`,
         manifests.repository(name, { repositorySpec, interval: "1h", ...spec }),
       ),
-    /** Any version of `component` from the Repository named "registry", unless `spec` says otherwise. */
+    /** Follows any version of `component` from the Repository named "registry", unless `spec` says otherwise. */
     addComponent: (name, component, spec) =>
       api.create(
         `${base}/components`,
@@ -72,7 +72,7 @@ export function discoveryClient(api, namespace = "default") {
     },
     reaches: (name, version) =>
       api.until(client.component(name), ({ status }) => status.component?.version === version, version),
-    /** The object's Ready condition, once that is false for `reason` in the current generation. */
+    /** Returns the object's Ready condition once that is false for `reason` in the current generation. */
     async failure(path, reason) {
       const object = await api.until(
         path,
@@ -83,12 +83,12 @@ export function discoveryClient(api, namespace = "default") {
       );
       return conditionOf(object, "Ready");
     },
-    /** The status of a DiscoveryQuery. */
+    /** Returns the status of a DiscoveryQuery. */
     async ask(component, question) {
       const query = manifests.discoveryQuery(undefined, { componentRef: { name: component }, ...question });
       return (await api.create(`${base}/discoveryqueries`, query)).status;
     },
-    /** Each selected component as NAME:VERSION. */
+    /** Returns each selected component as NAME:VERSION. */
     async selected(component, selectors) {
       const { results, error } = await client.ask(component, { ...selectors, ...versionsOnly });
       return results?.map(({ name, version }) => `${name}:${version}`) ?? error;

@@ -1,4 +1,4 @@
-// Builds, signs and publishes OCM component versions, in a registry or a transport archive.
+// These helpers build, sign and publish OCM component versions, in a registry or a transport archive.
 import { constants, sign as signBytes } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
@@ -56,7 +56,7 @@ export function referenceTo(child, alias, { digest = true, labels, ...fields } =
   };
 }
 
-/** A copy with one more signature: hex, or PEM when `certificates` (PEM, leaf first) are given. */
+/** Returns a copy with one more signature, in hex, or in PEM when `certificates` (leaf first) are given. */
 export function sign(
   document,
   {
@@ -155,7 +155,7 @@ export async function writeArchive(folder, documents, { form = "json" } = {}) {
   );
 }
 
-/** Needs the shared data. Returns the root's `{name, version}`. */
+/** This helper needs the shared data, and returns the root's `{name, version}`. */
 export async function pushGardenerGraph(host, options) {
   const folder = join(dataFolder, "ocm/descriptors/gardener");
   for (const file of readdirSync(folder)) {

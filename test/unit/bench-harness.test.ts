@@ -1,7 +1,7 @@
 // The published figures are only as right as the benchmark's own client and arithmetic.
 import t from "tap";
 import { median, percentile, range, withConnections } from "../../bench/load.ts";
-import { outcomeOf } from "../../bench/results.ts";
+import { judgeFigure } from "../../bench/results.ts";
 import { connectionOf } from "../support/api.ts";
 import { manifests, paths, startInProcess } from "../support/chandler.ts";
 import { until } from "../support/environment.ts";
@@ -39,7 +39,7 @@ t.test("medians and percentiles", async (t) => {
 
 t.test("a verdict goes by the direction of its unit and the form of its target", async (t) => {
   const verdict = (unit, target, own, baseline) =>
-    outcomeOf({ samples: { case: { own: [own], baseline: baseline && [baseline] } } }, "case", {
+    judgeFigure({ samples: { case: { own: [own], baseline: baseline && [baseline] } } }, "case", {
       unit,
       target,
     }).isMet;

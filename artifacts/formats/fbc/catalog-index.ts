@@ -1,4 +1,4 @@
-// What is known about a catalog without reading its documents. All of it is plain JSON.
+// The index holds what is known about a catalog without reading its documents. It is plain JSON.
 
 export interface Api {
   group: string;
@@ -17,14 +17,14 @@ export interface PackageEntry {
   provider?: string;
   keywords?: string[];
   defaultChannel?: string;
-  /** The version of the default channel's head. */
+  /** The latest version is that of the default channel's head. */
   latestVersion?: string;
   channels?: { name: string; head?: string; version?: string }[];
   providedAPIs?: Api[];
   deprecation?: Deprecation;
 }
 
-/** A bundle's place in a channel, with the bundles that may upgrade to it. */
+/** A ChannelMember is a bundle's entry in a channel, with the bundles that may upgrade to it. */
 export interface ChannelMember {
   name: string;
   version?: string;
@@ -44,7 +44,7 @@ export interface ChannelEntry {
 export interface BundleEntry {
   package: string;
   bundle: string;
-  /** As written, so it need not be valid; "" if the bundle gives none. */
+  /** The version is kept as written, so it may be invalid or empty. */
   version: string;
   release?: string;
   image?: string;
@@ -57,7 +57,7 @@ export interface BundleEntry {
   deprecation?: Deprecation;
 }
 
-/** Where a document lies in the `all` stream, in bytes, its newline included. An absent key is "". */
+/** A location is a document's byte range in the `all` stream, with its newline. An absent key is "". */
 export type DocumentLocation = [
   schema: string,
   packageName: string,
@@ -68,14 +68,14 @@ export type DocumentLocation = [
 
 export interface CatalogIndex {
   summary: { packages: number; channels: number; bundles: number };
-  /** The first breaches of the `opm validate` rules. */
+  /** The problems are the first breaches of the `opm validate` rules. */
   problems: string[];
-  /** In the order of the stream. */
+  /** The documents are in the order of the stream. */
   documents: DocumentLocation[];
-  /** These three are sorted by package, then name. */
+  /** Packages, channels and bundles are sorted by package, then name. */
   packages: PackageEntry[];
   channels: ChannelEntry[];
   bundles: BundleEntry[];
-  /** For each of `packages`, its long descriptions in lower case. */
+  /** The search text of a package is its long descriptions in lower case. */
   searchText: Record<string, string>;
 }

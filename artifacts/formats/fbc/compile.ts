@@ -1,4 +1,4 @@
-// Turns a folder of catalog files into catalogd's `all` stream and its index.
+// This file turns a folder of catalog files into catalogd's `all` stream and its index.
 // All I/O here is synchronous, so it belongs in a worker thread.
 import { closeSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
@@ -9,7 +9,7 @@ import type { DocumentReader } from "./entries.ts";
 import { type CatalogFile, listCatalogFiles } from "./files.ts";
 import { Indexer } from "./indexer.ts";
 import { formatSize, limits } from "./limits.ts";
-import { LineWriter, linesOf } from "./lines.ts";
+import { LineWriter, readLines } from "./lines.ts";
 
 /** Writes one compact document per line, with sorted keys. A failure leaves no output file. */
 export function compileCatalog(
@@ -25,7 +25,7 @@ export function compileCatalog(
     let bytesRead = 0;
     for (const [done, file] of files.entries()) {
       bytesRead += file.size;
-      for (const { document, holdsText } of documentsOf(file)) {
+      for (const { document, holdsText } of readCatalogFile(file)) {
         indexer.add(document, lines.add(stringifySorted(document)), holdsText);
         checkGrowth(indexer, bytesRead, file);
       }
@@ -41,19 +41,19 @@ export function compileCatalog(
   }
 }
 
-/** The index that `compileCatalog` gave, from its output alone. */
+/** Rebuilds the index that `compileCatalog` returned, from its output file alone. */
 export function indexCatalog(allFile: string): CatalogIndex {
   const input = openSync(allFile, "r");
   try {
     const indexer = new Indexer();
-    for (const line of linesOf(input)) indexer.add(JSON.parse(line.toString()), line.length);
+    for (const line of readLines(input)) indexer.add(JSON.parse(line.toString()), line.length);
     return indexer.finish(documentReader(input));
   } finally {
     closeSync(input);
   }
 }
 
-function* documentsOf({ path, realPath }: CatalogFile): Generator<ParsedDocument> {
+function* readCatalogFile({ path, realPath }: CatalogFile): Generator<ParsedDocument> {
   try {
     yield* readDocuments(readFileSync(realPath));
   } catch (error) {

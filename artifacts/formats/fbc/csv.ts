@@ -1,4 +1,4 @@
-// What a bundle's ClusterServiceVersion (CSV) says, in either of the forms that catalogs carry it in.
+// Catalogs carry a bundle's ClusterServiceVersion (CSV) in two forms, and this file reads both.
 import { parseYamlDocuments } from "../yaml/parse.ts";
 import { Fields } from "./fields.ts";
 
@@ -9,7 +9,6 @@ export interface Csv {
   spec: Fields;
 }
 
-/** Gives the values of a bundle's properties of one type. */
 export type Properties = (type: string) => Fields[];
 
 export function readProperties(bundle: Fields): Properties {
@@ -21,7 +20,7 @@ export function readProperties(bundle: Fields): Properties {
 }
 
 /** A bundle without a CSV gives one whose fields are all empty. */
-export function csvOf(properties: Properties): Csv {
+export function readCsv(properties: Properties): Csv {
   const [metadata] = properties("olm.csv.metadata");
   if (metadata) return { annotations: metadata.object("annotations"), spec: metadata };
   const csv = embeddedCsv(properties) ?? new Fields({});
@@ -39,7 +38,7 @@ function embeddedCsv(properties: Properties): Fields | undefined {
   return undefined;
 }
 
-/** JSON as a rule, but YAML occurs. What is neither is no CSV. */
+/** Embedded manifests are usually JSON, but YAML occurs. Text that is neither is no CSV. */
 function parseManifest(text: string): unknown {
   try {
     return text.startsWith("{") ? JSON.parse(text) : parseYamlDocuments(text)[0];

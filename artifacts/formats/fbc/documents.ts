@@ -1,4 +1,4 @@
-// Cuts one catalog file into documents, and parses them one at a time so that memory stays small.
+// This file cuts one catalog file into documents, and parses one at a time so that memory stays small.
 import { isUtf8 } from "node:buffer";
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { decodeText, encodingOf } from "../../../lib/text/decode.ts";
@@ -15,11 +15,11 @@ const identityKeys = new Set(["schema", "package", "name"]);
 
 export interface ParsedDocument {
   document: JsonObject;
-  /** Its strings may be cuts of the text that was parsed, and then keep all of that alive. */
+  /** The document's strings may be slices of the parsed text, which keep all of that text alive. */
   holdsText: boolean;
 }
 
-/** The documents of a JSON stream or of multi-document YAML. Throws ParseError. */
+/** Yields the documents of a JSON stream or of multi-document YAML, or throws a ParseError. */
 export function* readDocuments(file: Buffer): Generator<ParsedDocument> {
   const bytes = toUtf8(file);
   let start = skipBlanks(bytes, 0);
@@ -36,13 +36,13 @@ export function* readDocuments(file: Buffer): Generator<ParsedDocument> {
       yield* flowDocuments(bytes, start, jsonError);
       return;
     }
-    yield { document: checked(value, bytes, start), holdsText: extent.hasLongNumber };
+    yield { document: checkDocument(value, bytes, start), holdsText: extent.hasLongNumber };
     start = skipBlanks(bytes, extent.end);
   }
   yield* yamlDocuments(bytes, start);
 }
 
-/** YAML may also start with a brace. If it is not YAML either, the error is that of the likelier format. */
+/** YAML may also start with a brace. If neither format parses, the error is that of the likelier one. */
 function* flowDocuments(bytes: Buffer, start: number, jsonError: unknown): Generator<ParsedDocument> {
   let likelyJson = bytes[skipBlanks(bytes, start + 1)] === '"'.charCodeAt(0);
   try {
@@ -59,7 +59,7 @@ function* yamlDocuments(bytes: Buffer, from: number): Generator<ParsedDocument> 
   for (let start = from; start < bytes.length; ) {
     const end = nextYamlDocument(bytes, start);
     const values = parseSlice(bytes, start, end, (text) => parseYamlDocuments(text, { exactIntegers: true }));
-    for (const value of values) yield { document: checked(value, bytes, start), holdsText: true };
+    for (const value of values) yield { document: checkDocument(value, bytes, start), holdsText: true };
     start = end;
   }
 }
@@ -81,20 +81,20 @@ function parseSlice<T>(bytes: Buffer, start: number, end: number, parse: (text: 
     return parse(bytes.toString("utf8", start, end));
   } catch (error) {
     if (!(error instanceof ParseError)) throw error;
-    throw new ParseError(error.reason, lineOf(bytes, start) + error.line - 1);
+    throw new ParseError(error.reason, findLineNumber(bytes, start) + error.line - 1);
   }
 }
 
-function checked(value: unknown, bytes: Buffer, start: number): JsonObject {
+function checkDocument(value: unknown, bytes: Buffer, start: number): JsonObject {
   const fault = isJsonObject(value)
-    ? keyFault(value)
+    ? keyProblem(value)
     : `expected an object with a schema, but found ${Array.isArray(value) ? "a list" : "text"}`;
-  if (fault !== undefined) throw new ParseError(fault, lineOf(bytes, start));
+  if (fault !== undefined) throw new ParseError(fault, findLineNumber(bytes, start));
   return value as JsonObject;
 }
 
-/** What catalogd refuses in a document, as would the programs that read its stream. */
-function keyFault(document: JsonObject): string | undefined {
+/** Finds the keys that catalogd refuses in a document, as the programs that read its stream would. */
+function keyProblem(document: JsonObject): string | undefined {
   const spellings = new Map<string, string>();
   for (const [key, value] of Object.entries(document)) {
     const folded = key.toLowerCase();
@@ -128,7 +128,7 @@ function skipBlanks(bytes: Buffer, from: number): number {
   }
 }
 
-function lineOf(bytes: Buffer, offset: number): number {
+function findLineNumber(bytes: Buffer, offset: number): number {
   let line = 1;
   for (let at = 0; at < offset; at++) if (bytes[at] === newline) line++;
   return line;

@@ -1,4 +1,3 @@
-// Derives the index entries of one package.
 import { shorten } from "../../../lib/text/shorten.ts";
 import { bundleRelease, compareBundleVersions } from "../../../lib/versions/release.ts";
 import type {
@@ -9,9 +8,9 @@ import type {
   DocumentLocation,
   PackageEntry,
 } from "./catalog-index.ts";
-import { csvOf, readProperties } from "./csv.ts";
+import { readCsv, readProperties } from "./csv.ts";
 import { Fields } from "./fields.ts";
-import { type Bundle, type Declaration, firstByKey, headsOf, type Member, type Package } from "./model.ts";
+import { type Bundle, type Declaration, firstByKey, findHeads, type Member, type Package } from "./model.ts";
 
 const maxDescriptionLength = 300;
 const maxSearchTextLength = 32 * 1024;
@@ -22,11 +21,11 @@ export class PackageEntries {
   readonly bundles: BundleEntry[];
   readonly channels: ChannelEntry[];
   private readonly bundlesByName: Map<string, BundleEntry>;
-  private readonly notices: Map<string, { message: string }>;
+  private readonly deprecations: Map<string, { message: string }>;
 
   constructor(private readonly pkg: Package) {
     // A notice for the package counts even if it wrongly gives a name.
-    this.notices = firstByKey(
+    this.deprecations = firstByKey(
       pkg.deprecations ?? [],
       ({ schema, name }) => `${schema} ${schema === "olm.package" ? "" : name}`,
     );
@@ -45,7 +44,7 @@ export class PackageEntries {
     this.channels = channels.map(({ name, members }) => this.channelEntry(name, members));
   }
 
-  /** Descriptions are large, so only those that are needed are read, and only now. */
+  /** Descriptions are large, so they stay on disk until this method reads the few that it needs. */
   describe(
     { defaultChannel, location }: Declaration,
     read: DocumentReader,
@@ -53,7 +52,7 @@ export class PackageEntries {
     const headName = this.channels.find(({ channel }) => channel === defaultChannel)?.head ?? "";
     const head = this.bundlesByName.get(headName);
     const headLocation = this.pkg.bundles.get(headName)?.location;
-    const { annotations, spec } = csvOf(readProperties(new Fields(headLocation && read(headLocation))));
+    const { annotations, spec } = readCsv(readProperties(new Fields(headLocation && read(headLocation))));
     const descriptions = [
       annotations.text("description"),
       new Fields(read(location)).text("description"),
@@ -124,7 +123,7 @@ export class PackageEntries {
 
   /** In a broken channel with no head or several, the highest version stands in. */
   private head(members: Member[]): string | undefined {
-    const heads = headsOf(members);
+    const heads = findHeads(members);
     const versionOf = (name: string): { version: string } => this.bundlesByName.get(name) ?? { version: "" };
     return (heads.length > 0 ? heads : members.map(({ name }) => name))
       .sort((a, b) => compareBundleVersions(versionOf(b), versionOf(a)))
@@ -132,12 +131,12 @@ export class PackageEntries {
   }
 
   private deprecation(schema: string, name: string): Deprecation | undefined {
-    const notice = this.notices.get(`${schema} ${name}`);
+    const notice = this.deprecations.get(`${schema} ${name}`);
     return notice && { message: notice.message };
   }
 }
 
-/** The first paragraph that is not a Markdown heading, on one line. */
+/** Returns the first paragraph that is not a Markdown heading, on one line. */
 function summarize(description: string): string {
   const paragraphs = description
     .replace(/^ {0,3}#{1,6}[ \t].*$/gm, "")

@@ -1,7 +1,7 @@
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 
 /**
- * Typed access to an object of a catalog. Keys match ignoring case, as in Go. A value of the wrong type
+ * Fields gives typed access to a catalog's object. Keys match ignoring case, as in Go. A value of a wrong type
  * reads as an empty one and is reported, so that a broken document still gives a well-typed entry.
  */
 export class Fields {
@@ -38,7 +38,7 @@ export class Fields {
     );
   }
 
-  /** The object as it was written, for parts that are passed on unread. */
+  /** Returns the object as it was written, for parts that are passed on unread. */
   get raw(): JsonObject {
     return this.values;
   }
@@ -57,11 +57,10 @@ export class Fields {
     return "";
   }
 
-  /** The value as it was written. */
   get(key: string): unknown {
     if (Object.hasOwn(this.values, key)) return this.values[key];
     const folded = key.toLowerCase();
-    // Sorted, so that the answer does not depend on the order in which the keys were written.
+    // The keys are sorted, so that the result does not depend on the order in which they were written.
     const [spelling] = Object.keys(this.values)
       .filter((other) => other.toLowerCase() === folded)
       .sort();

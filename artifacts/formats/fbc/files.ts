@@ -1,4 +1,4 @@
-// Which files below a folder make up a catalog.
+// This file decides which files below a folder make up a catalog.
 import { createHash } from "node:crypto";
 import { type Dirent, readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { join, sep } from "node:path";
@@ -7,20 +7,20 @@ import { type IgnoreRule, ignoreFileName, isIgnored, parseIgnoreRules } from "./
 import { formatSize, limits } from "./limits.ts";
 
 export interface CatalogFile {
-  /** Relative to the catalog's folder, with slashes. */
+  /** The path is relative to the catalog's folder, and uses slashes. */
   path: string;
-  /** Absolute, and free of symbolic links. */
+  /** The real path is absolute, and free of symbolic links. */
   realPath: string;
   size: number;
   mtimeMs: number;
 }
 
-/** The files that a load reads, in the order in which it reads them. */
+/** Returns the files that a load reads, in the order in which it reads them. */
 export function listCatalogFiles(folder: string): CatalogFile[] {
   return new FolderWalk(folder).files;
 }
 
-/** Changes when a catalog file or an .indexignore does. Opens no catalog file. */
+/** The fingerprint changes when a catalog file or an .indexignore does. No catalog file is opened. */
 export function fingerprintFolder(folder: string): string {
   return createHash("sha256")
     .update(JSON.stringify(new FolderWalk(folder).stamps))
@@ -31,7 +31,7 @@ class FolderWalk {
   readonly files: CatalogFile[] = [];
   readonly stamps: (string | number)[][] = [];
   private readonly root: string;
-  /** Real paths of the files taken and of the folders entered through a link: none is used twice. */
+  /** This set holds the real paths of files and of linked folders, so that none is read twice. */
   private readonly seen = new Set<string>();
   private entries = 0;
   private bytes = 0;
@@ -74,7 +74,7 @@ class FolderWalk {
     }
   }
 
-  /** Whether a `!` pattern could bring back a file below an excluded link to a folder. */
+  /** Says whether a `!` pattern could bring back a file below an excluded link to a folder. */
   private mayReinclude(rules: IgnoreRule[], link: string): boolean {
     return rules.some((rule) => !rule.excludes) && contains(this.root, realpathSync(link));
   }
@@ -97,7 +97,7 @@ class FolderWalk {
     try {
       target = realpathSync(link);
     } catch {
-      // One message for both cases, so that it tells nothing about files outside the catalog.
+      // Both cases share one message, so that it reveals nothing about files outside the catalog.
     }
     if (target !== undefined && contains(this.root, target)) return target;
     throw new Error(`${path}: the link leads to nothing inside the catalog; ${advice}`);

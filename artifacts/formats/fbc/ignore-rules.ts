@@ -6,7 +6,7 @@ import { limits } from "./limits.ts";
 export const ignoreFileName = ".indexignore";
 
 export interface IgnoreRule {
-  /** The folder of the .indexignore file: "" for the root, else a path that ends in a slash. */
+  /** The base is the folder of the .indexignore file: "" for the root, else a path that ends in a slash. */
   base: string;
   excludes: boolean;
   pattern: Ignore;

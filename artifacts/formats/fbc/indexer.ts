@@ -3,14 +3,14 @@ import { shorten } from "../../../lib/text/shorten.ts";
 import type { CatalogIndex, DocumentLocation } from "./catalog-index.ts";
 import { type DocumentReader, PackageEntries, sortedByKey } from "./entries.ts";
 import { Fields } from "./fields.ts";
-import { type Package, readBundle, readMembers, readNotices } from "./model.ts";
+import { type Package, readBundle, readMembers, readDeprecations } from "./model.ts";
 import { packageProblems } from "./rules.ts";
 
 const maxProblems = 20;
 const maxProblemLength = 500;
 const knownSchemas = new Set(["olm.package", "olm.channel", "olm.bundle", "olm.deprecations"]);
 
-/** Builds a catalog's index from its documents, given in the order of the stream. It accepts any JSON. */
+/** An Indexer builds a catalog's index from its documents, in the order of the stream. It accepts any JSON. */
 export class Indexer {
   private readonly documents: DocumentLocation[] = [];
   private readonly packages = new Map<string, Package>();
@@ -25,9 +25,9 @@ export class Indexer {
     return this.offset;
   }
 
-  /** `length` is the size of the document's line in the stream. With `holdsText`, what is kept of it is copied. */
+  /** `length` is the size of the document's line in the stream. With `holdsText`, strings are copied. */
   add(document: unknown, length: number, holdsText = false): void {
-    const kept: Keep = holdsText ? detached : (value) => value;
+    const kept: Keep = holdsText ? copyStrings : (value) => value;
     const keys = new Fields(document);
     const location = kept<DocumentLocation>([
       keys.text("schema"),
@@ -51,7 +51,7 @@ export class Indexer {
     if (!knownSchemas.has(schema)) return;
     if (name === "" && schema !== "olm.deprecations") report("has no name");
     else if (!pkg) report("has no package");
-    else if (!record(pkg, new Fields(document, report), location, kept))
+    else if (!addToPackage(pkg, new Fields(document, report), location, kept))
       report("is repeated; the first one counts");
   }
 
@@ -97,8 +97,8 @@ export class Indexer {
 
 type Keep = <T>(value: T) => T;
 
-/** False if the package already has such a document. */
-function record(pkg: Package, document: Fields, location: DocumentLocation, kept: Keep): boolean {
+/** Returns false if the package already has such a document. */
+function addToPackage(pkg: Package, document: Fields, location: DocumentLocation, kept: Keep): boolean {
   const [schema, , name] = location;
   switch (schema) {
     case "olm.package":
@@ -115,12 +115,12 @@ function record(pkg: Package, document: Fields, location: DocumentLocation, kept
       return true;
     default:
       if (pkg.deprecations) return false;
-      pkg.deprecations = kept(readNotices(document));
+      pkg.deprecations = kept(readDeprecations(document));
       return true;
   }
 }
 
 /** A string cut from a document keeps the whole text alive. A copy does not. */
-function detached<T>(value: T): T {
+function copyStrings<T>(value: T): T {
   return JSON.parse(JSON.stringify(value)) as T;
 }

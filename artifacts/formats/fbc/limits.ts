@@ -1,16 +1,16 @@
 const mebibyte = 1024 * 1024;
 
-/** Each is several times what the largest public catalogs need. */
+/** Each limit is several times what the largest public catalogs need. */
 export const limits = {
   documentBytes: 32 * mebibyte,
   fileBytes: 512 * mebibyte,
   catalogBytes: 2048 * mebibyte,
   documents: 500_000,
-  /** Files, folders and links, ignored ones included. */
+  /** Files, folders and links all count as entries, even when they are ignored. */
   folderEntries: 200_000,
   folderDepth: 64,
   ignoreFileBytes: 64 * 1024,
-  /** Patterns in force in one folder. */
+  /** At most this many patterns may apply to one folder. */
   ignorePatterns: 1000,
   /** Matching time grows exponentially with the `**` parts of a pattern. */
   globstars: 3,

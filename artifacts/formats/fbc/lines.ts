@@ -1,11 +1,11 @@
-// Writing and reading the lines of a catalog's `all` stream, synchronously.
+// This file writes and reads the lines of a catalog's `all` stream, synchronously.
 import { createHash } from "node:crypto";
 import { readSync, writeFileSync } from "node:fs";
 
 const chunkBytes = 1024 * 1024;
 const newline = 0x0a;
 
-/** Encodes lines straight into one buffer. `Buffer.from` would measure each first, and leave garbage. */
+/** A LineWriter encodes lines into one buffer. `Buffer.from` would measure each first, and leave garbage. */
 export class LineWriter {
   readonly #hash = createHash("sha256");
   readonly #buffer = Buffer.allocUnsafe(chunkBytes);
@@ -13,7 +13,7 @@ export class LineWriter {
 
   constructor(private readonly file: number) {}
 
-  /** Gives the bytes that the line takes, with its newline. */
+  /** Returns the line's size in bytes, with its newline. */
   add(text: string): number {
     const mostBytes = 3 * text.length + 1;
     if (this.#filled + mostBytes > chunkBytes) this.#flush();
@@ -23,7 +23,7 @@ export class LineWriter {
     return this.#filled - start;
   }
 
-  /** Writes the rest, and gives the digest of all. */
+  /** Writes the buffered lines, and returns the digest of the whole file. */
   end(): string {
     this.#flush();
     return `sha256:${this.#hash.digest("hex")}`;
@@ -41,7 +41,7 @@ export class LineWriter {
   }
 }
 
-/** Each whole line with its newline, uncopied. Returns what follows the last. */
+/** Yields each whole line with its newline, without copying. Returns the bytes after the last newline. */
 export function* splitLines(bytes: Buffer): Generator<Buffer, Buffer> {
   let start = 0;
   for (let end = bytes.indexOf(newline) + 1; end > 0; end = bytes.indexOf(newline, start) + 1) {
@@ -51,8 +51,8 @@ export function* splitLines(bytes: Buffer): Generator<Buffer, Buffer> {
   return bytes.subarray(start);
 }
 
-/** Each line of a file, with its newline. */
-export function* linesOf(file: number): Generator<Buffer> {
+/** Yields each line of a file, with its newline. */
+export function* readLines(file: number): Generator<Buffer> {
   const chunk = Buffer.alloc(chunkBytes);
   let pending: Buffer = Buffer.alloc(0);
   for (let size = readSync(file, chunk); size > 0; size = readSync(file, chunk))

@@ -1,6 +1,6 @@
-// The parts of each schema that the index and the validation rules need, as they were written.
+// These are the parts of each schema that the index and the validation rules need, as they were written.
 import type { Api, DocumentLocation } from "./catalog-index.ts";
-import { csvOf, readProperties } from "./csv.ts";
+import { readCsv, readProperties } from "./csv.ts";
 import type { Fields } from "./fields.ts";
 
 export interface Declaration {
@@ -16,7 +16,7 @@ export interface Member {
 }
 
 export interface Bundle {
-  /** The `olm.package` properties. A valid bundle has one. */
+  /** Each identity is an `olm.package` property. A valid bundle has one. */
   identities: { packageName: string; version: string; release: string }[];
   image: string;
   hasEmbeddedObjects: boolean;
@@ -28,19 +28,19 @@ export interface Bundle {
   location: DocumentLocation;
 }
 
-export interface Notice {
+export interface DeprecationEntry {
   schema: string;
   name: string;
   message: string;
 }
 
-/** Everything that names one package, which need not be declared. */
+/** A Package gathers every document that names it, even if none declares it. */
 export interface Package {
   name: string;
   declaration?: Declaration;
   channels: Map<string, Member[]>;
   bundles: Map<string, Bundle>;
-  deprecations?: Notice[];
+  deprecations?: DeprecationEntry[];
 }
 
 export function readMembers(channel: Fields): Member[] {
@@ -62,7 +62,7 @@ export function readBundle(bundle: Fields, location: DocumentLocation): Bundle {
     })),
     image: bundle.text("image"),
     hasEmbeddedObjects: properties("olm.bundle.object").length > 0,
-    installModes: csvOf(properties)
+    installModes: readCsv(properties)
       .spec.objects("installModes")
       .filter((mode) => mode.isTrue("supported"))
       .map((mode) => mode.text("type")),
@@ -83,22 +83,21 @@ function readApi(value: Fields): Api {
   return { group: value.text("group"), version: value.text("version"), kind: value.text("kind") };
 }
 
-export function readNotices(deprecations: Fields): Notice[] {
+export function readDeprecations(deprecations: Fields): DeprecationEntry[] {
   return deprecations.objects("entries").map((entry) => {
     const reference = entry.object("reference");
     return { schema: reference.text("schema"), name: reference.text("name"), message: entry.text("message") };
   });
 }
 
-/** The names of the members that none replaces or skips. A valid channel has one. */
-export function headsOf(members: Member[]): string[] {
+/** Returns the names of the members that no other replaces or skips. A valid channel has one. */
+export function findHeads(members: Member[]): string[] {
   const superseded = new Set(members.flatMap((member) => [member.replaces, ...member.skips]));
   return [...new Set(members.map((member) => member.name))].filter(
     (name) => name !== "" && !superseded.has(name),
   );
 }
 
-/** The first item for each key. */
 export function firstByKey<T>(items: T[], keyOf: (item: T) => string): Map<string, T> {
   const first = new Map<string, T>();
   for (const item of items) {

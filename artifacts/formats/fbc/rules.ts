@@ -1,36 +1,43 @@
-// The rules of `opm validate` that concern a package as a whole. Breaking them does not stop a catalog.
+// These rules of `opm validate` concern a package as a whole. Breaking them does not stop a catalog.
 
 import { bundleRelease, isValidRelease } from "../../../lib/versions/release.ts";
 import { parseSkipRange } from "../../../lib/versions/skip-range.ts";
 import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { parseImageReference } from "../oci/reference.ts";
-import { type Bundle, firstByKey, headsOf, type Member, type Notice, type Package } from "./model.ts";
+import {
+  type Bundle,
+  firstByKey,
+  findHeads,
+  type Member,
+  type DeprecationEntry,
+  type Package,
+} from "./model.ts";
 
 const dnsLabel = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
 
-/** Lazy, because only the first few of a catalog are wanted. */
+/** Yields problems lazily, because only the first few of a catalog are reported. */
 export function* packageProblems(pkg: Package): Generator<string> {
   const where = `package "${pkg.name}"`;
-  yield* within(where, declarationFaults(pkg));
+  yield* within(where, declarationProblems(pkg));
   for (const [name, members] of pkg.channels) {
-    yield* within(`${where}, channel "${name}"`, channelFaults(members, pkg));
+    yield* within(`${where}, channel "${name}"`, channelProblems(members, pkg));
   }
   const listed = new Set([...pkg.channels.values()].flat().map((member) => member.name));
   const owners = new Map<string, string>();
   const validImages = new Set([""]);
   for (const [name, bundle] of pkg.bundles) {
-    const faults = [...identityFaults(name, bundle, pkg, owners), ...imageFaults(bundle, validImages)];
+    const faults = [...identityProblems(name, bundle, pkg, owners), ...imageProblems(bundle, validImages)];
     if (!listed.has(name)) faults.push("is in no channel");
     yield* within(`${where}, bundle "${name}"`, faults);
   }
-  yield* within(`${where}, deprecations`, deprecationFaults(pkg));
+  yield* within(`${where}, deprecations`, deprecationProblems(pkg));
 }
 
 function* within(where: string, faults: Iterable<string>): Generator<string> {
   for (const fault of faults) yield `${where}: ${fault}`;
 }
 
-function* declarationFaults({ name, declaration, channels }: Package): Generator<string> {
+function* declarationProblems({ name, declaration, channels }: Package): Generator<string> {
   if (!declaration) {
     yield "is used, but no olm.package document declares it";
     return;
@@ -42,7 +49,7 @@ function* declarationFaults({ name, declaration, channels }: Package): Generator
   else if (!channels.has(defaultChannel)) yield `the default channel "${defaultChannel}" does not exist`;
 }
 
-function* channelFaults(members: Member[], pkg: Package): Generator<string> {
+function* channelProblems(members: Member[], pkg: Package): Generator<string> {
   if (members.length === 0) {
     yield "has no entries";
     return;
@@ -54,14 +61,14 @@ function* channelFaults(members: Member[], pkg: Package): Generator<string> {
     else if (!pkg.bundles.has(name)) yield `the entry "${name}" has no bundle`;
     seen.add(name);
     if (skips.includes("")) yield `the entry "${name}" has an empty item in skips`;
-    const rangeFault = skipRange === "" ? undefined : failureOf(() => parseSkipRange(skipRange));
+    const rangeFault = skipRange === "" ? undefined : catchMessage(() => parseSkipRange(skipRange));
     if (rangeFault) yield `the skipRange of "${name}": ${rangeFault}`;
   }
-  yield* graphFaults(members);
+  yield* graphProblems(members);
 }
 
-function* graphFaults(members: Member[]): Generator<string> {
-  const heads = headsOf(members);
+function* graphProblems(members: Member[]): Generator<string> {
+  const heads = findHeads(members);
   const [head] = heads;
   if (head === undefined) {
     yield "has no head: every entry is replaced or skipped";
@@ -90,7 +97,7 @@ function* graphFaults(members: Member[]): Generator<string> {
 }
 
 /** `owners` holds the bundle that first had each version and release. */
-function* identityFaults(
+function* identityProblems(
   name: string,
   bundle: Bundle,
   pkg: Package,
@@ -120,25 +127,25 @@ function* identityFaults(
   else if (name !== fullName) yield `has a release, so its name must be "${fullName}"`;
 }
 
-/** `valid` holds the references that have passed: versions share many. */
-function* imageFaults(
+/** `valid` holds the references that have passed, because versions share many. */
+function* imageProblems(
   { image, hasEmbeddedObjects, relatedImages }: Bundle,
   valid: Set<string>,
 ): Generator<string> {
   if (image === "" && !hasEmbeddedObjects) yield "has neither an image nor embedded objects";
   for (const reference of new Set([image, ...relatedImages.map((related) => related.image)])) {
     if (valid.has(reference)) continue;
-    if (failureOf(() => parseImageReference(reference)))
+    if (catchMessage(() => parseImageReference(reference)))
       yield `"${reference}" is not a valid image reference`;
     else valid.add(reference);
   }
 }
 
-function* deprecationFaults(pkg: Package): Generator<string> {
+function* deprecationProblems(pkg: Package): Generator<string> {
   const seen = new Set<string>();
   for (const notice of pkg.deprecations ?? []) {
     const target = notice.name === "" ? notice.schema : `${notice.schema} "${notice.name}"`;
-    const fault = referenceFault(notice, pkg);
+    const fault = referenceProblem(notice, pkg);
     if (fault) yield `the reference to ${target || "nothing"} ${fault}`;
     if (seen.has(target)) yield `${target} is listed more than once`;
     seen.add(target);
@@ -146,7 +153,7 @@ function* deprecationFaults(pkg: Package): Generator<string> {
   }
 }
 
-function referenceFault({ schema, name }: Notice, pkg: Package): string | undefined {
+function referenceProblem({ schema, name }: DeprecationEntry, pkg: Package): string | undefined {
   switch (schema) {
     case "olm.package":
       return name === "" ? undefined : "must have no name";
@@ -159,7 +166,7 @@ function referenceFault({ schema, name }: Notice, pkg: Package): string | undefi
   }
 }
 
-function failureOf(parse: () => unknown): string | undefined {
+function catchMessage(parse: () => unknown): string | undefined {
   try {
     parse();
     return undefined;

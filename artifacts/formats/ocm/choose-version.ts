@@ -1,4 +1,4 @@
-// Picks a component's version from its tags alone.
+// This file picks a component's version from its tags alone.
 import { RE2JS } from "re2js";
 import { parseConstraint } from "../../../lib/versions/constraint.ts";
 import {
@@ -14,7 +14,7 @@ const maxFilterProgramSize = 5000;
 export interface VersionRequest {
   semver: string;
   semverFilter?: string;
-  /** The version in use, when downgrades are denied. */
+  /** When downgrades are denied, no version below this one is chosen. */
   notBelow?: string;
 }
 
@@ -29,7 +29,7 @@ export async function chooseVersion(
 ): Promise<{ version: string; listed: boolean }> {
   const text = request.semver.trim();
   const bare = parseLooseVersion(text);
-  const chosen = bare ? { text, version: bare } : await highestMatch(request, listTags);
+  const chosen = bare ? { text, version: bare } : await findHighestMatch(request, listTags);
   const floor = parseLooseVersion(request.notBelow ?? "");
   if (floor && compareVersions(chosen.version, floor) < 0) {
     throw new Error(
@@ -39,7 +39,7 @@ export async function chooseVersion(
   return { version: chosen.text, listed: !bare };
 }
 
-/** An unanchored regular expression in Go's syntax. */
+/** The pattern is an unanchored regular expression in Go's syntax. */
 export function parseVersionFilter(pattern: string): (version: string) => boolean {
   try {
     if (pattern.length > maxFilterLength) throw new Error(`it is longer than ${maxFilterLength} characters`);
@@ -51,14 +51,14 @@ export function parseVersionFilter(pattern: string): (version: string) => boolea
   }
 }
 
-async function highestMatch(
+async function findHighestMatch(
   { semver, semverFilter = "" }: VersionRequest,
   listTags: () => Promise<string[]>,
 ): Promise<Candidate> {
   const satisfies = parseConstraint(semver);
   const passesFilter = parseVersionFilter(semverFilter);
   const candidates = (await listTags())
-    .flatMap((tag) => candidateOf(tag) ?? [])
+    .flatMap((tag) => parseCandidate(tag) ?? [])
     .sort((a, b) => compare(b, a));
   const match = candidates.find(({ text, version }) => satisfies(version) && passesFilter(text));
   if (match) return match;
@@ -69,7 +69,7 @@ async function highestMatch(
 }
 
 /** `.build-` stands for `+`, but may itself be part of a pre-release or of the build metadata. */
-function candidateOf(tag: string): Candidate | undefined {
+function parseCandidate(tag: string): Candidate | undefined {
   for (const text of [tag.replace(/^(.*)\.build-/, "$1+"), tag.replace(".build-", "+")]) {
     const version = parseLooseVersion(text);
     if (version) return { text, version };

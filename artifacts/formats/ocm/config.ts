@@ -1,11 +1,11 @@
-// Reads the credentials and resolvers of an `.ocmconfig`. Configurations of other types are skipped.
+// This file reads the credentials and resolvers of an `.ocmconfig`, and skips other types of configuration.
 import { type Credential, parseDockerConfig } from "../oci/docker-config.ts";
 import { isRegistryHost } from "../oci/reference.ts";
 import { ParseError, parseYamlDocuments } from "../yaml/parse.ts";
 import { Fields, unversionedType } from "./fields.ts";
 import { readRepositorySpec } from "./repository-spec.ts";
 import { compileResolvers, type Resolver } from "./resolvers.ts";
-import { spellingsOf } from "./spelling.ts";
+import { readSpellings } from "./spelling.ts";
 
 export interface OcmConfig {
   credentials: Credential[];
@@ -22,7 +22,7 @@ export function parseOcmConfig(text: string): OcmConfig {
   try {
     if (Buffer.byteLength(text) > maxConfigBytes) throw new Error("it is larger than 1 MiB");
     const config: OcmConfig = { credentials: [], resolvers: [] };
-    const spellingOf = spellingsOf(text);
+    const spellingOf = readSpellings(text);
     for (const [position, document] of parseYamlDocuments(text).entries()) {
       collect(new Fields(document, "", spellingOf(position)), config);
     }
@@ -38,8 +38,8 @@ export function parseOcmConfig(text: string): OcmConfig {
   }
 }
 
-/** Unknown types are skipped, so a stray character in a known one must not pass for that. */
-function typeOf(fields: Fields): string {
+/** Unknown types are skipped, so a known type with a stray character is refused instead. */
+function readType(fields: Fields): string {
   const type = fields.text("type").trim();
   if (!/^\w+([./-]\w+)*$/.test(type))
     throw new Error(`${fields.pathOf("type")} "${type}" is not a type name`);
@@ -47,7 +47,7 @@ function typeOf(fields: Fields): string {
 }
 
 function collect(configuration: Fields, config: OcmConfig): void {
-  switch (typeOf(configuration)) {
+  switch (readType(configuration)) {
     case "generic.config.ocm.software":
     case "generic.config.ocm.gardener.cloud":
       configuration.list("configurations", (nested) => collect(nested, config));
@@ -83,7 +83,9 @@ function readConsumer(consumer: Fields): Credential[] {
   const listed = consumer.list("identities", (identity) => identity);
   const identities =
     listed.length > 0 && !consumer.has("identity") ? listed : [consumer.object("identity"), ...listed];
-  const scopes = identities.filter((identity) => registryConsumers.includes(typeOf(identity))).map(readScope);
+  const scopes = identities
+    .filter((identity) => registryConsumers.includes(readType(identity)))
+    .map(readScope);
   if (scopes.length === 0) return [];
   const login: Partial<Credential> = Object.assign({}, ...consumer.list("credentials", readLogin));
   if (Object.keys(login).length === 0) {
@@ -112,7 +114,7 @@ function readScope(identity: Fields): Credential {
 
 function readLogin(credential: Fields): Partial<Credential> {
   const type = credential.text("type");
-  if (!inlineCredentials.includes(typeOf(credential))) {
+  if (!inlineCredentials.includes(readType(credential))) {
     throw new Error(
       `${credential.pathOf("type")} "${type}" is not supported; use Credentials/v1 or OCICredentials/v1`,
     );
@@ -127,9 +129,9 @@ function readLogin(credential: Fields): Partial<Credential> {
   return Object.fromEntries(Object.entries(login).filter(([, value]) => value));
 }
 
-/** `dockerConfigFile` is never read: it would name a file of the server's. */
+/** `dockerConfigFile` is never read, because it would name a file on the server. */
 function readCredentialRepository(repository: Fields): Credential[] {
   const { dockerConfig } = repository.written;
-  if (typeOf(repository) !== "dockerconfig" || !dockerConfig) return [];
+  if (readType(repository) !== "dockerconfig" || !dockerConfig) return [];
   return parseDockerConfig(typeof dockerConfig === "string" ? dockerConfig : JSON.stringify(dockerConfig));
 }

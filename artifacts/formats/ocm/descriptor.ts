@@ -1,4 +1,4 @@
-// Reads a component descriptor of either schema into schema v2.
+// This file reads a component descriptor of either schema into schema v2.
 import { isJsonObject, maxNesting } from "../../../lib/json/object.ts";
 import { Fields } from "./fields.ts";
 import type { Spelling } from "./spelling.ts";
@@ -34,7 +34,7 @@ export function parseDescriptor(document: unknown, spelling?: Spelling): Descrip
 }
 
 /** Schema v2 packs a provider that has labels into a string of JSON. */
-export function providerOf({ provider }: Pick<Component, "provider">): { name: string; labels?: Label[] } {
+export function parseProvider({ provider }: Pick<Component, "provider">): { name: string; labels?: Label[] } {
   if (!provider.startsWith("{")) return { name: provider };
   let packed: unknown;
   try {
@@ -47,7 +47,7 @@ export function providerOf({ provider }: Pick<Component, "provider">): { name: s
   return { name: fields.text("name"), labels: fields.optionalList("labels", readLabel) };
 }
 
-/** Whatever later hashes, stores or serves a descriptor recurses into it. */
+/** Nesting is limited, because hashing, storing and serving a descriptor all recurse into it. */
 function checkNesting(value: unknown, depth = 0): void {
   if (typeof value !== "object" || value === null) return;
   if (depth >= maxNesting) throw new Error(`it is nested more than ${maxNesting} levels deep`);
@@ -112,7 +112,7 @@ function readHeader(
 function readProvider(header: Fields): string {
   const structured = isJsonObject(header.written.provider);
   const provider = structured ? JSON.stringify(header.written.provider) : header.text("provider");
-  const { name, labels } = providerOf({ provider });
+  const { name, labels } = parseProvider({ provider });
   return structured && !labels?.length ? name : provider;
 }
 

@@ -13,7 +13,7 @@ const hashes = new Map([
   ["sha512", "sha512"],
 ]);
 
-/** The name that node:crypto has for an OCM hash algorithm. */
+/** Returns the name that node:crypto has for an OCM hash algorithm. */
 export function hashName(hashAlgorithm: string): string {
   const name = hashes.get(hashAlgorithm);
   if (!name) throw new Error(`the hash algorithm "${hashAlgorithm}" is not supported`);
@@ -39,7 +39,7 @@ export function componentDigest(
   return { hashAlgorithm, normalisationAlgorithm, value: hash.digest("hex") };
 }
 
-/** Compares one descriptor with stated digests, and computes each kind of digest only once. */
+/** A DigestChecker compares one descriptor with stated digests, and computes each kind of digest once. */
 export class DigestChecker {
   readonly descriptor: Descriptor;
   readonly #values = new Map<string, string>();
@@ -48,7 +48,7 @@ export class DigestChecker {
     this.descriptor = descriptor;
   }
 
-  /** The normalisation under which the descriptor has the stated digest, if there is one. */
+  /** Returns the normalisation under which the descriptor has the stated digest, if there is one. */
   match({ hashAlgorithm, normalisationAlgorithm, value }: Digest): string | undefined {
     const candidates = [normalisationAlgorithm];
     // The second generation of the OCM tools computes v4alpha1 when it is asked for v3.

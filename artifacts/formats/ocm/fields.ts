@@ -1,14 +1,14 @@
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { type Spelling, spellingAt } from "./spelling.ts";
 
-function kindOf(value: unknown): string {
+function describeType(value: unknown): string {
   if (value === null || value === undefined) return "empty";
   if (Array.isArray(value)) return "a list";
   return isJsonObject(value) ? "an object" : `a ${typeof value}`;
 }
 
 /**
- * Typed reading of one object of an outside document. `null` counts as absent, as it does in Go.
+ * Fields gives typed access to one object of an outside document. `null` counts as absent, as it does in Go.
  * Errors give the field's path and never its value, which may be a credential.
  */
 export class Fields {
@@ -18,7 +18,7 @@ export class Fields {
 
   constructor(value: unknown, path = "", spelling: Spelling = () => undefined) {
     if (!isJsonObject(value))
-      throw new Error(`${path || "the document"} must be an object, but is ${kindOf(value)}`);
+      throw new Error(`${path || "the document"} must be an object, but is ${describeType(value)}`);
     this.written = value;
     this.#path = path;
     this.#spelling = spelling;
@@ -38,7 +38,7 @@ export class Fields {
     const typed = typeof value === "object" ? undefined : spellingAt(this.#spelling, key)();
     if (typeof typed === "string") return typed;
     const advice = typeof value === "object" ? "" : "; put it in quotes";
-    throw new Error(`${this.pathOf(key)} must be a string, but is ${kindOf(value)}${advice}`);
+    throw new Error(`${this.pathOf(key)} must be a string, but is ${describeType(value)}${advice}`);
   }
 
   text(key: string): string {
@@ -50,7 +50,7 @@ export class Fields {
   optionalFlag(key: string): boolean | undefined {
     const value = this.written[key] ?? undefined;
     if (value === undefined || typeof value === "boolean") return value;
-    throw new Error(`${this.pathOf(key)} must be true or false, but is ${kindOf(value)}`);
+    throw new Error(`${this.pathOf(key)} must be true or false, but is ${describeType(value)}`);
   }
 
   object(key: string): Fields {
@@ -65,7 +65,8 @@ export class Fields {
   optionalList<T>(key: string, read: (item: Fields) => T): T[] | undefined {
     if (!this.has(key)) return undefined;
     const items = this.written[key];
-    if (!Array.isArray(items)) throw new Error(`${this.pathOf(key)} must be a list, but is ${kindOf(items)}`);
+    if (!Array.isArray(items))
+      throw new Error(`${this.pathOf(key)} must be a list, but is ${describeType(items)}`);
     const spelling = spellingAt(this.#spelling, key);
     return items.map((item, index) =>
       read(new Fields(item, `${this.pathOf(key)}[${index}]`, spellingAt(spelling, index))),
@@ -76,7 +77,7 @@ export class Fields {
     return this.optionalList(key, read) ?? [];
   }
 
-  /** The object as written, with the `checked` fields laid over it. Those that are undefined are left out. */
+  /** Returns the object as written with the `checked` fields laid over it, leaving out undefined ones. */
   with<T extends JsonObject>(checked: T): T {
     const merged = { ...this.written, ...checked };
     for (const key of Object.keys(checked)) if (checked[key] === undefined) delete merged[key];

@@ -10,7 +10,7 @@ export function componentKey(name: string, version: string): string {
   return JSON.stringify([name, version]);
 }
 
-export function nestedDigestsOf({ nestedDigests = [] }: Descriptor): NestedDigests {
+export function indexNestedDigests({ nestedDigests = [] }: Descriptor): NestedDigests {
   return new Map(nestedDigests.map((entry) => [componentKey(entry.name, entry.version), entry]));
 }
 
@@ -18,13 +18,13 @@ function resourceKey({ name, version, extraIdentity = {} }: Element): string {
   return JSON.stringify([name, version, Object.entries(extraIdentity).sort(([a], [b]) => (a < b ? -1 : 1))]);
 }
 
-function filled<T extends { digest?: Digest }>(element: T, digest: Digest | undefined): T {
+function fillDigest<T extends { digest?: Digest }>(element: T, digest: Digest | undefined): T {
   return element.digest?.value || !isStated(digest) ? element : { ...element, digest };
 }
 
-/** The descriptor with its missing digests taken from the root's list, or else from its own. */
+/** Fills in the descriptor's missing digests from the root's list, or else from its own. */
 export function withNestedDigests(descriptor: Descriptor, ofRoot: NestedDigests): Descriptor {
-  const own = nestedDigestsOf(descriptor);
+  const own = indexNestedDigests(descriptor);
   if (ofRoot.size === 0 && own.size === 0) return descriptor;
   const entryFor = (name: string, version: string): NestedDigest | undefined =>
     ofRoot.get(componentKey(name, version)) ?? own.get(componentKey(name, version));
@@ -36,10 +36,10 @@ export function withNestedDigests(descriptor: Descriptor, ofRoot: NestedDigests)
     component: {
       ...component,
       resources: component.resources.map((resource) =>
-        filled(resource, resourceDigests.get(resourceKey(resource))),
+        fillDigest(resource, resourceDigests.get(resourceKey(resource))),
       ),
       componentReferences: component.componentReferences.map((reference) =>
-        filled(reference, entryFor(reference.componentName, reference.version)?.digest),
+        fillDigest(reference, entryFor(reference.componentName, reference.version)?.digest),
       ),
     },
   };

@@ -1,8 +1,8 @@
-// The bytes that a component digest is the hash of. These follow what the OCM tools compute, which
+// A component digest is the hash of a normal form. These forms follow what the OCM tools compute, which
 // differs from the specification's text. Members that are undefined are left out of every encoding.
 import canonicalize from "canonicalize";
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
-import { providerOf, schemaV3alpha1 } from "./descriptor.ts";
+import { parseProvider, schemaV3alpha1 } from "./descriptor.ts";
 import { unversionedType } from "./fields.ts";
 import type { Component, Descriptor, Digest, Element, Label, Reference, Resource, Source } from "./types.ts";
 
@@ -52,7 +52,7 @@ function referenceFields(reference: Reference, rule: LabelRule): JsonObject {
   return { ...elementFields(reference, rule), componentName, digest: digestFields(digest) };
 }
 
-/** What all algorithms select from a component, before their own changes. */
+/** A Selection is what all algorithms take from a component, before their own changes. */
 interface Selection extends JsonObject {
   provider: { name: string; labels?: JsonObject[] };
   resources: JsonObject[];
@@ -61,7 +61,7 @@ interface Selection extends JsonObject {
 }
 
 function select(component: Component, rule: LabelRule, referenceRule: LabelRule): Selection {
-  const provider = providerOf(component);
+  const provider = parseProvider(component);
   return {
     name: component.name,
     version: component.version,
@@ -85,7 +85,7 @@ function withTimeInSeconds(component: Component): Component {
   return { ...component, creationTime };
 }
 
-/** In order, a resource whose identity another one has at that moment gets its version added to it. */
+/** Goes through the resources in order, and adds the version to each identity that another one still has. */
 function withDistinctResources(component: Component): Component {
   const counts = new Map<string, number>();
   const count = ({ name, extraIdentity = {} }: Resource, change: number): number => {
@@ -106,7 +106,7 @@ function withDistinctResources(component: Component): Component {
   return { ...component, resources };
 }
 
-/** RFC 8785. */
+/** Encodes by the JSON Canonicalization Scheme of RFC 8785. */
 function jcs(value: unknown): string {
   return canonicalize(value) ?? "null";
 }
@@ -140,7 +140,7 @@ function v1(descriptor: Descriptor): string {
   const selection = select(component, signedLabels, signedLabels);
   const { provider, resources, sources, componentReferences, ...header } = selection;
   if (descriptor.meta.configuredSchemaVersion === schemaV3alpha1) {
-    const labels = allLabels(providerOf(component).labels);
+    const labels = allLabels(parseProvider(component).labels);
     const metadata = { ...header, provider: { name: provider.name, labels } };
     const spec = {
       resources: nonEmpty(resources),
@@ -158,7 +158,7 @@ function v1(descriptor: Descriptor): string {
       meta: { schemaVersion: "v2" },
       component: {
         ...header,
-        provider: providerOf(component).labels?.length ? provider : provider.name,
+        provider: parseProvider(component).labels?.length ? provider : provider.name,
         resources: resources.map(withIdentity),
         componentReferences: componentReferences.map(withIdentity),
       },

@@ -1,4 +1,4 @@
-// Where an OCM repository is, and what a component version is called inside it.
+// This file says where an OCM repository is, and what a component version is called inside it.
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
 import { canonicalHost, isRegistryHost } from "../oci/reference.ts";
@@ -6,9 +6,9 @@ import { Fields, unversionedType } from "./fields.ts";
 
 export interface RegistryLocation {
   type: "OCI";
-  /** The same for every spelling of the same repository. */
+  /** The key is the same for every spelling of the same repository. */
   key: string;
-  /** host[:port] */
+  /** The registry is written as host[:port]. */
   registry: string;
   subPath: string;
   plainHttp: boolean;
@@ -18,7 +18,7 @@ export interface RegistryLocation {
 export interface ArchiveLocation {
   type: "CTF";
   key: string;
-  /** Relative to the source root. */
+  /** The path is relative to the source root. */
   filePath: string;
 }
 
@@ -90,7 +90,7 @@ export function checkRepositoryPath(path: string, what: string): void {
   }
 }
 
-/** The OCI repository, without its host, that holds all versions of a component. */
+/** Returns the OCI repository, without its host, that holds all versions of a component. */
 export function componentPath(location: RepositoryLocation, component: string): string {
   const hashed = location.type === "OCI" && location.nameMapping === "sha256-digest";
   const path = hashed

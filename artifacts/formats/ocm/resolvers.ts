@@ -6,7 +6,7 @@ import type { RepositoryLocation } from "./repository-spec.ts";
 
 export interface Resolver {
   repository: RepositoryLocation;
-  /** A glob, in which `*` also matches `/`. */
+  /** The pattern is a glob, in which `*` also matches `/`. */
   componentNamePattern: string;
   versionConstraint?: string;
 }
@@ -15,7 +15,7 @@ export type Route = (name: string, version: string) => RepositoryLocation | unde
 
 const maxPatternLength = 512;
 
-/** The first resolver that matches wins. Throws on a bad pattern or constraint. */
+/** The first resolver that matches wins. A bad pattern or constraint throws. */
 export function compileResolvers(resolvers: Resolver[]): Route {
   const routes = resolvers.map(({ repository, componentNamePattern, versionConstraint }) => ({
     repository,

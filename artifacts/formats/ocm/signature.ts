@@ -1,4 +1,4 @@
-// RSA signatures on component descriptors. Whatever cannot be checked is an error.
+// This file verifies RSA signatures on component descriptors. Whatever cannot be checked is an error.
 import { constants, createPublicKey, type KeyObject, verify, X509Certificate } from "node:crypto";
 import { checkChain, checkIssuer } from "./certificate-chain.ts";
 import { DigestChecker, hashName } from "./digest.ts";
@@ -7,7 +7,7 @@ import type { Descriptor, Signature } from "./types.ts";
 
 export interface Verification {
   signature: string;
-  /** PEM: public keys or certificates. For a signature that carries certificates, the roots to trust. */
+  /** The PEM holds public keys or certificates. If the signature carries certificates, these are its roots. */
   publicKey: string;
 }
 
@@ -75,7 +75,7 @@ function openHex({ mediaType, value }: Signature["signature"]): Buffer {
   return bytes;
 }
 
-/** The signature's bytes, and the keys that may have made it. */
+/** Returns the signature's bytes, and the keys that may have made it. */
 function openPem(signature: Signature["signature"], trust: Trust): { bytes: Buffer; keys: KeyObject[] } {
   const [first, ...rest] = pemBlocks(signature.value);
   if (first?.label !== "SIGNATURE") throw new Error("its value does not start with a PEM block SIGNATURE");

@@ -2,11 +2,11 @@
 import { FAILSAFE_SCHEMA, loadAll, mergeTag } from "js-yaml";
 import { isJsonObject } from "../../../lib/json/object.ts";
 
-/** Gives a part of a document with every scalar as it was typed, or undefined when that is not known. */
+/** A Spelling returns a part of a document with every scalar as it was typed, if that is known. */
 export type Spelling = () => unknown;
 
-/** By position, the spelling of each document that is an object. Few texts need it, so it is read on demand. */
-export function spellingsOf(text: string): (position: number) => Spelling {
+/** Returns the spelling of each object document by position. Few texts need it, so it is read on demand. */
+export function readSpellings(text: string): (position: number) => Spelling {
   let documents: unknown[] | undefined;
   return (position) => () => (documents ??= readAsText(text))[position];
 }

@@ -1,4 +1,4 @@
-// Component descriptors in schema v2, and the graph they form. All of it is plain JSON.
+// These types describe component descriptors in schema v2, and the graph they form. All are plain JSON.
 import type { RepositoryLocation } from "./repository-spec.ts";
 
 /** Fields that Chandler does not know are kept, because users get whole descriptors back. */
@@ -23,7 +23,7 @@ export interface Access extends Extensible {
   type: string;
 }
 
-/** What resources, sources and references share. Names alone may repeat. */
+/** An Element is what resources, sources and references share. Names alone may repeat. */
 export interface Element extends Extensible {
   name: string;
   version?: string;
@@ -52,7 +52,7 @@ export interface Reference extends Element {
 export interface Component extends Extensible {
   name: string;
   version: string;
-  /** A name, or JSON text of `{name, labels}`. */
+  /** The provider is a name, or the JSON text of `{name, labels}`. */
   provider: string;
   labels?: Label[];
   creationTime?: string;
@@ -76,7 +76,7 @@ export interface NestedDigest extends Extensible {
 }
 
 export interface Descriptor extends Extensible {
-  /** `configuredSchemaVersion` is the schema it was written in, when not v2: normalisation v1 depends on it. */
+  /** `configuredSchemaVersion` names the original schema if that is not v2. Normalisation v1 depends on it. */
   meta: { schemaVersion: "v2"; configuredSchemaVersion?: string };
   component: Component;
   signatures?: Signature[];
@@ -85,9 +85,9 @@ export interface Descriptor extends Extensible {
 
 export interface GraphNode {
   repository: RepositoryLocation;
-  /** The digest that the version's tag pointed to. */
+  /** The version's tag pointed to this digest. */
   manifestDigest: string;
-  /** The descriptor's size as JSON, which counts towards the limit on a graph. */
+  /** The descriptor's size as JSON counts towards the limit on a graph. */
   bytes: number;
   descriptor: Descriptor;
 }
@@ -99,7 +99,7 @@ export interface UnresolvedComponent {
 }
 
 export interface ResolvedGraph {
-  /** Breadth first from the root, in the order of the references; each component version once. */
+  /** The nodes are breadth first from the root, in the order of the references. Each occurs once. */
   nodes: GraphNode[];
   rootDigest: Digest;
   unresolved: UnresolvedComponent[];

@@ -1,4 +1,4 @@
-// The files of a transport archive, which is a folder, a tar or a compressed tar.
+// This file reads the files of a transport archive, which is a folder, a tar or a compressed tar.
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";

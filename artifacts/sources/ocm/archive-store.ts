@@ -1,4 +1,4 @@
-// The Common Transport Format: an index of tags, and one flat folder of blobs, manifests included.
+// The Common Transport Format has an index of tags, and one flat folder of blobs and manifests.
 
 import { decodeText } from "../../../lib/text/decode.ts";
 import { DigestVerifier } from "../../formats/oci/digest.ts";
@@ -13,7 +13,7 @@ const indexFile = "artifact-index.json";
 const maxIndexBytes = 32 * 1024 ** 2;
 const maxManifestBytes = 4 * 1024 ** 2;
 
-/** Manifest digests, by repository and tag. */
+/** An Index holds manifest digests by repository and tag. */
 type Index = Map<string, Map<string, string>>;
 
 export async function openArchive(
@@ -28,7 +28,7 @@ export async function openArchive(
   }
   const read = await openArchiveFiles(await resolveBelow(sourceRoot, location.filePath), signal);
   const index = parseIndex(await read(indexFile, maxIndexBytes));
-  const tagsOf = (component: string): Map<string, string> => {
+  const findTags = (component: string): Map<string, string> => {
     const tags = index.get(componentPath(location, component));
     if (!tags) throw new NotFoundError("the archive has no such component");
     return tags;
@@ -38,11 +38,11 @@ export async function openArchive(
     manifest: parseManifest(await readBlob(read, digest, maxManifestBytes)),
   });
   return {
-    // Having read the index is the check.
+    // The index has been read already, so nothing is left to check.
     check: async () => {},
-    tags: async (component) => [...tagsOf(component).keys()],
+    tags: async (component) => [...findTags(component).keys()],
     async manifestByTag(component, tag) {
-      const digest = tagsOf(component).get(tag);
+      const digest = findTags(component).get(tag);
       if (!digest) throw new NotFoundError("the archive has no such version");
       return manifest(digest);
     },

@@ -1,4 +1,4 @@
-// From the manifest under a version's tag to its descriptor, in every form that the OCM tools write.
+// This file finds the descriptor under a version's manifest, in every form that the OCM tools write.
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { isJsonObject } from "../../../lib/json/object.ts";
@@ -6,7 +6,7 @@ import { decodeText } from "../../../lib/text/decode.ts";
 import type { OciDescriptor, OciManifest } from "../../formats/oci/manifest.ts";
 import { parseDescriptor } from "../../formats/ocm/descriptor.ts";
 import { Fields } from "../../formats/ocm/fields.ts";
-import { spellingsOf } from "../../formats/ocm/spelling.ts";
+import { readSpellings } from "../../formats/ocm/spelling.ts";
 import type { Descriptor } from "../../formats/ocm/types.ts";
 import { parseYamlDocuments } from "../../formats/yaml/parse.ts";
 import { tarEntries } from "../archive/tar.ts";
@@ -15,7 +15,7 @@ import type { ComponentStore } from "./store.ts";
 const maxDescriptorBytes = 16 * 1024 ** 2;
 const maxConfigBytes = 1024 ** 2;
 const descriptorFile = "component-descriptor.yaml";
-/** Current and legacy media types differ only before this. */
+/** Current and legacy media types differ only before this suffix. */
 const layerMediaType = /\.component-descriptor(?:\.config)?\.v2\+(json|yaml)(\+tar)?$/;
 
 export async function readDescriptor(
@@ -37,7 +37,7 @@ export async function readDescriptor(
 export function parseDescriptorText(text: string): Descriptor {
   const documents = parseDocuments(text);
   if (documents.length !== 1) throw new Error(`the descriptor must be one document, not ${documents.length}`);
-  return parseDescriptor(documents[0], spellingsOf(text)(0));
+  return parseDescriptor(documents[0], readSpellings(text)(0));
 }
 
 /** JSON is tried first whatever the media type says: it is far quicker, and writers label it as YAML too. */

@@ -9,7 +9,7 @@ import type { SourceAccess } from "../oci/access.ts";
 import { OciClient } from "../oci/client.ts";
 import { openArchive } from "./archive-store.ts";
 import { readDescriptor } from "./component-reader.ts";
-import { explained } from "./resolve-error.ts";
+import { wrapErrors } from "./resolve-error.ts";
 import { type ComponentStore, registryStore } from "./store.ts";
 
 export interface RepositoryEnvironment {
@@ -26,7 +26,7 @@ export interface Address {
   listed?: boolean;
 }
 
-/** The repositories that one job reads. Each is opened once, when first needed. */
+/** Repositories opens each repository that one job reads once, when it is first needed. */
 export class Repositories {
   readonly #sourceRoot: string | undefined;
   readonly #closing = new AbortController();
@@ -43,7 +43,7 @@ export class Repositories {
   open(location: RepositoryLocation): Promise<ComponentStore> {
     const store =
       this.#stores.get(location.key) ??
-      explained("GetRepositoryFailed", `cannot open ${location.key}`, () =>
+      wrapErrors("GetRepositoryFailed", `cannot open ${location.key}`, () =>
         location.type === "OCI"
           ? registryStore(location, this.#client)
           : openArchive(location, this.#sourceRoot, this.#signal),
@@ -53,7 +53,7 @@ export class Repositories {
   }
 
   /**
-   * Undefined only when the version's tag does not exist: a version with a missing blob is broken, not absent.
+   * Returns undefined only when the tag does not exist: a version with a missing blob is broken, not absent.
    * `known` is returned as it is when the tag still points to its manifest.
    */
   async fetch(
@@ -81,7 +81,7 @@ export class Repositories {
     return { repository, manifestDigest: tagged.digest, bytes, descriptor };
   }
 
-  /** Also ends whatever is still being read. */
+  /** Closing also aborts the reads that are under way. */
   async close(): Promise<void> {
     this.#closing.abort();
     await this.#client.close();
@@ -104,7 +104,7 @@ export async function withRepositories<T>(
 }
 
 export function locate(spec: unknown): Promise<RepositoryLocation> {
-  return explained("GetRepositoryFailed", "invalid repository", () => parseRepositorySpec(spec));
+  return wrapErrors("GetRepositoryFailed", "invalid repository", () => parseRepositorySpec(spec));
 }
 
 /** Fails with a ReasonError unless the registry answers, or the archive's index can be read. */
@@ -112,6 +112,6 @@ export async function checkRepository(spec: unknown, environment: RepositoryEnvi
   const location = await locate(spec);
   await withRepositories(environment, async (repositories) => {
     const store = await repositories.open(location);
-    await explained("GetRepositoryFailed", `cannot reach ${location.key}`, () => store.check());
+    await wrapErrors("GetRepositoryFailed", `cannot reach ${location.key}`, () => store.check());
   });
 }

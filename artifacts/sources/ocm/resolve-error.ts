@@ -2,8 +2,8 @@ import { ReasonError } from "../../../lib/errors/reason-error.ts";
 
 export type ResolveReason = "CheckVersionFailed" | "GetRepositoryFailed" | "GetComponentVersionFailed";
 
-/** Says what `step` was about when it fails. An inner ReasonError keeps its reason. */
-export async function explained<T>(
+/** Puts `subject` before the message of a failed step. An inner ReasonError keeps its reason. */
+export async function wrapErrors<T>(
   reason: ResolveReason,
   subject: string,
   step: () => T | Promise<T>,

@@ -1,12 +1,12 @@
-// Resolves a Component: chooses the version, verifies the root, and loads everything it references.
+// Resolving a Component chooses the version, verifies the root, and loads everything that it references.
 import { chooseVersion, type VersionRequest } from "../../formats/ocm/choose-version.ts";
 import { componentDigest } from "../../formats/ocm/digest.ts";
-import { nestedDigestsOf, withNestedDigests } from "../../formats/ocm/nested-digests.ts";
+import { indexNestedDigests, withNestedDigests } from "../../formats/ocm/nested-digests.ts";
 import { compileResolvers, type Resolver } from "../../formats/ocm/resolvers.ts";
 import { type Verification, verifySignature } from "../../formats/ocm/signature.ts";
 import type { GraphNode, ResolvedGraph } from "../../formats/ocm/types.ts";
 import { type Address, locate, type RepositoryEnvironment, withRepositories } from "./repositories.ts";
-import { explained } from "./resolve-error.ts";
+import { wrapErrors } from "./resolve-error.ts";
 import { Walk } from "./walk.ts";
 
 export interface ResolveRequest extends VersionRequest {
@@ -18,13 +18,13 @@ export interface ResolveRequest extends VersionRequest {
 }
 
 export interface ResolveEnvironment extends RepositoryEnvironment {
-  /** A node of an earlier result, which saves fetching it again. */
+  /** Returns a node of an earlier result, which saves fetching it again. */
   held: (repositoryKey: string, name: string, version: string) => Promise<GraphNode | undefined>;
 }
 
 /** Throws unless every one of the signatures holds. */
 export function verifyRoot({ descriptor }: GraphNode, verify: Verification[]): void {
-  const signed = withNestedDigests(descriptor, nestedDigestsOf(descriptor));
+  const signed = withNestedDigests(descriptor, indexNestedDigests(descriptor));
   for (const verification of verify) verifySignature(signed, verification);
 }
 
@@ -35,7 +35,7 @@ export async function resolveGraph(
 ): Promise<ResolvedGraph> {
   const { component: name, verify } = request;
   const repository = await locate(request.repositorySpec);
-  const route = await explained("GetRepositoryFailed", "invalid resolver", () =>
+  const route = await wrapErrors("GetRepositoryFailed", "invalid resolver", () =>
     compileResolvers(request.resolvers),
   );
   const held = (address: Address): Promise<GraphNode | undefined> =>
@@ -43,12 +43,12 @@ export async function resolveGraph(
 
   return withRepositories(environment, async (repositories) => {
     const store = await repositories.open(repository);
-    const choice = await explained("CheckVersionFailed", `component ${name} in ${repository.key}`, () =>
+    const choice = await wrapErrors("CheckVersionFailed", `component ${name} in ${repository.key}`, () =>
       chooseVersion(request, () => store.tags(name)),
     );
     const address = { repository, name, ...choice };
     const known = await held(address);
-    const { root, rootDigest } = await explained(
+    const { root, rootDigest } = await wrapErrors(
       "GetComponentVersionFailed",
       `component ${name}:${choice.version}`,
       async () => {

@@ -1,11 +1,11 @@
-// Follows references from a root, breadth first, checking the digest on every edge.
+// A Walk follows references from a root, breadth first, and checks the digest on every edge.
 
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { DigestChecker, isStated, isSupported } from "../../formats/ocm/digest.ts";
 import {
   componentKey,
   type NestedDigests,
-  nestedDigestsOf,
+  indexNestedDigests,
   withNestedDigests,
 } from "../../formats/ocm/nested-digests.ts";
 import type { RepositoryLocation } from "../../formats/ocm/repository-spec.ts";
@@ -17,7 +17,7 @@ import type {
   UnresolvedComponent,
 } from "../../formats/ocm/types.ts";
 import type { Address } from "./repositories.ts";
-import { explained } from "./resolve-error.ts";
+import { wrapErrors } from "./resolve-error.ts";
 
 const concurrency = 16;
 const maxComponents = 50_000;
@@ -26,7 +26,7 @@ const maxGraphBytes = 256 * 1024 ** 2;
 export interface WalkOptions {
   route(name: string, version: string): RepositoryLocation;
   held(address: Address): Promise<GraphNode | undefined>;
-  /** Undefined when the version does not exist. */
+  /** Returns undefined when the version does not exist. */
   fetch(address: Address, known?: GraphNode): Promise<GraphNode | undefined>;
   /** The root's signatures were checked, so every edge must carry that trust on. */
   verified: boolean;
@@ -37,11 +37,11 @@ export interface WalkOptions {
 interface Visit {
   address: Address;
   node: GraphNode;
-  /** False for a held node, which the repository may have replaced since. */
+  /** A held node is not fresh, because the repository may have replaced it since. */
   fresh: boolean;
-  /** The forms of the descriptor that a digest may be of. References are followed from the first. */
+  /** A digest may be of any of these forms of the descriptor. References are followed from the first. */
   forms: [DigestChecker, ...DigestChecker[]];
-  /** Whether some reference's digest has matched it. */
+  /** A node is pinned once some reference's digest has matched it. */
   pinned?: boolean;
 }
 
@@ -50,7 +50,7 @@ interface Edge {
   reference: Reference;
 }
 
-/** The references, of one level, to one component version. */
+/** Edges are the references from one level of the graph to one component version. */
 type Edges = [Edge, ...Edge[]];
 
 type Walked = Pick<ResolvedGraph, "nodes" | "unresolved">;
@@ -59,13 +59,13 @@ export class Walk {
   readonly #options: WalkOptions;
   readonly #nestedDigests: NestedDigests;
   readonly #root: Visit;
-  /** By componentKey. Undefined is a version that does not exist. */
+  /** Visits are keyed by componentKey. A version that does not exist maps to undefined. */
   readonly #visits = new Map<string, Visit | undefined>();
   #bytes = 0;
 
   constructor(root: GraphNode, options: WalkOptions) {
     this.#options = options;
-    this.#nestedDigests = nestedDigestsOf(root.descriptor);
+    this.#nestedDigests = indexNestedDigests(root.descriptor);
     const { name, version } = root.descriptor.component;
     this.#root = this.#admit({ repository: root.repository, name, version }, root, true);
   }
@@ -107,7 +107,7 @@ export class Walk {
 
   async #load(key: string, edges: Edges): Promise<void> {
     this.#options.signal.throwIfAborted();
-    const address = this.#addressOf(edges[0]);
+    const address = this.#routeEdge(edges[0]);
     if (!this.#visits.has(key)) {
       const held = await this.#options.held(address);
       const visit = held && this.#admit(address, held, false);
@@ -121,8 +121,8 @@ export class Walk {
   }
 
   async #fetch(address: Address, edge: Edge, known: GraphNode | undefined): Promise<void> {
-    const subject = address === edge.parent.address ? `component ${nameOf(address)}` : describe(edge);
-    const node = await explained("GetComponentVersionFailed", subject, () =>
+    const subject = address === edge.parent.address ? `component ${formatAddress(address)}` : describe(edge);
+    const node = await wrapErrors("GetComponentVersionFailed", subject, () =>
       this.#options.fetch(address, known),
     );
     if (node) this.#admit(address, node, true);
@@ -135,7 +135,7 @@ export class Walk {
     if (this.#bytes > maxGraphBytes) throw this.#tooLarge(`${maxGraphBytes / 1024 ** 2} MiB of descriptors`);
     const written = new DigestChecker(node.descriptor);
     const completed = new DigestChecker(withNestedDigests(node.descriptor, this.#nestedDigests));
-    // Under a signature only the form that was hashed may be followed, or nestedDigests would be taken on trust.
+    // Under a signature only the hashed form is followed, or nestedDigests would be taken on trust.
     const forms: Visit["forms"] = this.#options.verified ? [completed] : [written];
     if (!this.#options.verified && completed.descriptor !== node.descriptor) forms.push(completed);
     const visit = { address, node, fresh, forms };
@@ -143,7 +143,7 @@ export class Walk {
     return visit;
   }
 
-  /** Throws on a mismatch, unless an outdated held node could explain it. Those are returned. */
+  /** Throws on a mismatch, unless an outdated held node could explain it. Returns such nodes. */
   #check(targets: Map<string, Edges>): Map<Visit, Edge> {
     const suspects = new Map<Visit, Edge>();
     for (const [key, edges] of targets) {
@@ -182,27 +182,27 @@ export class Walk {
     throw edgeError(edge, `${fault}, so the signature cannot vouch for it`);
   }
 
-  #addressOf({ reference: { componentName: name, version } }: Edge): Address {
+  #routeEdge({ reference: { componentName: name, version } }: Edge): Address {
     return { repository: this.#options.route(name, version), name, version };
   }
 
   #unresolved(edge: Edge): UnresolvedComponent {
-    const { repository, name, version } = this.#addressOf(edge);
+    const { repository, name, version } = this.#routeEdge(edge);
     return { name, version, message: `${describe(edge)}: not found in ${repository.key}` };
   }
 
   #tooLarge(limit: string): ReasonError {
-    const message = `the graph of ${nameOf(this.#root.address)} has more than ${limit}`;
+    const message = `the graph of ${formatAddress(this.#root.address)} has more than ${limit}`;
     return new ReasonError("GetComponentVersionFailed", message);
   }
 }
 
-function nameOf({ name, version }: Address): string {
+function formatAddress({ name, version }: Address): string {
   return `${name}:${version}`;
 }
 
 function describe({ parent, reference }: Edge): string {
-  return `component ${reference.componentName}:${reference.version}, referenced by ${nameOf(parent.address)}`;
+  return `component ${reference.componentName}:${reference.version}, referenced by ${formatAddress(parent.address)}`;
 }
 
 function edgeError(edge: Edge, fault: string): ReasonError {

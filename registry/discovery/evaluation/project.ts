@@ -10,7 +10,7 @@ import { variables } from "./variables.ts";
 
 type Field = [key: string, read: (bindings: JsonObject) => unknown];
 
-/** The results for the selected nodes: rows of fields, what an expression gives, or else whole descriptors. */
+/** Returns the results for the selected nodes: rows of fields, an expression's list, or whole descriptors. */
 export function project(
   nodes: GraphNode[],
   { discoveryFields = {}, extract = {} }: Question,
@@ -28,32 +28,32 @@ export function project(
       );
       return [key, (bindings) => expression.optionalValue(bindings, budget)];
     });
-    return rowsOf(nodes, fields, mode === "byResources");
+    return buildRows(nodes, fields, mode === "byResources");
   }
   const paths = Object.entries(discoveryFields);
   if (paths.length === 0) return nodes.map((node) => node.descriptor);
   const fields = paths.map(([key, path]): Field => [key, compilePath(path)]);
   const reads = (pattern: RegExp): boolean => paths.some(([, path]) => pattern.test(path));
-  return rowsOf(nodes, fields, reads(/^resource\./), reads(/^resource($|\.location)/));
+  return buildRows(nodes, fields, reads(/^resource\./), reads(/^resource($|\.location)/));
 }
 
-function* rowsOf(
+function* buildRows(
   nodes: GraphNode[],
   fields: Field[],
   isPerResource: boolean,
   readsLocation = true,
 ): Iterable<JsonObject> {
-  const rowOf = (bindings: JsonObject): JsonObject => {
+  const buildRow = (bindings: JsonObject): JsonObject => {
     const row: JsonObject = {};
     for (const [key, read] of fields) setOwn(row, key, read(bindings) ?? undefined);
     return row;
   };
   for (const node of nodes) {
     const { component } = node.descriptor;
-    if (!isPerResource) yield rowOf({ component });
+    if (!isPerResource) yield buildRow({ component });
     for (const resource of isPerResource ? component.resources : []) {
       const location = readsLocation && resourceLocation(resource, node);
-      yield rowOf({
+      yield buildRow({
         component,
         resource: location ? { ...resource, location: cloneJson(location) } : resource,
       });

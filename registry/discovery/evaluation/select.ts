@@ -2,9 +2,9 @@ import type { Component, GraphNode, Reference, Resource } from "../../../artifac
 import type { Budget } from "../../../lib/cel/budget.ts";
 import { compareVersions, parseLooseVersion } from "../../../lib/versions/version.ts";
 import type { Question } from "../question.ts";
-import { compileSelector, labelsOf, type Matcher, type Subject } from "./selector.ts";
+import { compileSelector, mergeLabels, type Matcher, type Subject } from "./selector.ts";
 
-/** The selected component versions in the order of the results, each with only its selected resources. */
+/** Returns the selected component versions in result order, each with only its selected resources. */
 export function selectNodes(nodes: readonly GraphNode[], question: Question, budget: Budget): GraphNode[] {
   const [byReference, byComponent, byResource] = (
     ["referenceSelector", "componentSelector", "resourceSelector"] as const
@@ -44,19 +44,19 @@ function referenceSubject(
 ): Subject {
   return {
     identity: { ...extraIdentity, name: componentName, componentName, referenceName: name, version },
-    labels: labelsOf(child.labels, labels),
+    labels: mergeLabels(child.labels, labels),
   };
 }
 
 function componentSubject({ name, version, labels }: Component): Subject {
-  return { identity: { name, version }, labels: labelsOf(labels) };
+  return { identity: { name, version }, labels: mergeLabels(labels) };
 }
 
 function resourceSubject({ name, version, extraIdentity, labels }: Resource): Subject {
-  return { identity: { ...extraIdentity, name, version }, labels: labelsOf(labels) };
+  return { identity: { ...extraIdentity, name, version }, labels: mergeLabels(labels) };
 }
 
-/** By name, then by version as semver. Versions that are not semver come last, by their text. */
+/** Sorts by name, then by version as semver. Versions that are not semver come last, by their text. */
 function inResultOrder(nodes: GraphNode[]): GraphNode[] {
   const byText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
   return nodes

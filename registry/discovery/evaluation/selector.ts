@@ -8,19 +8,19 @@ import { meets } from "../../generic/selectors/labels.ts";
 import type { Selector } from "../question.ts";
 import { variables } from "./variables.ts";
 
-/** A reference, component or resource as a selector sees it. */
+/** A Subject is a reference, component or resource as a selector sees it. */
 export type Subject = { identity: Record<string, string>; labels: Record<string, unknown> };
 
 export type Matcher = (subject: Subject) => boolean;
 
 /** Of labels with one name, the last counts. */
-export function labelsOf(...lists: (Label[] | undefined)[]): Record<string, unknown> {
+export function mergeLabels(...lists: (Label[] | undefined)[]): Record<string, unknown> {
   return Object.fromEntries(
     lists.flatMap((labels) => labels ?? []).map(({ name, value }) => [name, value ?? null]),
   );
 }
 
-/** Undefined for a selector without clauses. */
+/** Returns undefined for a selector without clauses. */
 export function compileSelector(
   field: string,
   selector: Selector | undefined,

@@ -1,4 +1,4 @@
-/** What CEL can name in each field of a question. Apart from the schema, which workers need not load. */
+/** CEL can name these variables. They are kept apart from the schema, so that workers need not load that. */
 export const variables = {
   selector: ["identity", "labels"],
   byResources: ["component", "resource"],

@@ -10,16 +10,16 @@ import { project } from "./project.ts";
 import { selectNodes } from "./select.ts";
 
 export interface EvaluationInput {
-  /** A file of the content store, so its content never changes. */
+  /** The file is in the content store, so it never changes. */
   graphFile: string;
   namespace: string;
   question: Question;
 }
 
 export interface Evaluation {
-  /** The results as JSON, with commas between them. */
+  /** The results are JSON objects with commas between them. */
   results: string;
-  /** Where in `results` each one ends. */
+  /** Each offset says where one result ends in `results`. */
   ends: Uint32Array;
   unresolved: UnresolvedComponent[];
 }
@@ -30,7 +30,7 @@ const largestQuickAnswer = 32 * 2 ** 20;
 
 const graphs = new LRUCache<string, SizedGraph>({ max: 64, maxSize: 128 * 2 ** 20 });
 
-function graphOf({ graphFile, namespace }: EvaluationInput): SizedGraph {
+function loadGraph({ graphFile, namespace }: EvaluationInput): SizedGraph {
   const key = `${namespace} ${graphFile}`;
   const known = graphs.get(key);
   if (known) return known;
@@ -48,8 +48,8 @@ function graphOf({ graphFile, namespace }: EvaluationInput): SizedGraph {
   }
 }
 
-/** Member by member, so that a row which repeats a large value is refused before it is built. */
-function rowJson(row: object, output: Budget): string {
+/** Encodes a row member by member, so that one which repeats a large value is refused before it is built. */
+function encodeRow(row: object, output: Budget): string {
   if (isSmall(row)) {
     const json = JSON.stringify(row);
     output.chargeOutput(Buffer.byteLength(json) - 1);
@@ -74,13 +74,13 @@ function isSmall(row: object): boolean {
 
 serveTasks({
   evaluate({ input, limits }: { input: EvaluationInput; limits: BudgetLimits }): Evaluation {
-    const { nodes, unresolved, size } = graphOf(input);
+    const { nodes, unresolved, size } = loadGraph(input);
     // An answer no larger than its graph costs no more than reading that did, so it needs no second attempt.
     const outputBytes = Math.max(limits.outputBytes, Math.min(size, largestQuickAnswer));
     // Expressions pay for their values too, which must not count twice.
     const [budget, output] = [new Budget({ ...limits, outputBytes }), new Budget({ ...limits, outputBytes })];
     const rows = project(selectNodes(nodes, input.question, budget), input.question, budget);
-    const results = Array.from(rows, (row) => rowJson(row, output));
+    const results = Array.from(rows, (row) => encodeRow(row, output));
     let end = -1;
     const ends = Uint32Array.from(results, (json) => (end += 1 + json.length));
     return { results: results.join(","), ends, unresolved };
