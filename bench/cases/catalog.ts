@@ -7,7 +7,7 @@ import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
 import { loadAll } from "js-yaml";
 import type { Api } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { listCatalogFiles } from "../../artifacts/formats/fbc/files.ts";
+import { listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { catalogPath, flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";

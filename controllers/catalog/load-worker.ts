@@ -1,7 +1,7 @@
 // This worker fetches and compiles one catalog, and ends with the load.
 import { join } from "node:path";
 import type { CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { compileCatalog } from "../../artifacts/formats/fbc/compile.ts";
+import { compileCatalog } from "../../artifacts/sources/fbc/compile.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";

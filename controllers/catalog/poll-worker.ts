@@ -1,5 +1,5 @@
 // This worker polls catalogs' sources. It lives long, so it imports only the clients that it needs.
-import { fingerprintFolder } from "../../artifacts/formats/fbc/files.ts";
+import { fingerprintFolder } from "../../artifacts/sources/fbc/files.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";

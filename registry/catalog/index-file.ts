@@ -1,7 +1,7 @@
 // A catalog's index is stored in small blocks, so that the serving thread reads it in small steps.
 // A block is lines of text: the name of a section, then some of its entries as JSON.
 import type { BundleEntry, CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { splitLines } from "../../artifacts/formats/fbc/lines.ts";
+import { splitLines } from "../../artifacts/sources/fbc/lines.ts";
 import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { compareBundleVersions } from "../../lib/versions/release.ts";

@@ -1,4 +1,4 @@
-import { indexCatalog } from "../../artifacts/formats/fbc/compile.ts";
+import { indexCatalog } from "../../artifacts/sources/fbc/compile.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "./index-file.ts";
