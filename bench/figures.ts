@@ -22,12 +22,10 @@ const inTable =
     target,
     baseline,
   });
-const [peer, catalog, scale, other] = [
-  inTable("peer"),
-  inTable("catalog"),
-  inTable("scale"),
-  inTable("other"),
-];
+const peer = inTable("peer");
+const catalog = inTable("catalog");
+const scale = inTable("scale");
+const other = inTable("other");
 
 const linear: Target = { timesBaseline: 10 };
 /** Differences under 20% are noise. */

@@ -10,14 +10,8 @@ export function percentile(values: readonly number[], share: number): number {
 }
 
 export function median(values: readonly number[]): number {
-  return (
-    (percentile(values, 0.5) -
-      percentile(
-        values.map((value) => -value),
-        0.5,
-      )) /
-    2
-  );
+  const negated = values.map((value) => -value);
+  return (percentile(values, 0.5) - percentile(negated, 0.5)) / 2;
 }
 
 /** Returns the milliseconds that `work` takes. */
@@ -89,6 +83,10 @@ export async function driveGets(
     );
   await during(1000);
   return during(3000);
+}
+
+export async function measureGetTime(endpoint: Endpoint, paths: readonly string[]): Promise<number> {
+  return median((await driveGets(endpoint, 1, paths)).latencies);
 }
 
 /** Returns the median time of a request, after as many to warm up. `check` judges one reply. */

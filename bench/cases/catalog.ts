@@ -11,7 +11,7 @@ import { listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { catalogPath, flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
-import { driveGets, measureLatency, median, percentile, timed, withConnections } from "../load.ts";
+import { driveGets, measureLatency, measureGetTime, percentile, timed, withConnections } from "../load.ts";
 import { create, listPaths, reconciled } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { type Server, using } from "../servers.ts";
@@ -33,10 +33,15 @@ export async function catalog(run: Run): Promise<void> {
     const bundles = await listBundles(server);
     await create(server, 0, storedCount);
     await reconciled(server, storedCount);
-    const getTime = async (paths: string[]): Promise<number> =>
-      median((await driveGets(server.endpoint, 1, paths)).latencies);
-    record("bundleGet", "baseline", await getTime(listPaths(server, storedCount)));
-    record("bundleGet", "own", await getTime(bundles.map(({ path }) => path)));
+    record("bundleGet", "baseline", await measureGetTime(server.endpoint, listPaths(server, storedCount)));
+    record(
+      "bundleGet",
+      "own",
+      await measureGetTime(
+        server.endpoint,
+        bundles.map(({ path }) => path),
+      ),
+    );
     const apis = apisByAnswerSize(bundles.map(({ spec }) => spec));
     await compareQuery(run, server, "query", apis[Math.floor(apis.length / 2)] as Api);
     await compareQuery(run, server, "largestQuery", apis.at(-1) as Api);
@@ -65,13 +70,8 @@ async function parseBare({ record }: Run, folder: string): Promise<string> {
     let documents: unknown[] = [];
     yamlMs += await timed(() => (documents = loadAll(yaml)));
     const file = join(copy, `${index}.json`);
-    writeFileSync(
-      file,
-      documents
-        .filter(Boolean)
-        .map((document) => JSON.stringify(document))
-        .join("\n"),
-    );
+    const jsonLines = documents.filter(Boolean).map((document) => JSON.stringify(document));
+    writeFileSync(file, jsonLines.join("\n"));
     const lines = readFileSync(file, "utf8").split("\n").filter(Boolean);
     jsonMs += await timed(() => lines.map((line): unknown => JSON.parse(line)));
   }

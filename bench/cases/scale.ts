@@ -1,20 +1,16 @@
 // This case compares Chandler with itself at ten times the size. Each sort of data has its own server.
 import { flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
 import { imagesPerPart, manifest, questionWithout, resolveGraph, writeGraph } from "../graphs.ts";
-import { driveGets, median, range, timed } from "../load.ts";
+import { measureGetTime, median, range, timed } from "../load.ts";
 import { create, labelListTime, nameAt, listPaths, reconciled, wholeListTime } from "../objects.ts";
 import type { Run, Side } from "../run.ts";
-import { discoveryPath, type Server, using } from "../servers.ts";
+import { discoveryPath, using } from "../servers.ts";
 
 export async function scale(run: Run): Promise<void> {
   for (const measure of [withObjects, withCatalog, withGraph]) {
     await measure(run, "baseline", 1);
     await measure(run, "own", 10);
   }
-}
-
-async function getTime({ endpoint }: Server, paths: string[]): Promise<number> {
-  return median((await driveGets(endpoint, 1, paths)).latencies);
 }
 
 function withObjects({ record, start }: Run, side: Side, size: number): Promise<void> {
@@ -25,7 +21,7 @@ function withObjects({ record, start }: Run, side: Side, size: number): Promise<
       side,
       await timed(() => create(server, 0, count).then(() => reconciled(server, count))),
     );
-    record("scaleGet", side, await getTime(server, listPaths(server, count)));
+    record("scaleGet", side, await measureGetTime(server.endpoint, listPaths(server, count)));
     record("scaleList", side, await wholeListTime(server, count));
     record("scaleLabelList", side, await labelListTime(server));
     record("scaleMemory", side, server.memory());
@@ -41,7 +37,7 @@ async function withCatalog({ record, skip, start, catalog }: Run, side: Side, si
     record("scaleLoad", side, await loadCatalog(server, folder));
     record("scaleLoadMemory", side, server.memory("VmHWM"));
     const paths = (await listBundles(server)).map(({ path }) => path);
-    record("scaleBundleGet", side, await getTime(server, paths));
+    record("scaleBundleGet", side, await measureGetTime(server.endpoint, paths));
     record("scaleCatalogMemory", side, server.memory());
   });
 }

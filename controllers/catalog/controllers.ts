@@ -100,19 +100,15 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       resolution: { resolvedSource: request.resolvedSource, fingerprint: request.fingerprint },
     };
     return content.stage(async (stage) => {
+      const input = { ...request, folder: stage.folder };
+      const compile = (onProgress: (progress: string) => void): ReturnType<typeof loadTasks.load> =>
+        loaders.use(
+          (thread) =>
+            observeFetch(clusterCatalogs, "load", signal, thread.run("load", input, { signal, onProgress })),
+          { signal },
+        );
       const { file, digest, index, resolvedSource, summary, problems } = await status
-        .during(
-          (progress) => conditions.markLoading(status, catalog, progress),
-          (onProgress) =>
-            loaders.use((thread) =>
-              observeFetch(
-                clusterCatalogs,
-                "load",
-                signal,
-                thread.run("load", { ...request, folder: stage.folder }, { signal, onProgress }),
-              ),
-            ),
-        )
+        .during((progress) => conditions.markLoading(status, catalog, progress), compile)
         .catch((failure: unknown) => {
           if (failure instanceof ReasonError) attempts.set(catalog.metadata.name, { ...attempt, failure });
           throw failure;

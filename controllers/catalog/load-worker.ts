@@ -44,15 +44,9 @@ async function load(
     const { digest, index } = compileCatalog(files, file, (done, total) =>
       context.progress(`parsed ${done} of ${total} files`),
     );
-    return {
-      resolvedSource,
-      fingerprint,
-      file,
-      digest,
-      index: context.handOver(encodeIndex(index)),
-      summary: index.summary,
-      problems: index.problems,
-    };
+    const { summary, problems } = index;
+    const blocks = context.handOver(encodeIndex(index));
+    return { resolvedSource, fingerprint, file, digest, index: blocks, summary, problems };
   } catch (error) {
     // A system error, such as a full disk, is no fault of the content and may pass.
     if ((error as NodeJS.ErrnoException).syscall) throw error;
@@ -73,29 +67,24 @@ async function pull(
   const { digest = "", ...name } = parseImageReference(ref);
   let percentShown = -1;
   progress(`pulling ${ref}`);
-  return withClient(access, signal, (client) =>
-    pullImage(
-      client,
-      { ...name, digest },
-      {
-        destination,
-        subtree(labels, isArtifact) {
-          const subtree = labels[configsLabel] || (isArtifact ? "/" : undefined);
-          if (!subtree)
-            throw new ReasonError(
-              "NotACatalog",
-              `the image ${ref} lacks the label ${configsLabel}, which names the catalog's folder`,
-            );
-          return subtree;
-        },
-        onProgress(done, total) {
-          const percent = Math.floor((100 * done) / (total || 1));
-          if (percent !== percentShown) progress(`pulled ${percent}% of ${(total / 2 ** 20).toFixed(1)} MiB`);
-          percentShown = percent;
-        },
-      },
-    ),
-  );
+  const options: Parameters<typeof pullImage>[2] = {
+    destination,
+    subtree(labels, isArtifact) {
+      const subtree = labels[configsLabel] || (isArtifact ? "/" : undefined);
+      if (!subtree)
+        throw new ReasonError(
+          "NotACatalog",
+          `the image ${ref} lacks the label ${configsLabel}, which names the catalog's folder`,
+        );
+      return subtree;
+    },
+    onProgress(done, total) {
+      const percent = Math.floor((100 * done) / (total || 1));
+      if (percent !== percentShown) progress(`pulled ${percent}% of ${(total / 2 ** 20).toFixed(1)} MiB`);
+      percentShown = percent;
+    },
+  };
+  return withClient(access, signal, (client) => pullImage(client, { ...name, digest }, options));
 }
 
 export const tasks = { load };

@@ -7,10 +7,8 @@ import { resolveFolder, type Resolution, type SourceRequest } from "./source.ts"
 
 /** Resolves the source to a digest, a commit or a fingerprint, with at most one request. */
 async function resolve(request: SourceRequest, { signal }: TaskContext): Promise<Resolution> {
-  const {
-    source: { type, image, git, directory },
-    access,
-  } = request;
+  const { access, source } = request;
+  const { type, image, git, directory } = source;
   if (image) {
     const { withClient } = await import("../../artifacts/sources/oci/client.ts");
     const reference = parseImageReference(image.ref);

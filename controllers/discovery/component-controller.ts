@@ -58,13 +58,9 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     return !(await thread.run("isTrusted", { graph, verify }));
   }
 
-  function getReadyRepository({
-    metadata: { namespace = "" },
-    spec: {
-      repositoryRef: { name },
-    },
-  }: Component): Repository {
-    const repository = registry.get(repositories, namespace, name);
+  function getReadyRepository({ metadata, spec }: Component): Repository {
+    const { name } = spec.repositoryRef;
+    const repository = registry.get(repositories, metadata.namespace ?? "", name);
     const problem = repositoryProblem(repository);
     if (repository && !problem) return repository;
     throw new ReasonError("GetResourceFailed", `the Repository ${name} ${problem}`);
@@ -76,11 +72,8 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     status: StatusWriter<Component>,
     signal: AbortSignal,
   ): Promise<void> {
-    const {
-      metadata: { namespace = "" },
-      spec,
-      status: { component: current, graph: currentGraph } = {},
-    } = component;
+    const { namespace = "" } = component.metadata;
+    const { spec, status: { component: current, graph: currentGraph } = {} } = component;
     const { repositorySpec } = repository.spec;
     const { repositoryAccess, resolvers, effectiveOCMConfig } = await loadConfiguration(
       context,
@@ -123,19 +116,13 @@ export function startComponentController(context: Context, thread: TaskThread<ty
         : status.during(() => status.markReconciling(progress), run));
       if (graph.digest !== currentGraph?.digest) await stage.commit(file, graph.digest);
       signal.throwIfAborted();
-      const missing =
-        graph.unresolved > 0
-          ? `, without ${graph.unresolved} that ${graph.unresolved === 1 ? "is" : "are"} missing`
-          : "";
+      const { unresolved } = graph;
+      const missing = unresolved
+        ? `, without ${unresolved} that ${unresolved === 1 ? "is" : "are"} missing`
+        : "";
       // The stage keeps the graph from being swept only until this function returns.
-      await status
-        .markReady(`resolved ${root.version}${missing}`)
-        .setFields({
-          component: { repositorySpec, ...root },
-          graph,
-          effectiveOCMConfig,
-        })
-        .flush();
+      status.setFields({ component: { repositorySpec, ...root }, graph, effectiveOCMConfig });
+      await status.markReady(`resolved ${root.version}${missing}`).flush();
     });
   }
 

@@ -34,19 +34,10 @@ function startReadinessController(context: Context): Stoppable {
       ({ spec }) => spec.componentRef.name,
       (component) => notReadyError("", component),
     )
-    .start(
-      async (
-        {
-          metadata,
-          spec: {
-            componentRef: { name },
-          },
-        },
-        { status },
-      ) => {
-        const problem = notReadyError(name, context.registry.get(components, metadata.namespace ?? "", name));
-        if (problem) status.mark(retrying({ ...problem, reason: "ResourceIsNotAvailable" }));
-        else status.markReady("the answer is the DiscoveryResult of this name");
-      },
-    );
+    .start(async ({ metadata, spec }, { status }) => {
+      const { name } = spec.componentRef;
+      const problem = notReadyError(name, context.registry.get(components, metadata.namespace ?? "", name));
+      if (problem) status.mark(retrying({ ...problem, reason: "ResourceIsNotAvailable" }));
+      else status.markReady("the answer is the DiscoveryResult of this name");
+    });
 }

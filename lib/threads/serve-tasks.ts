@@ -22,13 +22,8 @@ export function serveTasks(tasks: Tasks): void {
       send({ id, result: await tasks[task]?.(input as never, context) }, moved);
     } catch (error) {
       const { message, reason } = error as Error & { reason?: unknown };
-      send({
-        id,
-        error: {
-          message,
-          reason: typeof reason === "string" && /^[A-Z]\w+$/.test(reason) ? reason : undefined,
-        },
-      });
+      const isReason = typeof reason === "string" && /^[A-Z]\w+$/.test(reason);
+      send({ id, error: { message, reason: isReason ? reason : undefined } });
     } finally {
       running.delete(id);
     }

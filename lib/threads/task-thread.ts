@@ -95,12 +95,10 @@ export class TaskThread<T extends Tasks> {
       if ("progress" in message) pending?.onProgress?.(message.progress);
       else if ("result" in message) pending?.resolve(message.result as never);
       else if (pending?.signal?.aborted) pending.reject(pending.signal.reason);
-      else
-        pending?.reject(
-          message.error.reason
-            ? new ReasonError(message.error.reason, message.error.message)
-            : new Error(message.error.message),
-        );
+      else {
+        const { reason, message: text } = message.error;
+        pending?.reject(reason ? new ReasonError(reason, text) : new Error(text));
+      }
     });
   }
 }

@@ -36,12 +36,7 @@ export async function matchBundles(
   const matches: Match[] = [];
   for (const bundle of index.bundles) {
     if (relevance?.has(bundle.package) === false || !tests.every((test) => test(bundle))) continue;
-    matches.push({
-      catalog: name,
-      bundle,
-      priority,
-      relevance: relevance?.get(bundle.package) ?? 0,
-    });
+    matches.push({ catalog: name, bundle, priority, relevance: relevance?.get(bundle.package) ?? 0 });
     if (isSliceOver()) await yieldToEventLoop();
   }
   return matches;

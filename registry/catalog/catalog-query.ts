@@ -71,10 +71,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
   async function filterByExpression(matches: Match[], expression: string | undefined): Promise<Match[]> {
     if (!expression) return matches;
     try {
-      const verdicts = await evaluator.evaluate({
-        expression,
-        bundles: Buffer.concat(encodeSpecs(matches)),
-      });
+      const verdicts = await evaluator.evaluate({ expression, bundles: Buffer.concat(encodeSpecs(matches)) });
       return matches.filter((_, index) => verdicts[index]);
     } catch (error) {
       throw error instanceof ReasonError

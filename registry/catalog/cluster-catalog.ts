@@ -173,12 +173,13 @@ export function describeOutage({ metadata, status }: ClusterCatalog, isNamed = t
 
 function sourceCauses(source: CatalogSource): Cause[] {
   const { image, git, directory } = source;
+  const isPollingDigest = image?.pollIntervalMinutes && image.ref.includes("@");
   // The URL may hold a password, so it is not echoed.
   const urlProblem = git && validateGitUrl(git.url);
   return [
     ...unionCauses("spec.source", source, ["image", "git", "directory"]),
     ...parseCauses("spec.source.image.ref", image?.ref, checkImageReference),
-    ...(image?.pollIntervalMinutes && image.ref.includes("@")
+    ...(isPollingDigest
       ? [
           forbiddenValue(
             "spec.source.image.pollIntervalMinutes",

@@ -26,13 +26,8 @@ const blockLength = 100_000;
 const imagesKey = Buffer.from(',"relatedImages":');
 const repeatingFields = ["package", "channels", "installModes", "providedAPIs", "requiredAPIs"] as const;
 
-export function encodeIndex({
-  documents,
-  packages,
-  channels,
-  bundles,
-  searchText,
-}: CatalogIndex): Uint8Array[] {
+export function encodeIndex(catalog: CatalogIndex): Uint8Array[] {
+  const { documents, packages, channels, bundles, searchText } = catalog;
   const sections: Record<keyof StoredIndex, unknown[]> = {
     documents,
     packages,

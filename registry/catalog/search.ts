@@ -15,16 +15,10 @@ export async function scorePackages(index: StoredIndex, search: string): Promise
     );
     if (scores.includes(0)) continue;
     const isNamed = [entry.package, entry.displayName].some(
-      (name) =>
-        name
-          ?.toLowerCase()
-          .split(/[\s-]+/)
-          .join() === words.join().replaceAll("-", ","),
+      (name) => name?.toLowerCase().replace(/[\s-]+/g, ",") === words.join().replaceAll("-", ","),
     );
-    relevance.set(
-      entry.package,
-      scores.reduce((sum, score) => sum + score, isNamed ? 1000 : 0),
-    );
+    const total = scores.reduce((sum, score) => sum + score, isNamed ? 1000 : 0);
+    relevance.set(entry.package, total);
   }
   return relevance;
 }

@@ -17,12 +17,8 @@ export function upgradesFrom(
   channels: readonly string[],
 ): Map<string, Set<string>> {
   const { name } = installed;
-  const upgrades = new Map(
-    (installed.package ? [installed.package] : inferPackages(index, name)).map((packageName) => [
-      packageName,
-      new Set<string>(),
-    ]),
-  );
+  const packages = installed.package ? [installed.package] : inferPackages(index, name);
+  const upgrades = new Map(packages.map((packageName) => [packageName, new Set<string>()]));
   const listed = index.bundles.find((bundle) => bundle.bundle === name && upgrades.has(bundle.package));
   const version = parseStrictVersion(installed.version ?? listed?.version ?? "");
   for (const { package: packageName, channel, entries = [] } of index.channels) {

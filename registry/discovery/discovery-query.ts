@@ -17,13 +17,13 @@ export function discoveryQueries(evaluator: DiscoveryEvaluator): QueryKind {
       "A Discovery's question, asked once. Create it, and read the answer in status; nothing is kept.",
     properties: { spec: questionSpec, status: optional(object("The answer.", answerFields)) },
     validate: ({ spec }) => questionCauses(spec),
-    requires: ({ metadata: { namespace }, spec }) => [
+    requires: ({ metadata: { namespace }, spec: { componentRef } }) => [
       {
         verb: "get",
         group: discoveryGroupName,
         resource: components.plural,
         namespace,
-        name: spec.componentRef.name,
+        name: componentRef.name,
       },
     ],
     async answer({ metadata: { namespace = "" }, spec }, { log }) {

@@ -101,6 +101,5 @@ function summarizeComponent({ name, version, resources }: JsonObject): JsonObjec
 
 function formatCell(value: unknown): string | undefined {
   if (value === undefined || typeof value === "string") return value;
-  const json = JSON.stringify(value);
-  return shorten(json, maxCellLength);
+  return shorten(JSON.stringify(value), maxCellLength);
 }

@@ -39,6 +39,8 @@ export const polledFields = {
 
 export const effectiveOCMConfig = list("The Secrets and ConfigMaps that were last used.", configReference);
 
+const ownNamespaceOnly = "an object may use only the configuration in its own namespace";
+
 export function polledCauses(
   namespace: string | undefined,
   spec: { interval: string; ocmConfig?: ConfigReference[] },
@@ -48,12 +50,7 @@ export function polledCauses(
     ...(spec.ocmConfig ?? []).flatMap((reference, index) => [
       ...problemCauses(`spec.ocmConfig[${index}].name`, reference.name, dnsSubdomainProblem),
       ...(reference.namespace && reference.namespace !== namespace
-        ? [
-            forbiddenValue(
-              `spec.ocmConfig[${index}].namespace`,
-              "an object may use only the configuration in its own namespace",
-            ),
-          ]
+        ? [forbiddenValue(`spec.ocmConfig[${index}].namespace`, ownNamespaceOnly)]
         : []),
     ]),
   ];

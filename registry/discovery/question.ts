@@ -94,6 +94,7 @@ export const questionSpec = object("What to select from the Component's graph, a
 
 export type Question = Static<typeof questionSpec>;
 export type Selector = Static<TObject<typeof selectorFields>>;
+export type Requirement = NonNullable<Selector["matchExpressions"]>[number];
 
 function celCauses(field: string, source: string | undefined, names: string[]): Cause[] {
   return parseCauses(field, source, (text) => compileExpression(text, names));
@@ -142,19 +143,11 @@ function selectorCauses(field: string, { matchExpressions = [], expression }: Se
   ];
 }
 
-function requirementCauses(
-  field: string,
-  { key, operator, values = [] }: NonNullable<Selector["matchExpressions"]>[number],
-): Cause[] {
+function requirementCauses(field: string, { key, operator, values = [] }: Requirement): Cause[] {
   const refuse = (why: string): Cause[] => [invalidValue(`${field}.values`, values, why)];
   if (key === "labels") {
-    if (operator === "SemverRange")
-      return [
-        forbiddenValue(
-          `${field}.operator`,
-          "SemverRange does not apply to labels; use expression with semverCheck",
-        ),
-      ];
+    const advice = "SemverRange does not apply to labels; use expression with semverCheck";
+    if (operator === "SemverRange") return [forbiddenValue(`${field}.operator`, advice)];
     const takesPairs = operator === "In" || operator === "NotIn";
     if (values.length === 0)
       return refuse(`must list ${takesPairs ? "name=value pairs" : "label names"} when the key is labels`);

@@ -56,7 +56,12 @@ export class Indexer {
   }
 
   finish(read: DocumentReader): CatalogIndex {
-    const content: Pick<CatalogIndex, "packages" | "channels" | "bundles" | "searchText"> = {
+    const summary = { packages: 0, channels: 0, bundles: 0 };
+    const { problems, documents } = this;
+    const content: CatalogIndex = {
+      summary,
+      problems,
+      documents,
       packages: [],
       channels: [],
       bundles: [],
@@ -75,13 +80,9 @@ export class Indexer {
       content.packages.push(entry);
       setOwn(content.searchText, name, searchText);
     }
-    const { packages, channels, bundles } = content;
-    return {
-      summary: { packages: packages.length, channels: channels.length, bundles: bundles.length },
-      problems: this.problems,
-      documents: this.documents,
-      ...content,
-    };
+    for (const section of ["packages", "channels", "bundles"] as const)
+      summary[section] = content[section].length;
+    return content;
   }
 
   private packageNamed(name: string): Package {

@@ -72,12 +72,8 @@ function readRegistry(spec: Fields): RegistryLocation {
 
 function readArchive(spec: Fields): ArchiveLocation {
   const filePath = posix.normalize(`${spec.text("filePath")}/`).slice(0, -1);
-  if (
-    filePath === "" ||
-    posix.isAbsolute(filePath) ||
-    filePath.split("/")[0] === ".." ||
-    filePath.includes("\0")
-  ) {
+  const leavesRoot = posix.isAbsolute(filePath) || filePath.split("/")[0] === "..";
+  if (filePath === "" || leavesRoot || filePath.includes("\0")) {
     throw new Error(`${spec.pathOf("filePath")} must be a relative path that stays below --source-root`);
   }
   return { type: "CTF", key: `ctf:${filePath}`, filePath };

@@ -27,7 +27,7 @@ export function compileCatalog(
       bytesRead += file.size;
       for (const { document, holdsText } of readCatalogFile(file)) {
         indexer.add(document, lines.add(stringifySorted(document)), holdsText);
-        checkGrowth(indexer, bytesRead, file);
+        checkGrowth(indexer, bytesRead, file.path);
       }
       onProgress?.(done + 1, files.length);
     }
@@ -65,11 +65,7 @@ function* readCatalogFile({ path, realPath }: CatalogFile): Generator<ParsedDocu
   }
 }
 
-function checkGrowth(
-  { documentCount, streamBytes }: Indexer,
-  bytesRead: number,
-  { path }: CatalogFile,
-): void {
+function checkGrowth({ documentCount, streamBytes }: Indexer, bytesRead: number, path: string): void {
   if (documentCount > limits.documents)
     throw new Error(`the catalog has more than ${limits.documents} documents`);
   if (streamBytes > limits.catalogBytes)

@@ -3,7 +3,12 @@ import { createHash } from "node:crypto";
 import { type Dirent, readdirSync, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
 import { join, sep } from "node:path";
 import { decodeText } from "../../../lib/text/decode.ts";
-import { type IgnoreRule, ignoreFileName, isIgnored, parseIgnoreRules } from "../../formats/fbc/ignore-rules.ts";
+import {
+  type IgnoreRule,
+  ignoreFileName,
+  isIgnored,
+  parseIgnoreRules,
+} from "../../formats/fbc/ignore-rules.ts";
 import { formatSize, limits } from "../../formats/fbc/limits.ts";
 
 export interface CatalogFile {

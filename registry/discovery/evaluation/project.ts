@@ -20,12 +20,7 @@ export function project(
   for (const mode of ["byResources", "byComponents"] as const) {
     if (!extract[mode]) continue;
     const fields = Object.entries(extract[mode]).map(([key, source]): Field => {
-      const expression = new FieldExpression(
-        `spec.extract.${mode}.${key}`,
-        source,
-        variables[mode],
-        "ExtractFailed",
-      );
+      const expression = compileExtract(`${mode}.${key}`, source, variables[mode]);
       return [key, (bindings) => expression.optionalValue(bindings, budget)];
     });
     return buildRows(nodes, fields, mode === "byResources");
@@ -61,14 +56,13 @@ function* buildRows(
   }
 }
 
+function compileExtract(field: string, source: string, names: string[]): FieldExpression {
+  return new FieldExpression(`spec.extract.${field}`, source, names, "ExtractFailed");
+}
+
 function evaluateList(nodes: GraphNode[], source: string, budget: Budget): JsonObject[] {
   if (nodes.length === 0) return [];
-  const expression = new FieldExpression(
-    "spec.extract.expression",
-    source,
-    variables.expression,
-    "ExtractFailed",
-  );
+  const expression = compileExtract("expression", source, variables.expression);
   const rows = expression.value({ components: nodes.map((node) => node.descriptor) }, budget);
   if (!Array.isArray(rows) || !rows.every(isJsonObject))
     throw expression.failure("the expression must give a list of objects");

@@ -5,7 +5,7 @@ import { member } from "../../../lib/json/object.ts";
 import { parseConstraint } from "../../../lib/versions/constraint.ts";
 import { parseLooseVersion } from "../../../lib/versions/version.ts";
 import { meets } from "../../generic/selectors/labels.ts";
-import type { Selector } from "../question.ts";
+import type { Requirement, Selector } from "../question.ts";
 import { variables } from "./variables.ts";
 
 /** A Subject is a reference, component or resource as a selector sees it. */
@@ -28,16 +28,8 @@ export function compileSelector(
 ): Matcher | undefined {
   const { matchIdentity = {}, matchLabels = {}, matchExpressions = [], expression } = selector ?? {};
   const clauses: Matcher[] = [
-    ...Object.entries(matchIdentity).map(
-      ([key, value]): Matcher =>
-        ({ identity }) =>
-          member(identity, key) === value,
-    ),
-    ...Object.entries(matchLabels).map(
-      ([name, value]): Matcher =>
-        ({ labels }) =>
-          member(labels, name) === value,
-    ),
+    ...matchExactly("identity", matchIdentity),
+    ...matchExactly("labels", matchLabels),
     ...matchExpressions.map(compileRequirement),
   ];
   if (expression) {
@@ -52,11 +44,15 @@ export function compileSelector(
   return clauses.length > 0 ? (subject) => clauses.every((clause) => clause(subject)) : undefined;
 }
 
-function compileRequirement({
-  key,
-  operator,
-  values = [],
-}: NonNullable<Selector["matchExpressions"]>[number]): Matcher {
+function matchExactly(part: keyof Subject, wanted: Record<string, string>): Matcher[] {
+  return Object.entries(wanted).map(
+    ([key, value]) =>
+      (subject) =>
+        member(subject[part], key) === value,
+  );
+}
+
+function compileRequirement({ key, operator, values = [] }: Requirement): Matcher {
   if (operator === "SemverRange") {
     const isInRange = parseConstraint(values[0] ?? "");
     return ({ identity }) => {
@@ -66,17 +62,13 @@ function compileRequirement({
   }
   if (key !== "labels") return ({ identity }) => meets({ key, operator, values }, identity);
   const wanted = new Set(values);
+  const takesPairs = operator === "In" || operator === "NotIn";
   return ({ labels }) => {
     // Labels whose values are not strings count as absent.
-    const present = Object.entries(labels).filter(([, value]) => typeof value === "string") as [
-      string,
-      string,
-    ][];
-    const hits = present.filter(([name, value]) =>
-      wanted.has(operator === "In" || operator === "NotIn" ? `${name}=${value}` : name),
+    const hits = Object.entries(labels).filter(
+      ([name, value]) => typeof value === "string" && wanted.has(takesPairs ? `${name}=${value}` : name),
     ).length;
-    return { In: hits > 0, NotIn: hits === 0, Exists: hits === wanted.size, DoesNotExist: hits === 0 }[
-      operator
-    ];
+    if (operator === "Exists") return hits === wanted.size;
+    return operator === "In" ? hits > 0 : hits === 0;
   };
 }
