@@ -10,15 +10,14 @@ import type { Question } from "./question.ts";
 
 type Outcome = { evaluation: Evaluation } | { error: Problem };
 
+const script = new URL("./evaluation/worker.js", import.meta.url);
 const cacheBytes = 256 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
 
 /** A DiscoveryEvaluator answers questions from stored graphs, and evaluates each question once per graph. */
 export class DiscoveryEvaluator {
   readonly #content: ContentStore;
-  readonly #evaluator = new Evaluator<EvaluationInput, Evaluation>(
-    new URL("./evaluation/worker.js", import.meta.url),
-  );
+  readonly #evaluator: Evaluator<EvaluationInput, Evaluation>;
   readonly #outcomes = new LRUCache<string, Outcome, () => Promise<Outcome>>({
     maxSize: cacheBytes,
     sizeCalculation: (outcome, key) =>
@@ -33,7 +32,8 @@ export class DiscoveryEvaluator {
   });
   readonly #metrics = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
 
-  constructor(content: ContentStore) {
+  constructor(content: ContentStore, evaluator = new Evaluator<EvaluationInput, Evaluation>(script)) {
+    this.#evaluator = evaluator;
     this.#content = content;
   }
 
@@ -47,6 +47,8 @@ export class DiscoveryEvaluator {
     const outcome = await this.#outcomes.forceFetch(key, {
       context: () => this.#evaluate(graph.digest, namespace, question),
     });
+    // Whether an evaluation runs out of time or memory depends on the load, so the next read tries again.
+    if ("error" in outcome && outcome.error.reason === "Aborted") this.#outcomes.delete(key);
     return {
       component: { name: root.component, version: root.version, digest: `sha256:${root.digest.value}` },
       ...outcome,
