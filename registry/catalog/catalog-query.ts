@@ -68,10 +68,14 @@ export function catalogQueries(content: CatalogContent): QueryKind {
     new URL("./expression-worker.js", import.meta.url),
   );
 
-  async function filterByExpression(matches: Match[], expression: string | undefined): Promise<Match[]> {
-    if (!expression) return matches;
+  async function filterByExpression(
+    matches: Match[],
+    expression: string,
+    signal: AbortSignal,
+  ): Promise<Match[]> {
     try {
-      const verdicts = await evaluator.evaluate({ expression, bundles: Buffer.concat(encodeSpecs(matches)) });
+      const bundles = Buffer.concat(encodeSpecs(matches));
+      const verdicts = await evaluator.evaluate({ expression, bundles }, { signal });
       return matches.filter((_, index) => verdicts[index]);
     } catch (error) {
       throw error instanceof ReasonError
@@ -108,13 +112,14 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       ),
     ],
     requires: () => [{ verb: "list", group: catalogGroupName, resource: "catalogbundles" }],
-    async answer({ spec: { limit, continue: token, ...question } = {} }, { log, warn }) {
+    async answer({ spec: { limit, continue: token, ...question } = {} }, { log, warn, signal }) {
       const page = new AnswerPage(log, question, limit, token);
       const catalogs = page.snapshot
         .list(clusterCatalogs)
         .filter(({ metadata }) => selects(question.catalogSelector ?? {}, metadata.labels));
       let matches: Match[] = [];
       for (const catalog of catalogs) {
+        signal.throwIfAborted();
         const outage = describeOutage(catalog);
         if (outage) throw unavailable(`${outage}, or leave it out with catalogSelector`);
         const loaded = await content.load(catalog);
@@ -123,7 +128,8 @@ export function catalogQueries(content: CatalogContent): QueryKind {
         else if (catalog.spec.availabilityMode !== "Unavailable")
           warn(`the catalog ${catalog.metadata.name} has no content yet, and was left out`);
       }
-      matches = (await filterByExpression(matches, question.expression)).sort(byRank);
+      if (question.expression) matches = await filterByExpression(matches, question.expression, signal);
+      matches.sort(byRank);
       if (question.latest)
         matches = matches.filter((match, index) => !isSamePackage(match, matches[index - 1]));
       const bundles = encodeSpecs(matches.slice(page.start, page.end(matches.length)));

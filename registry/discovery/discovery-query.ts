@@ -26,11 +26,9 @@ export function discoveryQueries(evaluator: DiscoveryEvaluator): QueryKind {
         name: componentRef.name,
       },
     ],
-    async answer({ metadata: { namespace = "" }, spec }, { log }) {
-      return encodeAnswer(
-        {},
-        await evaluator.answer(spec, new Snapshot(log).get(components, namespace, spec.componentRef.name)),
-      );
+    async answer({ metadata: { namespace = "" }, spec }, { log, signal }) {
+      const component = new Snapshot(log).get(components, namespace, spec.componentRef.name);
+      return encodeAnswer({}, await evaluator.answer(spec, component, signal));
     },
   });
 }

@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import { Evaluator } from "../../lib/cel/evaluator.ts";
 import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
+import { SharedWork } from "../../lib/threads/shared-work.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import { registerCacheMetrics } from "../observability/cache-metrics.ts";
 import { type Answer, notReadyError } from "./answer.ts";
@@ -18,7 +19,7 @@ const cacheIdleMs = 10 * 60_000;
 export class DiscoveryEvaluator {
   readonly #content: ContentStore;
   readonly #evaluator: Evaluator<EvaluationInput, Evaluation>;
-  readonly #outcomes = new LRUCache<string, Outcome, () => Promise<Outcome>>({
+  readonly #outcomes = new LRUCache<string, Outcome>({
     maxSize: cacheBytes,
     sizeCalculation: (outcome, key) =>
       1024 +
@@ -27,9 +28,8 @@ export class DiscoveryEvaluator {
     ttl: cacheIdleMs,
     ttlAutopurge: true,
     updateAgeOnGet: true,
-    ignoreFetchAbort: true,
-    fetchMethod: (_key, _stale, { context: evaluate }) => evaluate(),
   });
+  readonly #running = new SharedWork<Outcome>();
   readonly #metrics = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
 
   constructor(content: ContentStore, evaluator = new Evaluator<EvaluationInput, Evaluation>(script)) {
@@ -37,30 +37,37 @@ export class DiscoveryEvaluator {
     this.#content = content;
   }
 
-  async answer(question: Question, component: Component | undefined): Promise<Answer> {
+  async answer(question: Question, component: Component | undefined, signal?: AbortSignal): Promise<Answer> {
     const { graph, component: root } = component?.status ?? {};
     if (!component || !graph || !root)
       return { error: notReadyError(question.componentRef.name, component) as Problem };
     const { namespace = "" } = component.metadata;
     const key = JSON.stringify([namespace, graph.digest, { ...question, componentRef: undefined }]);
     this.#metrics.lookups++;
-    const outcome = await this.#outcomes.forceFetch(key, {
-      context: () => this.#evaluate(graph.digest, namespace, question),
-    });
-    // Whether an evaluation runs out of time or memory depends on the load, so the next read tries again.
-    if ("error" in outcome && outcome.error.reason === "Aborted") this.#outcomes.delete(key);
+    const evaluate = async (shared: AbortSignal): Promise<Outcome> => {
+      const outcome = await this.#evaluate(graph.digest, namespace, question, shared);
+      // Whether an evaluation runs out of time or memory depends on the load, so the next read tries again.
+      if (!("error" in outcome && outcome.error.reason === "Aborted")) this.#outcomes.set(key, outcome);
+      return outcome;
+    };
+    const outcome = this.#outcomes.get(key) ?? (await this.#running.run(key, evaluate, signal));
     return {
       component: { name: root.component, version: root.version, digest: `sha256:${root.digest.value}` },
       ...outcome,
     };
   }
 
-  async #evaluate(digest: string, namespace: string, question: Question): Promise<Outcome> {
+  async #evaluate(
+    digest: string,
+    namespace: string,
+    question: Question,
+    signal: AbortSignal,
+  ): Promise<Outcome> {
     this.#metrics.misses++;
     try {
       return {
         evaluation: await this.#content.use(digest, (graphFile) =>
-          this.#evaluator.evaluate({ graphFile, namespace, question }),
+          this.#evaluator.evaluate({ graphFile, namespace, question }, { signal }),
         ),
       };
     } catch (error) {

@@ -24,3 +24,26 @@ t.test("a timeout is not kept as the answer, but an error of the question is", a
     t.match(await evaluator.answer(question, component), expected, `the read after ${reason}`);
   }
 });
+
+t.test("an evaluation stops when the last of its askers has left, and not before", async (t) => {
+  const signals = [];
+  const evaluator = new DiscoveryEvaluator(content, {
+    evaluate: (_, { signal }) =>
+      signals.push(signal) > 1
+        ? Promise.resolve(evaluation)
+        : new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason))),
+  });
+  const clients = [new AbortController(), new AbortController()];
+  const answers = clients.map(({ signal }) => evaluator.answer(question, component, signal));
+  for (const [index, client] of clients.entries()) {
+    t.same(
+      signals.map(({ aborted }) => aborted),
+      [false],
+      "one evaluation is running",
+    );
+    client.abort(new Error("the client left"));
+    await t.rejects(answers[index], /the client left/);
+  }
+  t.ok(signals[0].aborted);
+  t.match(await evaluator.answer(question, component), { evaluation }, "the next asker starts afresh");
+});

@@ -1,0 +1,32 @@
+interface Flight<T> {
+  result: Promise<T>;
+  controller: AbortController;
+  callers: number;
+}
+
+/** SharedWork runs the work of one key once for all who ask meanwhile, and aborts it when all have left. */
+export class SharedWork<T> {
+  readonly #flights = new Map<string, Flight<T>>();
+
+  async run(key: string, work: (signal: AbortSignal) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    signal?.throwIfAborted();
+    const controller = new AbortController();
+    const flight = this.#flights.get(key) ?? { result: work(controller.signal), controller, callers: 0 };
+    this.#flights.set(key, flight);
+    flight.callers++;
+    let leave = (): void => {};
+    try {
+      return await new Promise<T>((resolve, reject) => {
+        leave = (): void => reject(signal?.reason);
+        signal?.addEventListener("abort", leave);
+        flight.result.then(resolve, reject);
+      });
+    } finally {
+      signal?.removeEventListener("abort", leave);
+      if (--flight.callers === 0) {
+        this.#flights.delete(key);
+        flight.controller.abort();
+      }
+    }
+  }
+}
