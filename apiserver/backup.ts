@@ -7,7 +7,7 @@ import { sendStream } from "./responses.ts";
 
 /**
  * Each group serves the backup of the whole store, since the aggregator passes on only the paths of groups.
- * It cuts replies after 60 s, but not those of a subresource named `log`.
+ * The aggregator cuts replies after 60 s, but not those of a subresource named `log`.
  */
 export function backupRoutes(
   app: App,
@@ -19,7 +19,7 @@ export function backupRoutes(
     app.post(`/apis/${name}/${apiVersionName}/backups/new/log`, async ({ user, log }, reply) => {
       for (const { group, plural } of backups.kinds)
         await authorizer.authorize(user, { verb: "list", group, resource: plural });
-      // No write, but it hands out everything.
+      // A backup writes nothing, but is audited because it hands out every object.
       audit(log, {
         user: user.username,
         groups: user.groups,

@@ -13,7 +13,7 @@ export function withEtcdFlags(command: Command): Command {
 }
 
 function parseServers(text: string, earlier: string[] = []): string[] {
-  // Not an InvalidArgumentError, which would repeat the password in the log.
+  // An InvalidArgumentError would repeat the password in the log.
   if (text.includes("@"))
     throw new Error("--etcd-servers takes no login: use --etcd-certfile and --etcd-keyfile");
   const servers = text.split(",").map((item) => {

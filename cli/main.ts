@@ -21,7 +21,7 @@ const isPlugin = basename(process.argv[1] ?? "").startsWith("kubectl-");
 const program = new Command(isPlugin ? "kubectl chandler" : "chandler")
   .description("A Kubernetes API server that answers what you can install.")
   .version(version)
-  // Leaves --version after a command's name to that command.
+  // A --version that follows a command's name belongs to that command.
   .enablePositionalOptions()
   .configureOutput({ outputError: (message) => tell(message.replace(/^error: /, ""), "error") });
 
@@ -45,6 +45,5 @@ try {
   tell((error as Error).message, "error");
   process.exitCode = 1;
 }
-// Worker threads that are still evaluating for a client long gone must not hold up the exit, but output
-// that waits in a pipe must.
+// The process exits once its output is flushed, without waiting for worker threads that are still busy.
 process.stdout.write("", () => process.stderr.write("", () => process.exit()));

@@ -11,7 +11,7 @@ import { specOf, startExtensionWorld } from "../dist/test/support/extensions.js"
 import { discovery } from "../dist/test/support/plain-server.js";
 import { run } from "../dist/test/support/processes.js";
 import { releaseClient } from "../dist/test/support/releases.js";
-import { answersOf } from "../dist/test/support/stored-answers.js";
+import { readAnswers } from "../dist/test/support/stored-answers.js";
 
 const fixture = join(import.meta.dirname, `../test/fixtures/format-${storageFormat}`);
 const backup = join(fixture, "backup.tar.gz");
@@ -19,20 +19,20 @@ const chandler = (...args) => run(process.execPath, [chandlerBin, ...args]);
 const stops = [];
 const owner = { teardown: (stop) => stops.push(stop) };
 
-/** The examples: a data folder, a backup of it, and the answers that the server gave. */
+/** Writes a data folder with the examples, a backup of it, and the answers that the server gave. */
 async function writeFolder(target) {
   const server = await startChandler({ flags: ["--examples"] });
-  // So that the history holds a removal too.
+  // The history should hold a removal too.
   await server.api.delete(`${paths.discoveries}/images`);
-  writeFileSync(join(fixture, "answers.json"), `${JSON.stringify(await answersOf(server.api))}\n`);
+  writeFileSync(join(fixture, "answers.json"), `${JSON.stringify(await readAnswers(server.api))}\n`);
   await chandler("backup", backup, "--kubeconfig", server.kubeconfig);
   await server.stop();
-  // No keys, no indexes, and none of LevelDB's own diary.
+  // The fixture leaves out keys, indexes and LevelDB's diagnostics.
   const filter = (path) => !/(pki|kubeconfig|staging|\.index|LOG|LOCK)$/.test(path);
   cpSync(server.dataDir, target, { recursive: true, filter });
 }
 
-/** The same objects as [key, value in base64] pairs of etcd, with a removal and a value in parts. */
+/** Writes the same objects as [key, value in base64] pairs of etcd, with a removal and a value in parts. */
 async function writeEtcd(target) {
   const { servers, ctl } = await startEtcd(owner);
   await chandler("restore", backup, "--etcd-servers", servers.join());
@@ -47,7 +47,7 @@ async function writeEtcd(target) {
   writeFileSync(target, gzipSync(JSON.stringify(pairs)));
 }
 
-/** A backup from a cluster: an installed extension whose catalog is gone, and a published release. */
+/** Writes a backup from a cluster, with an installed extension whose catalog is gone, and a published release. */
 async function writeCluster(target) {
   const world = await startExtensionWorld(owner, {
     flags: ["--groups", "catalog,discovery,objectdeployment,extension,release"],

@@ -1,4 +1,4 @@
-/** The index of the first item that passes `test`, in a list where all that fail it come first. */
+/** Returns the index of the first item that passes `test`. All items that fail `test` must come first. */
 export function bisect<T>(items: readonly T[], test: (item: T) => boolean): number {
   let low = 0;
   let high = items.length;

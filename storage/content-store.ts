@@ -11,7 +11,7 @@ export class ContentLostError extends Error {
   }
 }
 
-/** A scratch folder in which content is prepared. */
+/** A Stage is a scratch folder in which content is prepared. */
 export interface Stage {
   readonly folder: string;
   /** Moves a finished file into the store, where it stays at least until the stage ends. */
@@ -19,8 +19,8 @@ export interface Stage {
 }
 
 /**
- * Immutable files, named by their digest. Each may have indexes beside it: files derived from it alone,
- * which can be made again at any time.
+ * The content store holds immutable files, named by their digest. A file may have an index beside it,
+ * which is derived from that file alone and can be built again at any time.
  */
 export class ContentStore {
   readonly #blobs: string;
@@ -30,10 +30,8 @@ export class ContentStore {
   readonly #checks = new Map<string, { signature: string; isWhole: Promise<boolean> }>();
   readonly #lossListeners = new Set<(digest: string) => void>();
 
-  static async open(folder: string): Promise<ContentStore> {
-    const store = new ContentStore(folder);
-    await store.clearStaging();
-    return store;
+  static open(folder: string): Promise<ContentStore> {
+    return new ContentStore(folder).clearStaging();
   }
 
   protected constructor(folder: string) {
@@ -41,11 +39,13 @@ export class ContentStore {
     this.#staging = join(folder, "staging");
   }
 
-  protected clearStaging(): Promise<void> {
-    return rm(this.#staging, { recursive: true, force: true });
+  /** Removes what an earlier run left half prepared. */
+  async clearStaging(): Promise<this> {
+    await rm(this.#staging, { recursive: true, force: true });
+    return this;
   }
 
-  /** Runs `work`, which should publish what it commits before it returns. Nothing else is left behind. */
+  /** Runs `work` in a scratch folder. `work` must publish what it commits, or a later sweep removes it. */
   async stage<T>(work: (stage: Stage) => Promise<T>): Promise<T> {
     const folder = join(this.#staging, randomUUID());
     const uses: { digest: string }[] = [];
@@ -65,7 +65,7 @@ export class ContentStore {
     }
   }
 
-  /** Gives `read` the path of the verified file, and keeps the file until it is done. */
+  /** Gives `read` the path of the verified file, and keeps the file until `read` is done. */
   use<T>(digest: string, read: (path: string) => Promise<T>): Promise<T> {
     return this.keeping([digest], async () => {
       if (await this.isWhole(digest)) return read(this.pathOf(digest));
@@ -74,7 +74,7 @@ export class ContentStore {
     });
   }
 
-  /** Keeps all of these from being swept until `work` is done. */
+  /** Protects the digests from sweeps until `work` is done. */
   async keeping<T>(digests: Iterable<string>, work: () => Promise<T>): Promise<T> {
     const uses = Array.from(digests, (digest) => ({ digest }));
     for (const use of uses) this.#inUse.add(use);
@@ -100,13 +100,13 @@ export class ContentStore {
     });
   }
 
-  /** The listener hears of content that a read needed and did not find whole. Returns the function that ends this. */
+  /** Calls the listener when a read finds content missing or corrupt. Returns a function that unsubscribes. */
   onLoss(listener: (digest: string) => void): () => void {
     this.#lossListeners.add(listener);
     return () => this.#lossListeners.delete(listener);
   }
 
-  /** Undefined unless `writeIndex` stored it under the same `version` and it is undamaged. */
+  /** Returns undefined unless an undamaged index was stored under the same `version`. */
   readIndex(digest: string, version: string): Promise<Uint8Array[] | undefined> {
     return readBlocks(`${this.pathOf(digest)}.index`, version);
   }
@@ -124,19 +124,19 @@ export class ContentStore {
     const names = (await readdir(this.#blobs).catch(ignoreMissing)) ?? [];
     const unneeded = (): string[] => {
       const kept = new Set([...needed(), ...[...this.#inUse].map((use) => use.digest)]);
-      return names.filter((name) => !kept.has(digestOfFile(name)));
+      return names.filter((name) => !kept.has(parseFileName(name)));
     };
     if (unneeded().length === 0) return;
     await this.stage(async ({ folder }) => {
       // Nothing is awaited from here on, so that no use or publication can slip between check and removal.
       for (const name of unneeded()) {
         renameSync(join(this.#blobs, name), join(folder, name));
-        this.#checks.delete(digestOfFile(name));
+        this.#checks.delete(parseFileName(name));
       }
     });
   }
 
-  /** Where the content would be. Unlike `use`, this neither checks nor keeps it. */
+  /** Returns the content's path. Unlike `use`, this neither verifies the file nor protects it from sweeps. */
   pathOf(digest: string): string {
     if (!isDigest(digest)) throw new ContentLostError(digest);
     return join(this.#blobs, digest.slice("sha256:".length));
@@ -144,7 +144,7 @@ export class ContentStore {
 }
 
 /** Content and its index share the start of their names. */
-function digestOfFile(name: string): string {
+function parseFileName(name: string): string {
   return `sha256:${name.split(".")[0]}`;
 }
 

@@ -13,12 +13,12 @@ export async function openDataFolder(
   issued?: number,
 ): Promise<Storage> {
   await mkdir(folder, { recursive: true, mode: 0o700 });
-  await claimFormat(join(folder, "format"));
+  await checkFormat(join(folder, "format"));
   // The log comes first: its lock keeps a second process away from the content.
   const log = await LevelLog.open(join(folder, "log"), retention, issued);
   try {
     const content = await ContentStore.open(join(folder, "content"));
-    return { log, content, replicas: onlyReplica(log), close: () => log.close() };
+    return { log, content, replicas: singleReplica(log), close: () => log.close() };
   } catch (error) {
     await log.close();
     throw error;
@@ -26,14 +26,14 @@ export async function openDataFolder(
 }
 
 /** The lock on the folder makes its server the leader for as long as it runs. */
-function onlyReplica(log: Log): Replicas {
+function singleReplica(log: Log): Replicas {
   return {
     lead: async () => ({ log, signal: new AbortController().signal, check() {}, async resign() {} }),
     onOtherBuildGone() {},
   };
 }
 
-async function claimFormat(file: string): Promise<void> {
+async function checkFormat(file: string): Promise<void> {
   const recorded = (await readFile(file, "utf8").catch(ignoreMissing))?.trim();
   if (recorded === undefined) return writeDurably(file, `${storageFormat}\n`);
   if (recorded === String(storageFormat)) return;

@@ -1,5 +1,5 @@
-// An index on disk: blocks, each behind its length in four bytes. The last holds a version and the others' hash.
-// It is never one buffer: once a large one has been freed, the allocator keeps that much of all later garbage.
+// An index file is a series of blocks, each preceded by its length. The last block holds a version and the hash
+// of the others. The file is never read into one buffer, because the allocator would keep that much memory.
 import { createHash } from "node:crypto";
 import { open, writeFile } from "node:fs/promises";
 import { ignoreMissing } from "./durable-files.ts";
@@ -10,16 +10,16 @@ export function writeBlocks(path: string, version: string, blocks: readonly Uint
   function* framed(): Iterable<Uint8Array> {
     const hash = createHash("sha256");
     for (const block of blocks) {
-      hash.update(lengthOf(block)).update(block);
-      yield* [lengthOf(block), block];
+      hash.update(encodeLength(block)).update(block);
+      yield* [encodeLength(block), block];
     }
     const seal = Buffer.from(`${version} ${hash.digest("hex")}`);
-    yield* [lengthOf(seal), seal];
+    yield* [encodeLength(seal), seal];
   }
   return writeFile(path, framed());
 }
 
-/** Undefined unless the file was written under the same `version` and is undamaged. */
+/** Returns undefined unless the file was written under the same `version` and is undamaged. */
 export async function readBlocks(path: string, version: string): Promise<Buffer[] | undefined> {
   const file = await open(path).catch(ignoreMissing);
   if (!file) return undefined;
@@ -38,7 +38,7 @@ export async function readBlocks(path: string, version: string): Promise<Buffer[
       if (!block?.length) return undefined;
       if (remaining === 0)
         return block.toString() === `${version} ${hash.digest("hex")}` ? blocks : undefined;
-      hash.update(lengthOf(block)).update(block);
+      hash.update(encodeLength(block)).update(block);
       blocks.push(block);
     }
   } finally {
@@ -46,7 +46,7 @@ export async function readBlocks(path: string, version: string): Promise<Buffer[
   }
 }
 
-function lengthOf({ length }: Uint8Array): Buffer {
+function encodeLength({ length }: Uint8Array): Buffer {
   const bytes = Buffer.alloc(lengthBytes);
   bytes.writeUInt32BE(length);
   return bytes;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Level } from "level";
-import { historyKey, type Operation, operationsOf, readRecords } from "./level-records.ts";
+import { historyKey, type Operation, encodeChange, readRecords } from "./level-records.ts";
 import {
   type Change,
   defaultRetention,
@@ -15,11 +15,11 @@ import { dropStaleWrites, type Write } from "./writes.ts";
 
 interface Batch {
   writes: Write[];
-  /** The change that each write made, unless it was stale. */
+  /** Resolves with the change that each write made. Stale writes are left out. */
   done: Promise<Map<Write, Change>>;
 }
 
-/** The log of a single replica, on LevelDB. Writes that arrive during one sync share the next. */
+/** LevelLog is the log of a single replica. Writes that arrive during one sync share the next. */
 export class LevelLog extends Mirror implements Log {
   readonly isInTouch = true;
   readonly #db: Level;
@@ -28,7 +28,7 @@ export class LevelLog extends Mirror implements Log {
   #nextRevision: number;
   #gathering: Batch | undefined;
   #idle: Promise<unknown> = Promise.resolve();
-  /** The changes of a failed write, which may have reached the disk all the same. */
+  /** These changes failed to commit, but may have reached the disk all the same. */
   #inDoubt: Change[] | undefined;
   #isClosed = false;
 
@@ -126,12 +126,12 @@ export class LevelLog extends Mirror implements Log {
     const expired = this.expired(this.#retention);
     const operations = [
       ...expired.map(({ revision }): Operation => ({ type: "del", key: historyKey(revision) })),
-      ...changes.flatMap(operationsOf),
+      ...changes.flatMap(encodeChange),
     ];
     if (operations.length === 0) return;
     await this.#clock.pass(this.#nextRevision);
     try {
-      // As an array, each operation would be copied and inspected.
+      // A chained batch is faster than an array, whose operations Level would copy and inspect.
       const batch = this.#db.batch();
       for (const operation of operations) {
         if (operation.type === "put") batch.put(operation.key, operation.value);

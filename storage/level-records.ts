@@ -1,7 +1,7 @@
-// How a log lies in LevelDB (storage format 1).
+// LevelDB holds the log in these records (storage format 1):
 //   o/<key>       <revision>\n<value>
 //   h/<revision>  [time, key, previous revision]\n<previous value>
-// History keeps only what a change replaced; what it wrote is in the key's next change, or in o/<key>.
+// History keeps only what a change replaced; what the change wrote is in the key's next change, or in o/<key>.
 import type { BatchOperation, Level } from "level";
 import type { Change, Entry } from "./log.ts";
 
@@ -9,7 +9,7 @@ export type Operation = BatchOperation<Level, string, string>;
 
 export const historyKey = (revision: number): string => `h/${String(revision).padStart(16, "0")}`;
 
-export function operationsOf({ revision, time, key, previous, current }: Change): Operation[] {
+export function encodeChange({ revision, time, key, previous, current }: Change): Operation[] {
   const header = JSON.stringify([time, key, previous?.revision ?? 0]);
   const history: Operation = {
     type: "put",

@@ -1,11 +1,11 @@
-/** One version of one key. */
+/** An Entry is one version of one key. */
 export interface Entry {
   readonly key: string;
   readonly value: string;
   readonly revision: number;
 }
 
-/** One step of history: a creation has no `previous`, a removal no `current`, and a start of the log neither. */
+/** A Change is one step of history. A creation has no `previous`, a removal no `current`, and a start neither. */
 export interface Change {
   readonly revision: number;
   readonly time: number;
@@ -24,32 +24,32 @@ export interface RangeOptions {
 /** Reads are synchronous, and see only what is durable. A revision that is not held throws `CompactedError`. */
 export interface LogReader {
   readonly revision: number;
-  /** Whether this log issued the revision and can still replay everything after it. */
+  /** Reports whether this log issued the revision and can still replay everything after it. */
   holds(revision: number): boolean;
-  /** The revision that this one followed, if both are held. */
+  /** Returns the revision before the given one, if both are held. */
   revisionBefore(revision: number): number | undefined;
   get(key: string, at?: number): Entry | undefined;
-  /** In key order. Consume it before the next `await`. */
+  /** Returns entries in key order. Consume the result before the next `await`. */
   range(prefix: string, options?: RangeOptions): Iterable<Entry>;
   changesAfter(revision: number, limit: number): Change[];
-  /** Every version of these keys that some held revision shows. */
+  /** Returns every version of the keys below `prefix` that a held revision shows. */
   retained(prefix: string): Iterable<Entry>;
   /**
-   * The listener hears of each commit once it is readable, and is called with no changes when history has
-   * a gap, so that earlier revisions are no longer held. Returns the function that ends this.
+   * Calls the listener with each commit once it is readable. A call with no changes means that history has
+   * a gap, and earlier revisions are no longer held. Returns a function that unsubscribes.
    */
   subscribe(listener: (changes: readonly Change[]) => void): () => void;
 }
 
-/** Writes name the revision that the key must be at (0 for absent), and else throw `StaleWriteError`. */
+/** A write throws `StaleWriteError` unless its key is at `expectedRevision`, which is 0 for an absent key. */
 export interface Log extends LogReader {
   put(key: string, value: string, expectedRevision: number): Promise<Entry>;
   remove(key: string, expectedRevision: number): Promise<number>;
-  /** Resolves once reads show every write that any replica had acknowledged when it was called. */
+  /** Resolves once reads show every write that any replica had acknowledged before the call. */
   sync(): Promise<void>;
-  /** False while this replica is cut off from the writes of the others. */
+  /** A replica is out of touch while it cannot see the writes of the others. */
   readonly isInTouch: boolean;
-  /** The listener hears when `isInTouch` turns false. */
+  /** Calls the listener when `isInTouch` turns false. */
   onCutOff(listener: () => void): void;
   /** Drops the history that is past its age or size. */
   compact(): Promise<void>;

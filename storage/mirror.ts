@@ -8,15 +8,15 @@ import {
   type Retention,
 } from "./log.ts";
 
-/** What one history entry is taken to cost beside the value that it keeps alive. */
+/** A change is assumed to cost this much memory, beside the value that it replaced. */
 const changeOverheadBytes = 1024;
 
 const sizeOf = (change: Change): number => changeOverheadBytes + (change.previous?.value.length ?? 0);
 
-/** The state and recent history of a log, in memory. A driver extends it and feeds it what has become durable. */
+/** A Mirror holds a log's state and recent history in memory. A driver extends it and adds each durable change. */
 export class Mirror implements LogReader {
   readonly #current = new Map<string, Entry>();
-  /** Sorted. A removed key stays while history mentions it. */
+  /** The keys are sorted. A removed key stays while history mentions it. */
   #keys: string[] = [];
   /** The first change only marks the oldest revision that is held. */
   #history: Change[] = [];
@@ -69,7 +69,7 @@ export class Mirror implements LogReader {
     return () => this.#listeners.delete(listener);
   }
 
-  /** Takes the stored state in place of what it held: the newest entries, and the history that led to them. */
+  /** Replaces the mirror's state with the newest stored entries and the history that led to them. */
   protected restore(entries: Iterable<Entry>, history: readonly Change[]): void {
     this.#current.clear();
     this.#historyByKey.clear();
@@ -85,11 +85,8 @@ export class Mirror implements LogReader {
     for (const change of changes) {
       const { key, current } = change;
       if (current && !this.#isKnown(key)) {
-        this.#keys.splice(
-          bisect(this.#keys, (other) => other > key),
-          0,
-          key,
-        );
+        const index = bisect(this.#keys, (other) => other > key);
+        this.#keys.splice(index, 0, key);
       }
       if (current) this.#current.set(key, current);
       else this.#current.delete(key);
@@ -98,7 +95,7 @@ export class Mirror implements LogReader {
     for (const listener of this.#listeners) listener(changes);
   }
 
-  /** The oldest changes, which `forget` should drop. A revision ages from the moment that it is superseded. */
+  /** Returns the changes that `forget` should drop. A revision ages from the moment that it is superseded. */
   protected expired({ ageMs, bytes }: Retention, limit = Infinity): Change[] {
     const cutoff = Date.now() - ageMs;
     let remaining = this.#historyBytes;

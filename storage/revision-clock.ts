@@ -1,13 +1,13 @@
 import { setTimeout as delay } from "node:timers/promises";
 
-// Ten a millisecond from this date keeps a view's resourceVersion (revision × 10⁶) inside 63 bits until 2055.
+// At ten revisions a millisecond, a view's resourceVersion (revision × 10⁶) fits 63 bits until 2055.
 const origin = Date.UTC(2026, 0, 1);
 const revisionsPerMs = 10;
 export const maxRevision = Math.floor(2 ** 63 / 1e6);
 
 /**
- * Ties revisions to the time of day. Each run starts at the clock and never outruns it, so a later run
- * starts past every revision ever issued, even if its folder was lost or rolled back.
+ * The clock ties revisions to the time of day. Each run starts at the clock and never outruns it, so a
+ * later run starts past every revision ever issued, even if its folder was lost or rolled back.
  */
 export class RevisionClock {
   readonly first: number;

@@ -3,7 +3,7 @@ import type { Log } from "./log.ts";
 
 export const storageFormat = 1;
 
-/** What a driver opens: a data folder, or a prefix in etcd. */
+/** Storage is an open data folder, or an open prefix in etcd. */
 export interface Storage {
   log: Log;
   content: ContentStore;
@@ -11,19 +11,19 @@ export interface Storage {
   close(): Promise<void>;
 }
 
-/** The servers that share one store, this one included. */
+/** Replicas are the servers that share one store, this one included. */
 export interface Replicas {
   /** Resolves once this replica leads, or with nothing when `signal` is aborted first. */
   lead(signal: AbortSignal): Promise<Term | undefined>;
-  /** The listener hears that a replica of another build has stopped, and hears it again if it fails. */
+  /** Calls the listener when a replica of another build has stopped. A listener that fails is called again. */
   onOtherBuildGone(listener: () => Promise<void>): void;
 }
 
-/** One spell as the only replica that runs controllers. */
+/** A Term is one period in which this replica leads, and so runs the controllers. */
 export interface Term {
-  /** The log, with writes that fail once another replica may lead. */
+  /** Writes to this log fail once another replica may lead. */
   readonly log: Log;
-  /** Aborted when the lead is lost. */
+  /** The signal is aborted when the lead is lost. */
   readonly signal: AbortSignal;
   /** Throws unless the term still runs. Unlike `signal`, this is right even just after the process was frozen. */
   check(this: void): void;
@@ -31,5 +31,5 @@ export interface Term {
   resign(): Promise<void>;
 }
 
-/** Where a driver tells the operator what happens to it. */
+/** A driver reports its events to the operator through a Logger. */
 export type Logger = Record<"info" | "warn", (facts: object, message: string) => void>;

@@ -1,13 +1,13 @@
 import type { LogReader } from "./log.ts";
 
-/** A put, or without a value a removal. */
+/** A Write without a value is a removal. */
 export interface Write {
   key: string;
   value: string | undefined;
   expectedRevision: number;
 }
 
-/** Those writes of one batch that are not stale. Of several to one key, the first wins. */
+/** Returns the writes of a batch that are not stale. Of several writes to one key, the first wins. */
 export function dropStaleWrites<W extends Write>(writes: readonly W[], log: LogReader): W[] {
   const writtenKeys = new Set<string>();
   return writes.filter(({ key, value, expectedRevision }) => {

@@ -6,7 +6,7 @@ import { WorkQueue } from "../runtime/work-queue.ts";
 
 /**
  * Compacts history, removes content that nothing needs, and finds content that was lost.
- * `kinds` includes those that are not being served, whose content must stay too.
+ * `kinds` includes the kinds that are not served, whose content must stay too.
  */
 export function startHousekeeping(
   { registry: { log }, content, logger }: Context,

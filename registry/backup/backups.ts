@@ -4,7 +4,7 @@ import type { StoredKind } from "../generic/kind.ts";
 import { isObjectKey } from "../generic/version-record.ts";
 
 export interface Backups {
-  /** All that a backup holds, served or not. */
+  /** A backup holds all of these kinds, served or not. */
   kinds: readonly StoredKind[];
   /** Gives `send` a backup of the newest revision. Writes go on meanwhile. */
   write(send: (bytes: AsyncIterable<Buffer>) => Promise<void>): Promise<void>;

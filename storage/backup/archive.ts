@@ -11,34 +11,34 @@ export const summaryName = "backup.json";
 export const sumsName = "SHA256SUMS";
 
 export interface Summary {
-  /** The storage format of the entries and the content. */
+  /** This is the storage format of the entries and the content. */
   chandlerBackup: number;
-  /** The build that wrote it. */
+  /** This build wrote the backup. */
   version: string;
   time: string;
   revision: number;
   entries: number;
   contents: number;
-  /** Content that entries refer to, and the server had lost. */
+  /** Entries refer to these digests, but the server had lost their content. */
   lost: string[];
 }
 
 export const sumLine = (name: string, hex: string): string => `${hex}  ${name}\n`;
 
-/** Says what is wrong with a file as a whole, after its name. */
-export class UnfitBackupError extends Error {}
+/** The message of this error follows the file's name, and says what is wrong with the whole file. */
+export class InvalidBackupError extends Error {}
 
-export const notABackup = (): Error => new UnfitBackupError("is not a Chandler backup");
+export const notABackup = (): Error => new InvalidBackupError("is not a Chandler backup");
 
 export function parseSummary(text: string): Summary {
   const summary = parseRecord<Summary>(text) ?? {};
   const { chandlerBackup: format = 0, revision = -1, time, lost } = summary;
   if (format > storageFormat)
-    throw new UnfitBackupError(
+    throw new InvalidBackupError(
       `holds storage format ${format}, and this version reads format ${storageFormat}: run a newer Chandler`,
     );
   if (format !== storageFormat) throw notABackup();
-  // The restored log goes on from it, for good.
+  // The restored log continues from this revision, so a wild one could never be undone.
   if (!Number.isInteger(revision) || revision < 0 || revision > maxRevision)
     throw new Error(`${summaryName} has no usable revision`);
   if (typeof time !== "string" || !Array.isArray(lost)) throw new Error(`${summaryName} is incomplete`);

@@ -13,7 +13,7 @@ import {
   sumLine,
   summaryName,
   sumsName,
-  UnfitBackupError,
+  InvalidBackupError,
 } from "./archive.ts";
 
 export interface Backup {
@@ -21,18 +21,18 @@ export interface Backup {
   entries: Map<string, string>;
 }
 
-/** Must read `bytes` to the end, where they fail unless they have the digest. */
+/** The function must read `bytes` to the end, where the stream fails unless it matches the digest. */
 export type TakeContent = (digest: string, bytes: AsyncIterable<Buffer>) => Promise<void>;
 
-/** Far above any page that a server writes. */
+/** This limit is far above any page that a server writes. */
 const maxTextBytes = 2 ** 26;
 
-/** Reads the whole file and keeps nothing. An error calls it `name`. */
+/** Verifies the whole file without storing it. Errors refer to the file as `name`. */
 export async function checkBackup(file: string, name: string = file): Promise<Summary> {
   try {
     const found = await stat(file);
-    if (!found.isFile()) throw new UnfitBackupError("is not a regular file");
-    if (found.size === 0) throw new UnfitBackupError("is empty");
+    if (!found.isFile()) throw new InvalidBackupError("is not a regular file");
+    if (found.size === 0) throw new InvalidBackupError("is empty");
     const { summary } = await readBackup(file, async (_, bytes) => {
       for await (const _ of bytes);
     });
@@ -40,7 +40,7 @@ export async function checkBackup(file: string, name: string = file): Promise<Su
   } catch (error) {
     const { message, syscall } = error as NodeJS.ErrnoException;
     if (syscall) throw new Error(`cannot read ${name}: ${message}`);
-    throw new Error(`${name} ${error instanceof UnfitBackupError ? message : `is damaged: ${message}`}`);
+    throw new Error(`${name} ${error instanceof InvalidBackupError ? message : `is damaged: ${message}`}`);
   }
 }
 
@@ -103,7 +103,7 @@ function addEntries(entries: Map<string, string>, name: string, page: string): v
   }
 }
 
-/** A single entry that is not would fail every list of its kind. */
+/** One entry that is not the object named by its key would fail every list of its kind. */
 function isObjectAt(key: string, value: string): boolean {
   const { metadata } = parseRecord<{ metadata: { namespace?: string; name?: string } }>(value) ?? {};
   return !!metadata?.name && key.endsWith(`/${metadata.namespace ?? ""}/${metadata.name}`);

@@ -1,4 +1,4 @@
-// Entries get new revisions, past the backup's, and no history, so that every watcher must list again.
+// Restored entries get revisions past the backup's and have no history, so that every watcher must list again.
 import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -18,8 +18,9 @@ import {
   addRow,
   countFitting,
   headKey,
-  headText,
+  formatHead,
   needsParts,
+  type Reading,
   RestoringError,
   type Row,
   readLog,
@@ -32,7 +33,7 @@ import { RevisionClock } from "../revision-clock.ts";
 import type { Summary } from "./archive.ts";
 import { checkBackup, readBackup } from "./read.ts";
 
-/** False for a key that a server writes by merely starting, which leaves a store as good as empty. */
+/** Returns false for a key that a server writes by merely starting. A store with only such keys is empty. */
 export type IsData = (key: string) => boolean;
 
 function requireEmpty(place: string, keys: Iterable<string>, isData: IsData): void {
@@ -46,13 +47,13 @@ export async function restoreIntoFolder(file: string, folder: string, isData: Is
   // History is dropped only once the folder is known to be empty.
   const present = await openDataFolder(folder);
   await present.close();
-  const keysOf = ({ log }: typeof present): string[] => Array.from(log.range(""), ({ key }) => key);
-  requireEmpty(folder, keysOf(present), isData);
+  const listKeys = ({ log }: typeof present): string[] => Array.from(log.range(""), ({ key }) => key);
+  requireEmpty(folder, listKeys(present), isData);
 
   const storage = await openDataFolder(folder, { ageMs: 0, bytes: 0 }, revision);
   try {
     const { log, content } = storage;
-    requireEmpty(folder, keysOf(storage), isData);
+    requireEmpty(folder, listKeys(storage), isData);
     const { summary, entries } = await readBackup(file, (digest, bytes) =>
       content.stage(async (stage) => {
         await writeFile(join(stage.folder, "content"), bytes);
@@ -70,14 +71,14 @@ export async function restoreIntoFolder(file: string, folder: string, isData: Is
   }
 }
 
-/** Until it ends, the head says that a restore is under way: no replica starts on that, and another restore may. */
+/** The head records that a restore is under way. No replica starts on such a prefix, but another restore may. */
 export async function restoreIntoEtcd(file: string, options: EtcdOptions, isData: IsData): Promise<Summary> {
   await checkBackup(file);
   const etcd = new Etcd(options);
   try {
     const commit = randomUUID();
-    const restoring = headText({ commit, floor: 0, restoring: true });
-    /** Safe to repeat: it has also succeeded when the head is found to be `head` already. */
+    const restoring = formatHead({ commit, floor: 0, restoring: true });
+    /** A send is safe to repeat, because it also counts as done when etcd already holds `head`. */
     const send = async (guard: Guard, head: string, steps: Step[]): Promise<void> => {
       const { succeeded, results } = await retryTransient(() =>
         etcd.txn([guard], [put(headKey, head), ...steps], [{ read: { key: headKey } }]),
@@ -109,17 +110,17 @@ export async function restoreIntoEtcd(file: string, options: EtcdOptions, isData
     }
     while (rows.length > 0) await flush();
     await clock.pass(revision);
-    await send(ours, headText({ commit, floor: revision }), addRow({ revision, time, key: "", commit }));
+    await send(ours, formatHead({ commit, floor: revision }), addRow({ revision, time, key: "", commit }));
     return summary;
   } finally {
     etcd.close();
   }
 }
 
-/** The head and the newest revision of a prefix that holds no data and has no replicas. */
+/** Returns the head and the newest revision. Throws if the prefix holds data or has replicas. */
 async function requireVacant(etcd: Etcd, isData: IsData): Promise<{ head?: string; revision: number }> {
   const place = `${etcd.prefix} in etcd`;
-  let reading: Awaited<ReturnType<typeof readLog>>;
+  let reading: Reading;
   try {
     reading = await retryTransient(() => readLog(etcd, 0));
   } catch (error) {

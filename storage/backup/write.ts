@@ -10,7 +10,7 @@ import type { Entry } from "../log.ts";
 import { storageFormat } from "../storage.ts";
 import { type Summary, sumLine, summaryName, sumsName } from "./archive.ts";
 
-/** What the log held at one revision, and the content that this refers to. */
+/** State is the log's entries at one revision, with the digests that they refer to. */
 export interface State {
   version: string;
   revision: number;
@@ -20,7 +20,7 @@ export interface State {
 
 const pageCharacters = 2 ** 20;
 
-/** Gives `send` the bytes of a backup. Call it in the tick in which `state` was read, so that no content goes. */
+/** Gives `send` the bytes of a backup. Call this in the tick that read `state`, before a sweep can run. */
 export function writeBackup(
   { version, revision, entries, digests }: State,
   content: ContentStore,
@@ -69,7 +69,8 @@ async function fill(
   };
   await addText(summaryName, `${JSON.stringify(summary)}\n`);
   let count = 0;
-  for (const page of pagesOf(entries)) await addText(`log/${String(count++).padStart(6, "0")}.jsonl`, page);
+  for (const page of splitIntoPages(entries))
+    await addText(`log/${String(count++).padStart(6, "0")}.jsonl`, page);
   for (const digest of digests) {
     const hex = digest.slice("sha256:".length);
     sums += sumLine(`content/${hex}`, hex);
@@ -82,7 +83,7 @@ async function fill(
   pack.finalize();
 }
 
-function* pagesOf(entries: readonly Entry[]): Iterable<string> {
+function* splitIntoPages(entries: readonly Entry[]): Iterable<string> {
   let page = "";
   for (const { key, value } of entries) {
     page += `${JSON.stringify([key, value])}\n`;

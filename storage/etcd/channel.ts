@@ -1,4 +1,4 @@
-// gRPC calls to one member of etcd at a time, moving to the next when one fails.
+// A Channel sends gRPC calls to one member of etcd at a time, and moves to the next when that member fails.
 import { once } from "node:events";
 import { type ClientHttp2Session, connect, constants, type IncomingHttpHeaders } from "node:http2";
 import type { SecureContextOptions } from "node:tls";
@@ -7,14 +7,14 @@ import { decodeResponse, encodeRequest, type Method, services } from "./messages
 
 export interface ChannelOptions {
   servers: string[];
-  /** Asked for each new connection, so that certificates can rotate. */
+  /** The channel calls this for each new connection, so that certificates can rotate. */
   tls?(): Promise<SecureContextOptions>;
 }
 
 export class EtcdError extends UnavailableError {
   constructor(
     message: string,
-    /** Whether the same call may well succeed soon. */
+    /** After a transient error, the same call may succeed soon. */
     readonly isTransient: boolean,
   ) {
     super(message);
@@ -24,7 +24,7 @@ export class EtcdError extends UnavailableError {
 /** A member that says nothing for this long is taken to be dead. */
 const silenceMs = 4000;
 const frameHeaderBytes = 5;
-/** gRPC's Canceled, Unknown, DeadlineExceeded and Unavailable: the member is in trouble, not the request. */
+/** gRPC's Canceled, Unknown, DeadlineExceeded and Unavailable blame the member and not the request. */
 const memberFaults = ["1", "2", "4", "14"];
 
 interface Connection {
@@ -43,7 +43,7 @@ export class Channel {
     this.#nextServer = Math.floor(Math.random() * options.servers.length);
   }
 
-  /** One attempt. After a failure, a write may or may not have been applied. */
+  /** Makes one attempt. After a failure, a write may or may not have been applied. */
   async call<T>(method: Method, request: object): Promise<T> {
     for await (const response of this.stream<T>(method, request)) return response;
     throw new EtcdError("etcd ended a call without an answer", true);
@@ -59,7 +59,7 @@ export class Channel {
         ":path": `/etcdserverpb.${services[method]}/${method}`,
         "content-type": "application/grpc",
         te: "trailers",
-        // A member that is cut off from the others then refuses at once, and ends its watches.
+        // With this header, a member that is cut off from the others refuses at once, and ends its watches.
         hasleader: "true",
       });
       for (const event of ["response", "trailers"])
@@ -104,7 +104,7 @@ export class Channel {
         maxSessionMemory: 256,
       });
       for (const event of ["error", "close"]) session.on(event, () => this.#drop(connection));
-      // Calls that are under way may finish.
+      // The session stays open, so that calls under way can finish.
       session.on("goaway", () => this.#forget(connection));
       const timer = setTimeout(() => session.destroy(new Error("the connection timed out")), silenceMs);
       await once(session, "connect").finally(() => clearTimeout(timer));

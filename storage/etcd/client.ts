@@ -1,5 +1,6 @@
 import { randomInt } from "node:crypto";
 import { setTimeout as delay } from "node:timers/promises";
+import { retry } from "../../lib/async/retry.ts";
 import { Channel, type ChannelOptions, EtcdError } from "./channel.ts";
 
 export interface EtcdOptions extends ChannelOptions {
@@ -9,12 +10,12 @@ export interface EtcdOptions extends ChannelOptions {
 export interface Pair {
   key: string;
   value: Buffer;
-  /** etcd's own revisions, which are not those of the log. */
+  /** These revisions are etcd's own, and not those of the log. */
   created: number;
   modified: number;
 }
 
-/** One key, or with `end` all up to that one. */
+/** Keys names one key or, with `end`, the range up to that key. */
 interface Keys {
   key: string;
   end?: string;
@@ -30,7 +31,7 @@ export type Guard = { key: string } & ({ created: number } | { modified: number 
 
 export interface Outcome {
   succeeded: boolean;
-  /** One for each step that ran. */
+  /** Each step that ran has one result. */
   results: { pairs: Pair[]; removed: number }[];
 }
 
@@ -47,32 +48,26 @@ interface TxnResponse {
   results: { found?: RangeResponse; removed?: { count: number } }[];
 }
 
-/** How long an operation waits for etcd to come back or to elect a leader. */
-export const patienceMs = 8000;
+/** An operation waits this long for etcd to come back or to elect a leader. */
+export const retryTimeoutMs = 8000;
 export const retryPauseMs = 100;
 
-/** The keys in `folder/`. "0" is the character after "/". */
+/** Returns the range of keys in `folder/`. "0" is the character after "/". */
 export const under = (folder: string): Required<Keys> => ({ key: `${folder}/`, end: `${folder}0` });
 
 export const put = (key: string, text: string, lease?: number): Step => ({
   put: { key, value: Buffer.from(text), lease },
 });
 
-/** Holds while the key has the value that was read from it, or is still absent. */
+/** This guard holds while the key has the value that was read from it, or is still absent. */
 export const stillIs = (key: string, value: string | undefined): Guard =>
   value === undefined ? { key, created: 0 } : { key, value };
 
 /** Repeats `attempt`, which must be safe to repeat, while etcd is briefly away. */
-export async function retryTransient<T>(attempt: () => Promise<T>): Promise<T> {
-  const deadline = performance.now() + patienceMs;
-  for (;;) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!isTransient(error) || performance.now() > deadline) throw error;
-      await delay(retryPauseMs);
-    }
-  }
+export function retryTransient<T>(attempt: () => Promise<T>): Promise<T> {
+  const deadline = performance.now() + retryTimeoutMs;
+  const isRetriable = (error: unknown): boolean => isTransient(error) && performance.now() <= deadline;
+  return retry({ isRetriable, pauseMs: () => retryPauseMs }, attempt);
 }
 
 /** Resolves after `ms`, or as soon as `signal` is aborted. */
@@ -80,7 +75,7 @@ export function pause(ms: number, signal: AbortSignal): Promise<void> {
   return delay(ms, undefined, { signal }).catch(() => {});
 }
 
-/** Runs `work` again and again until `signal` is aborted. A failure only means that it is tried again. */
+/** Runs `work` again and again until `signal` is aborted. Failures are ignored. */
 export async function repeat(work: () => Promise<void>, pauseMs: number, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     await work().catch(() => {});
@@ -92,7 +87,7 @@ export function isTransient(error: unknown): boolean {
   return error instanceof EtcdError && error.isTransient;
 }
 
-/** The keys below one prefix of etcd. Every read is linearizable. */
+/** Etcd is a client for the keys below one prefix. Every read is linearizable. */
 export class Etcd {
   readonly prefix: string;
   readonly #channel: Channel;
@@ -102,46 +97,46 @@ export class Etcd {
     this.#channel = new Channel(options);
   }
 
-  /** Runs `steps` atomically if all guards hold, and else `otherwise`. One attempt. */
+  /** Runs `steps` atomically if all guards hold, and `otherwise` if not. Makes one attempt. */
   async txn(guards: Guard[], steps: Step[], otherwise: Step[] = []): Promise<Outcome> {
-    const placeStep = (step: Step): object =>
-      Object.fromEntries(Object.entries(step).map(([verb, keys]) => [verb, this.#placed(keys)]));
+    const prefixStep = (step: Step): object =>
+      Object.fromEntries(Object.entries(step).map(([verb, keys]) => [verb, this.#addPrefix(keys)]));
     const { succeeded, results } = await this.#channel.call<TxnResponse>("Txn", {
       guards: guards.map((guard) => ({
-        ...this.#placed(guard),
+        ...this.#addPrefix(guard),
         target: "created" in guard ? 1 : "modified" in guard ? 2 : 3,
       })),
-      steps: steps.map(placeStep),
-      otherwise: otherwise.map(placeStep),
+      steps: steps.map(prefixStep),
+      otherwise: otherwise.map(prefixStep),
     });
     return {
       succeeded,
       results: results.map(({ found, removed }) => ({
-        pairs: this.#unplaced(found?.pairs ?? []),
+        pairs: this.#stripPrefix(found?.pairs ?? []),
         removed: removed?.count ?? 0,
       })),
     };
   }
 
-  /** `revision` is etcd's newest. Unlike a transaction, this works while etcd is full. */
+  /** The result's `revision` is etcd's newest. Unlike a transaction, a read works while etcd is full. */
   async page(range: Range): Promise<{ pairs: Pair[]; more: boolean; revision: number }> {
-    const { header, pairs, more } = await this.#channel.call<RangeResponse>("Range", this.#placed(range));
-    return { pairs: this.#unplaced(pairs), more, revision: header.revision };
+    const { header, pairs, more } = await this.#channel.call<RangeResponse>("Range", this.#addPrefix(range));
+    return { pairs: this.#stripPrefix(pairs), more, revision: header.revision };
   }
 
   async read(range: Range): Promise<Pair[]> {
     return (await this.page(range)).pairs;
   }
 
-  /** Keys that are put with the lease go when it does. */
+  /** Returns a new lease. Keys that are put with the lease are deleted when it ends. */
   async grant(seconds: number): Promise<number> {
-    // Ours to choose, since an id of etcd's would not fit a number.
+    // The client chooses the id, since one of etcd's would not fit a JavaScript number.
     const id = randomInt(1, 2 ** 48);
     await this.#channel.call("LeaseGrant", { seconds, id });
     return id;
   }
 
-  /** False when the lease is gone. */
+  /** Returns false when the lease is gone. */
   async renew(id: number): Promise<boolean> {
     return (await this.#channel.call<{ seconds: number }>("LeaseKeepAlive", { id })).seconds > 0;
   }
@@ -150,7 +145,7 @@ export class Etcd {
     await this.#channel.call("LeaseRevoke", { id });
   }
 
-  /** The values that a key takes from now on, until the watch is lost. */
+  /** Yields the values that a key takes from now on, until the watch is lost. */
   async *watch(key: string): AsyncIterable<string> {
     type Response = { canceled: boolean; events: { pair: Pair }[] };
     const responses = this.#channel.stream<Response>("Watch", { create: { key: this.prefix + key } });
@@ -164,11 +159,11 @@ export class Etcd {
     this.#channel.close();
   }
 
-  #placed({ key, end, ...rest }: Keys): Keys {
+  #addPrefix({ key, end, ...rest }: Keys): Keys {
     return { ...rest, key: this.prefix + key, end: end && this.prefix + end };
   }
 
-  #unplaced(pairs: Pair[]): Pair[] {
+  #stripPrefix(pairs: Pair[]): Pair[] {
     return pairs.map((pair) => ({ ...pair, key: pair.key.slice(this.prefix.length) }));
   }
 }

@@ -9,24 +9,18 @@ import { download, isFinished, listUploads, refreshUpload, removeUpload, upload 
 export interface EtcdContentOptions {
   etcd: Etcd;
   log: Log;
-  /** How long an upload that nothing needs must lie unchanged before it goes: another replica may be about to publish it. */
+  /** An unneeded upload is removed only after this long, since another replica may be about to publish it. */
   graceMs: number;
 }
 
-/** Content in etcd. The folder is this replica's copy, filled on first use; either side repairs the other. */
+/** EtcdContent keeps content in etcd, and copies it to a folder on first use. Either copy repairs the other. */
 export class EtcdContent extends ContentStore {
   readonly #options: EtcdContentOptions;
   readonly #fetches = new Map<string, Promise<boolean>>();
-  /** When each upload, by key and modification, was first found to be of no use. */
-  #uselessSince = new Map<string, number>();
+  /** This records when each version of an upload was first found to be unneeded. */
+  #unneededSince = new Map<string, number>();
 
-  static async copiedTo(folder: string, options: EtcdContentOptions): Promise<EtcdContent> {
-    const store = new EtcdContent(folder, options);
-    await store.clearStaging();
-    return store;
-  }
-
-  private constructor(folder: string, options: EtcdContentOptions) {
+  constructor(folder: string, options: EtcdContentOptions) {
     super(folder);
     this.#options = options;
   }
@@ -60,13 +54,13 @@ export class EtcdContent extends ContentStore {
     await log.sync();
     const lacking = new Set(needed());
     // The first finished upload of each needed digest is the one to keep.
-    const useless = uploads.filter((one) => !(isFinished(one) && lacking.delete(one.digest)));
-    const [earlier, now] = [this.#uselessSince, performance.now()];
-    this.#uselessSince = new Map();
-    for (const one of useless) {
+    const unneeded = uploads.filter((one) => !(isFinished(one) && lacking.delete(one.digest)));
+    const [earlier, now] = [this.#unneededSince, performance.now()];
+    this.#unneededSince = new Map();
+    for (const one of unneeded) {
       const version = `${one.key} ${one.modified}`;
       const since = earlier.get(version) ?? now;
-      this.#uselessSince.set(version, since);
+      this.#unneededSince.set(version, since);
       if (now - since > graceMs) await removeUpload(etcd, one);
     }
     for (const digest of lacking) if (await super.isWhole(digest)) await this.#share(digest);
@@ -74,7 +68,7 @@ export class EtcdContent extends ContentStore {
 
   async #share(digest: string): Promise<void> {
     const { etcd } = this.#options;
-    if (!(await refreshUpload(etcd, digest))) await upload(etcd, digest, bytesOf(this.pathOf(digest)));
+    if (!(await refreshUpload(etcd, digest))) await upload(etcd, digest, readLazily(this.pathOf(digest)));
   }
 
   async #fetch(digest: string): Promise<boolean> {
@@ -94,6 +88,6 @@ export class EtcdContent extends ContentStore {
 }
 
 /** Opens the file only once it is read. */
-async function* bytesOf(path: string): AsyncIterable<Buffer> {
+async function* readLazily(path: string): AsyncIterable<Buffer> {
   yield* createReadStream(path, { highWaterMark: 2 ** 19 });
 }

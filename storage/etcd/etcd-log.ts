@@ -11,13 +11,22 @@ import {
 import { RevisionClock } from "../revision-clock.ts";
 import type { Logger } from "../storage.ts";
 import { dropStaleWrites, type Write } from "../writes.ts";
-import { type Etcd, isTransient, patienceMs, pause, put, repeat, retryPauseMs, type Step } from "./client.ts";
+import {
+  type Etcd,
+  isTransient,
+  retryTimeoutMs,
+  pause,
+  put,
+  repeat,
+  retryPauseMs,
+  type Step,
+} from "./client.ts";
 import { Follower } from "./follower.ts";
 import {
   addRow,
   countFitting,
   headKey,
-  headText,
+  formatHead,
   needsParts,
   type Parts,
   parseHead,
@@ -37,24 +46,24 @@ interface EtcdWrite extends Write {
   parts?: Parts;
   /** The write is refused unless this term runs. */
   term?: string;
-  /** It changes no key: a mark only takes a revision, and a compaction not even that. */
+  /** A chore changes no key. A mark takes a revision, and a compaction takes none. */
   chore?: "mark" | "compact";
 }
 
-/** Resolved with its revision. */
+/** A Writer is resolved with its revision. */
 interface Writer extends EtcdWrite, Waiter<number> {
-  /** Its revision in each commit that got no answer. All are conditional on one head, so one at most is stored. */
+  /** The write had these revisions in commits that got no answer. They share a head, so at most one is stored. */
   unanswered: Map<string, number>;
 }
 
-/** Less than half of a request. The rest is for compaction, which thus keeps up with any rate of writes. */
+/** Writes take less than half of a request, so that compaction keeps up with any rate of writes. */
 const writeSteps = 56;
 const maxYieldMs = 50;
 const pollMs = 1000;
 
 /**
- * The log of several replicas. Each orders a batch of writes against its copy, and commits it on condition
- * that the copy is current. The watch on etcd only says when to read, so losing it costs time and nothing else.
+ * EtcdLog is the log of several replicas. Each replica orders a batch against its copy, and commits the batch
+ * if that copy is current. The watch on etcd only says when to read, so a lost watch costs nothing but time.
  */
 export class EtcdLog extends Follower implements Log {
   readonly #retention: Retention;
@@ -67,7 +76,7 @@ export class EtcdLog extends Follower implements Log {
   #sentHead: string | undefined;
   #isBehind = true;
   #isInTouch = true;
-  /** Set while another replica waits for its turn to commit, and aborted once it has had it. */
+  /** This is set while another replica waits to commit, and is aborted once that replica has committed. */
   #othersTurn: AbortController | undefined;
 
   static async open(etcd: Etcd, retention: Retention, logger: Logger): Promise<EtcdLog> {
@@ -109,7 +118,7 @@ export class EtcdLog extends Follower implements Log {
   }
 
   async compact(): Promise<void> {
-    // Under steady writes more is always due.
+    // The goal is fixed first, because steady writes always make more history due.
     const goal = this.expired(this.#retention).at(-1)?.revision ?? 0;
     while (this.holds(goal) && this.expired(this.#retention, 1).length > 0) await this.#chore("compact");
   }
@@ -130,7 +139,7 @@ export class EtcdLog extends Follower implements Log {
   #wait<T>(enqueue: (waiter: Waiter<T>) => void): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#closing.signal.aborted) throw new UnavailableError("the log is closed");
-      enqueue({ resolve, reject, deadline: performance.now() + (this.#isInTouch ? patienceMs : 0) });
+      enqueue({ resolve, reject, deadline: performance.now() + (this.#isInTouch ? retryTimeoutMs : 0) });
       this.#serving ??= Promise.resolve().then(() => this.#serve());
     });
   }
@@ -139,7 +148,7 @@ export class EtcdLog extends Follower implements Log {
     while (this.#readers.size + this.#writers.size > 0) {
       if (this.#othersTurn && this.#writers.size > 0) await pause(maxYieldMs, this.#othersTurn.signal);
       this.#othersTurn = undefined;
-      // Those who come later may know of a write that this round misses.
+      // Readers that arrive later may know of a write that this round misses.
       const readers = [...this.#readers];
       try {
         const isCurrent = this.#writers.size > 0 && !this.#isBehind && (await this.#commit());
@@ -158,37 +167,30 @@ export class EtcdLog extends Follower implements Log {
     this.#serving = undefined;
   }
 
-  /** Sends the first writers that fit into a request. True when the copy proved to be current. */
+  /** Sends the first writers that fit into a request. Returns true when the copy proved to be current. */
   async #commit(): Promise<boolean> {
     const batch = this.#nextBatch();
     const isDeposed = ({ term }: Writer): boolean => term !== undefined && term !== this.leader;
-    const accepted = new Set(
-      dropStaleWrites(
-        batch.filter((writer) => !isDeposed(writer)),
-        this,
-      ),
-    );
-    const makers = batch.filter((writer) => accepted.has(writer) || writer.chore === "mark");
+    const allowed = batch.filter((writer) => !isDeposed(writer));
+    const accepted = new Set(dropStaleWrites(allowed, this));
+    const revised = batch.filter((writer) => accepted.has(writer) || writer.chore === "mark");
     // Every commit starts at the clock, since etcd may have been set back without this replica seeing it.
     const clock = new RevisionClock(this.highest);
     const [commit, time] = [randomUUID(), Date.now()];
-    const revisions = new Map(makers.map((writer, index) => [writer, clock.first + index]));
+    const revisions = new Map(revised.map((writer, index) => [writer, clock.first + index]));
     const rows = Array.from(
       revisions,
       ([{ key, value, parts }, revision]): Row => ({ revision, time, key, commit, value, parts }),
     );
-    const change = this.#changeOf(commit, rows);
+    const change = this.#buildCommit(commit, rows);
 
     this.#sentHead = change?.head;
+    const steps: Step[] = change
+      ? [{ remove: { key: waitingKey } }, ...change.steps]
+      : [{ read: { key: headKey } }];
     try {
       const [{ succeeded, results }] = await Promise.all([
-        change
-          ? this.etcd.txn(
-              this.guards,
-              [{ remove: { key: waitingKey } }, ...change.steps],
-              [put(waitingKey, "")],
-            )
-          : this.etcd.txn(this.guards, [{ read: { key: headKey } }]),
+        this.etcd.txn(this.guards, steps, change && [put(waitingKey, "")]),
         clock.pass(clock.first + rows.length),
       ]);
       if (!succeeded) return false;
@@ -218,19 +220,17 @@ export class EtcdLog extends Follower implements Log {
 
   #nextBatch(): Writer[] {
     const writers = this.#writers.values();
-    return Array.from(
-      { length: countFitting(this.#writers, writeSteps) },
-      () => writers.next().value as Writer,
-    );
+    const length = countFitting(this.#writers, writeSteps);
+    return Array.from({ length }, () => writers.next().value as Writer);
   }
 
-  /** The steps that add the rows and compact. Undefined when there is nothing to do. */
-  #changeOf(commit: string, rows: readonly Row[]): { head: string; steps: Step[] } | undefined {
+  /** Returns the steps that add the rows and compact, or undefined when there is nothing to do. */
+  #buildCommit(commit: string, rows: readonly Row[]): { head: string; steps: Step[] } | undefined {
     const additions = rows.flatMap(addRow);
-    const compaction = this.compaction(this.#retention, requestSteps - additions.length);
+    const compaction = this.planCompaction(this.#retention, requestSteps - additions.length);
     if (rows.length === 0 && !compaction) return undefined;
     const { floor } = compaction ?? parseHead(this.etcd, this.head ?? "");
-    const head = headText({ commit, floor });
+    const head = formatHead({ commit, floor });
     return { head, steps: [put(headKey, head), ...additions, ...(compaction?.steps ?? [])] };
   }
 

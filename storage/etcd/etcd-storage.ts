@@ -10,7 +10,7 @@ import { EtcdLog } from "./etcd-log.ts";
 import { EtcdReplicas } from "./replicas.ts";
 
 export interface EtcdStorageOptions extends EtcdOptions {
-  /** This replica's own data folder. Nothing in it needs to last. */
+  /** Each replica has a data folder of its own. Nothing in that folder needs to last. */
   folder: string;
   build: string;
   logger: Logger;
@@ -43,7 +43,8 @@ export async function openEtcd(options: EtcdStorageOptions): Promise<Storage> {
     const replicas = await EtcdReplicas.join(etcd, log, build, logger);
     closers.push(() => replicas.leave());
     const graceMs = Math.min(retention.ageMs, maxGraceMs);
-    return { log, content: await EtcdContent.copiedTo(cache, { etcd, log, graceMs }), replicas, close };
+    const content = await new EtcdContent(cache, { etcd, log, graceMs }).clearStaging();
+    return { log, content, replicas, close };
   } catch (error) {
     await close();
     throw error;

@@ -6,7 +6,7 @@ import { type Etcd, type Guard, put, type Step, stillIs } from "./client.ts";
 import {
   addRow,
   headKey,
-  headText,
+  formatHead,
   leaderKey,
   type Parts,
   parseHead,
@@ -16,21 +16,21 @@ import {
 } from "./records.ts";
 
 export interface Progress {
-  /** The commits that were read. */
+  /** These commits were read. */
   commits: Set<string>;
-  /** The history could not be continued, and all was read afresh. */
+  /** The history could not be continued, so the whole log was read again. */
   isReloaded: boolean;
 }
 
-/** A replica's copy of the log in etcd. Its methods must not overlap. */
+/** A Follower is one replica's copy of the log in etcd. Calls to its methods must not overlap. */
 export class Follower extends Mirror {
   protected readonly etcd: Etcd;
-  /** As last seen. */
+  /** The head and the leader are the values that this replica last saw. */
   protected head: string | undefined;
   protected leader: string | undefined;
-  /** The highest revision ever seen, which is past the newest once etcd has been set back. */
+  /** The highest revision ever seen is past the newest one after etcd has been rolled back. */
   protected highest = 0;
-  /** Whether this replica started the log. */
+  /** The founder is the replica that started the log. */
   protected isFounder = false;
   #lastCommit: string | undefined;
   readonly #partsByRevision = new Map<number, Parts>();
@@ -40,7 +40,7 @@ export class Follower extends Mirror {
     this.etcd = etcd;
   }
 
-  /** These hold while nobody else has committed, or taken the lead. */
+  /** The guards hold while no other replica has committed or taken the lead. */
   protected get guards(): Guard[] {
     return [stillIs(headKey, this.head), stillIs(leaderKey, this.leader)];
   }
@@ -56,7 +56,7 @@ export class Follower extends Mirror {
           parseHead(this.etcd, reading.head).floor <= this.revision));
     if (!isContinued && this.revision > 0) reading = await readLog(this.etcd, 0);
     if (reading.head === undefined) {
-      await this.#begin(reading.rows.at(-1)?.revision ?? 0);
+      await this.#createLog(reading.rows.at(-1)?.revision ?? 0);
       return this.catchUp();
     }
     this.leader = reading.leader;
@@ -65,9 +65,9 @@ export class Follower extends Mirror {
     return { commits: new Set(reading.rows.map((row) => row.commit)), isReloaded: !isContinued };
   }
 
-  /** Takes rows that are durable. */
+  /** Adds durable rows to the copy. */
   protected take(head: string, rows: readonly Row[]): void {
-    const changes = this.#changesOf(rows, new Map(), (key) => this.get(key));
+    const changes = this.#toChanges(rows, new Map(), (key) => this.get(key));
     this.head = head;
     if (changes.length > 0) this.advance(changes);
     const forgotten = this.changesBefore(parseHead(this.etcd, head).floor);
@@ -75,8 +75,11 @@ export class Follower extends Mirror {
     this.forget(forgotten.length);
   }
 
-  /** As much compaction as fits into `maxSteps`, and the floor that it leads to. Undefined when none is due. */
-  protected compaction(retention: Retention, maxSteps: number): { floor: number; steps: Step[] } | undefined {
+  /** Returns as much compaction as fits into `maxSteps` with the resulting floor, or undefined if none is due. */
+  protected planCompaction(
+    retention: Retention,
+    maxSteps: number,
+  ): { floor: number; steps: Step[] } | undefined {
     const steps: Step[] = [];
     let floor: number | undefined;
     for (const change of this.expired(retention, maxSteps)) {
@@ -90,7 +93,7 @@ export class Follower extends Mirror {
     return floor === undefined ? undefined : { floor, steps };
   }
 
-  /** The rows that nothing shows once the oldest changes, `forgotten`, are gone. */
+  /** Returns the rows that no revision shows once the oldest changes, `forgotten`, are gone. */
   #deadRows(forgotten: readonly Change[]): number[] {
     return forgotten.flatMap(({ revision, current }) => [
       ...(current ? [] : [revision]),
@@ -102,17 +105,14 @@ export class Follower extends Mirror {
     const { floor } = parseHead(this.etcd, head);
     const entries = new Map<string, Entry | undefined>();
     this.#partsByRevision.clear();
-    const history = this.#changesOf(rows, entries, () => undefined).filter(
-      ({ revision }) => revision >= floor,
-    );
+    const changes = this.#toChanges(rows, entries, () => undefined);
+    const history = changes.filter(({ revision }) => revision >= floor);
+    const present = [...entries.values()].filter((entry) => !!entry);
     this.head = head;
-    this.restore(
-      [...entries.values()].filter((entry) => !!entry),
-      history,
-    );
+    this.restore(present, history);
   }
 
-  #changesOf(
+  #toChanges(
     rows: readonly Row[],
     written: Map<string, Entry | undefined>,
     earlier: (key: string) => Entry | undefined,
@@ -129,15 +129,10 @@ export class Follower extends Mirror {
   }
 
   /** Starts a log under an empty prefix, unless another replica is quicker. */
-  async #begin(lastStored: number): Promise<void> {
+  async #createLog(lastStored: number): Promise<void> {
     const [commit, revision] = [randomUUID(), new RevisionClock(Math.max(this.highest, lastStored)).first];
-    const { succeeded } = await this.etcd.txn(
-      [stillIs(headKey, undefined)],
-      [
-        put(headKey, headText({ commit, floor: revision })),
-        ...addRow({ revision, time: Date.now(), key: "", commit }),
-      ],
-    );
-    this.isFounder = succeeded;
+    const head = put(headKey, formatHead({ commit, floor: revision }));
+    const row = addRow({ revision, time: Date.now(), key: "", commit });
+    this.isFounder = (await this.etcd.txn([stillIs(headKey, undefined)], [head, ...row])).succeeded;
   }
 }

@@ -1,46 +1,46 @@
 import { type Etcd, put, repeat, stillIs } from "./client.ts";
 
-/** How long a key outlives a replica that was killed. */
+/** A key outlives a killed replica by this long. */
 export const leaseSeconds = 10;
 /** A holder gives up this much before etcd would. */
 const marginMs = 2000;
 const renewalMs = 1000;
 
-/** A key that this replica holds in etcd for as long as it can renew its lease. */
+/** A Lease is a key that this replica holds in etcd for as long as it keeps renewing. */
 export class Lease {
   readonly #etcd: Etcd;
-  readonly #lease: number;
+  readonly #id: number;
   readonly #ending = new AbortController();
   #validUntil = 0;
   #expiry: NodeJS.Timeout | undefined;
 
-  /** Undefined when another has the key. */
+  /** Returns undefined when another replica holds the key. */
   static async take(etcd: Etcd, key: string, value: string): Promise<Lease | undefined> {
     const askedAt = performance.now();
-    const claim = new Lease(etcd, await etcd.grant(leaseSeconds));
+    const lease = new Lease(etcd, await etcd.grant(leaseSeconds));
     let isTaken = false;
     try {
-      isTaken = (await etcd.txn([stillIs(key, undefined)], [put(key, value, claim.#lease)])).succeeded;
+      isTaken = (await etcd.txn([stillIs(key, undefined)], [put(key, value, lease.#id)])).succeeded;
     } finally {
-      if (!isTaken) await claim.release();
+      if (!isTaken) await lease.release();
     }
     if (!isTaken) return undefined;
-    claim.#extendFrom(askedAt);
-    void repeat(() => claim.#renew(key, value), renewalMs, claim.signal);
-    return claim;
+    lease.#extendFrom(askedAt);
+    void repeat(() => lease.#renew(key, value), renewalMs, lease.signal);
+    return lease;
   }
 
-  private constructor(etcd: Etcd, lease: number) {
+  private constructor(etcd: Etcd, id: number) {
     this.#etcd = etcd;
-    this.#lease = lease;
+    this.#id = id;
   }
 
-  /** Aborted when the claim ends. */
+  /** The signal is aborted when the lease ends. */
   get signal(): AbortSignal {
     return this.#ending.signal;
   }
 
-  /** Goes by the clock, since no timer has fired yet just after the process was frozen. */
+  /** This reads the clock, since no timer has fired yet just after the process was frozen. */
   get isHeld(): boolean {
     return !this.signal.aborted && performance.now() < this.#validUntil;
   }
@@ -53,12 +53,12 @@ export class Lease {
 
   async release(): Promise<void> {
     this.end();
-    await this.#etcd.revoke(this.#lease).catch(() => {});
+    await this.#etcd.revoke(this.#id).catch(() => {});
   }
 
   async #renew(key: string, value: string): Promise<void> {
     const askedAt = performance.now();
-    const [isAlive, [pair]] = await Promise.all([this.#etcd.renew(this.#lease), this.#etcd.read({ key })]);
+    const [isAlive, [pair]] = await Promise.all([this.#etcd.renew(this.#id), this.#etcd.read({ key })]);
     if (isAlive && pair?.value.toString() === value && this.isHeld) this.#extendFrom(askedAt);
     else this.end();
   }

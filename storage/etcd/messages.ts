@@ -1,4 +1,4 @@
-// The part of etcd's v3 API that Chandler uses. Field numbers are etcd's; a key is read as text.
+// These messages are the part of etcd's v3 API that Chandler uses. Field numbers are etcd's, and keys are text.
 import protobuf from "protobufjs";
 
 const { root } = protobuf.parse(`

@@ -1,11 +1,11 @@
-// How a log lies in etcd (storage format 1).
+// etcd holds the log in these keys (storage format 1):
 //   now/head        {format, commit, floor}. Each commit replaces it, on condition that no other has.
 //   log/<revision>  {time, key, commit, parts?}, then \n<value> unless the change has none or it is in parts
 //   part/<id>/<n>   a value too large for one request
 //   now/leader      the id of the term, on a lease
 //   replica/<id>    the build of a running replica, on a lease
 //   waiting         left by a replica that lost the race for the head
-// The rows after `floor` are the history. Of those before it, only the ones that it still shows are kept.
+// The rows after `floor` are the history. An older row is kept only while a held revision shows its value.
 import { randomUUID } from "node:crypto";
 import { parseRecord } from "../../lib/json/parse.ts";
 import { storageFormat } from "../storage.ts";
@@ -50,7 +50,7 @@ const rowsPerPage = 256;
 const rowKey = (revision: number): string => `log/${String(revision).padStart(16, "0")}`;
 const partKey = (id: string, index: number): string => `part/${id}/${String(index).padStart(4, "0")}`;
 
-export const headText = (head: Omit<Head, "format">): string =>
+export const formatHead = (head: Omit<Head, "format">): string =>
   JSON.stringify({ format: storageFormat, ...head });
 
 export function parseHead(etcd: Etcd, text: string): Head {
@@ -68,7 +68,7 @@ export function needsParts(value: string): boolean {
   return Buffer.byteLength(value) > maxInlineBytes;
 }
 
-/** Sends a large value ahead of its commit, on a lease, so that it goes by itself if no commit claims it. */
+/** Sends a large value ahead of its commit, on a lease, so that etcd deletes the parts if no commit claims them. */
 export async function sendParts(etcd: Etcd, value: string): Promise<Parts> {
   const bytes = Buffer.from(value);
   const parts = { id: randomUUID(), count: Math.ceil(bytes.length / requestBytes) };
@@ -82,7 +82,7 @@ export async function sendParts(etcd: Etcd, value: string): Promise<Parts> {
   return parts;
 }
 
-/** How many of `items`, from the first on, fit into one request that has `steps` to spare. */
+/** Counts how many of the first `items` fit into one request that has `steps` to spare. */
 export function countFitting(items: Iterable<Pick<Row, "key" | "value" | "parts">>, steps: number): number {
   let [count, bytes] = [0, 0];
   for (const { key, value = "", parts } of items) {
@@ -117,17 +117,17 @@ export class RestoringError extends EtcdError {
   }
 }
 
-/** What etcd held at one moment. */
+/** A Reading is what etcd held at one moment. */
 export interface Reading {
   head: string | undefined;
   leader: string | undefined;
-  /** The commit that wrote the row at the revision asked for, if that row is there. */
+  /** This commit wrote the row at the requested revision, if that row exists. */
   commitAt: string | undefined;
-  /** All that follow it. */
+  /** These rows follow the requested revision. */
   rows: Row[];
 }
 
-/** With `knownHead`, the rows are read only if the head is another. */
+/** With `knownHead`, the rows are read only if the head has changed. */
 export async function readLog(etcd: Etcd, revision: number, knownHead?: string): Promise<Reading> {
   const first = await etcd.page(under("now"));
   const [head, leader] = [headKey, leaderKey].map((key) =>
@@ -138,35 +138,26 @@ export async function readLog(etcd: Etcd, revision: number, knownHead?: string):
   for (let more = head === undefined || head !== knownHead; more; ) {
     const last = rows.at(-1);
     const key = rowKey(last ? last.revision + 1 : revision);
-    const page = await etcd.page({
-      key,
-      end: under("log").end,
-      limit: rowsPerPage,
-      revision: first.revision,
-    });
-    for (const pair of page.pairs) rows.push(await rowOf(etcd, pair, first.revision));
+    const page = await etcd.page({ ...under("log"), key, limit: rowsPerPage, revision: first.revision });
+    for (const pair of page.pairs) rows.push(await readRow(etcd, pair, first.revision));
     more = page.more;
   }
   const commitAt = rows[0]?.revision === revision ? rows.shift()?.commit : undefined;
   return { head, leader, commitAt, rows };
 }
 
-async function rowOf(etcd: Etcd, { key, value: bytes }: Pair, at: number): Promise<Row> {
+const damaged = (cause: string): Error =>
+  new EtcdError(`${cause}: restore a backup under another --etcd-prefix`, false);
+
+async function readRow(etcd: Etcd, { key, value: bytes }: Pair, at: number): Promise<Row> {
   const newline = bytes.indexOf("\n");
   const header = parseRecord<Row>(bytes.toString("utf8", 0, newline < 0 ? undefined : newline));
   const row = { ...header, revision: Number(key.slice("log/".length)) } as Row;
   if (typeof row.key !== "string" || typeof row.commit !== "string" || rowKey(row.revision) !== key)
-    throw new EtcdError(
-      `${etcd.prefix}${key} in etcd is damaged, or not Chandler's: restore a backup under another --etcd-prefix`,
-      false,
-    );
+    throw damaged(`${etcd.prefix}${key} in etcd is damaged, or not Chandler's`);
   if (newline >= 0) row.value = bytes.toString("utf8", newline + 1);
   if (!row.parts) return row;
   const parts = await etcd.read({ ...under(`part/${row.parts.id}`), revision: at });
-  if (parts.length !== row.parts.count)
-    throw new EtcdError(
-      `etcd has lost a part of ${etcd.prefix}${key}: restore a backup under another --etcd-prefix`,
-      false,
-    );
+  if (parts.length !== row.parts.count) throw damaged(`etcd has lost a part of ${etcd.prefix}${key}`);
   return { ...row, value: Buffer.concat(parts.map((part) => part.value)).toString() };
 }

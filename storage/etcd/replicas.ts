@@ -8,7 +8,7 @@ import { leaderKey, replicaFolder } from "./records.ts";
 
 const pollMs = 1000;
 
-/** The replicas on one prefix. Each shows itself by a key, and the one that holds the leader's key leads. */
+/** Each replica on a prefix registers itself with a key. The replica that holds the leader's key leads. */
 export class EtcdReplicas implements Replicas {
   readonly #etcd: Etcd;
   readonly #log: EtcdLog;
@@ -16,15 +16,15 @@ export class EtcdReplicas implements Replicas {
   readonly #logger: Logger;
   readonly #leaving = new AbortController();
   readonly #listeners: (() => Promise<void>)[] = [];
-  #attending: Promise<void> | undefined;
-  #presence: Lease | undefined;
-  /** The keys of the replicas of other builds. */
-  #strangers: string[] = [];
+  #registering: Promise<void> | undefined;
+  #registration: Lease | undefined;
+  /** Replicas of other builds are registered under these keys. */
+  #otherBuilds: string[] = [];
 
   static async join(etcd: Etcd, log: EtcdLog, build: string, logger: Logger): Promise<EtcdReplicas> {
     const replicas = new EtcdReplicas(etcd, log, build, logger);
     await retryTransient(() => replicas.#register());
-    replicas.#attending = repeat(() => replicas.#register(), pollMs, replicas.#leaving.signal);
+    replicas.#registering = repeat(() => replicas.#register(), pollMs, replicas.#leaving.signal);
     return replicas;
   }
 
@@ -55,55 +55,55 @@ export class EtcdReplicas implements Replicas {
 
   async leave(): Promise<void> {
     this.#leaving.abort();
-    await this.#attending;
-    await this.#presence?.release();
+    await this.#registering;
+    await this.#registration?.release();
   }
 
   async #register(): Promise<void> {
-    if (!this.#presence?.isHeld) {
-      await this.#presence?.release();
-      this.#presence = await Lease.take(this.#etcd, `${replicaFolder}/${randomUUID()}`, this.#build);
+    if (!this.#registration?.isHeld) {
+      await this.#registration?.release();
+      this.#registration = await Lease.take(this.#etcd, `${replicaFolder}/${randomUUID()}`, this.#build);
     }
-    const strangers = (await this.#etcd.read(under(replicaFolder)))
+    const otherBuilds = (await this.#etcd.read(under(replicaFolder)))
       .filter(({ value }) => value.toString() !== this.#build)
       .map(({ key }) => key);
-    if (this.#strangers.some((key) => !strangers.includes(key))) {
+    if (this.#otherBuilds.some((key) => !otherBuilds.includes(key))) {
       if (this.#listeners.length === 0) return;
       for (const listener of this.#listeners) await listener();
     }
-    this.#strangers = strangers;
+    this.#otherBuilds = otherBuilds;
   }
 
   async #campaign(): Promise<Term | undefined> {
     if (!this.#log.isInTouch || (await this.#etcd.read({ key: leaderKey })).length > 0) return undefined;
     const id = randomUUID();
-    const claim = await Lease.take(this.#etcd, leaderKey, id);
-    if (!claim) return undefined;
+    const lease = await Lease.take(this.#etcd, leaderKey, id);
+    if (!lease) return undefined;
     // Controllers must start from all that the last leader wrote.
     await this.#log.sync().catch(async (error: unknown) => {
-      await claim.release();
+      await lease.release();
       throw error;
     });
-    // After a gap they have missed changes, and must start afresh.
-    const unsubscribe = this.#log.subscribe((changes) => changes.length === 0 && claim.end());
+    // After a gap in history the controllers have missed changes, and must start afresh.
+    const unsubscribe = this.#log.subscribe((changes) => changes.length === 0 && lease.end());
     const check = (): void => {
-      if (!claim.isHeld) throw new LeadLostError();
+      if (!lease.isHeld) throw new LeadLostError();
     };
     this.#logger.info({ term: id }, "leading");
     return {
       log: fenced(this.#log, id, check),
-      signal: claim.signal,
+      signal: lease.signal,
       check,
       resign: async () => {
-        this.#logger[claim.isHeld ? "info" : "warn"]({ term: id }, "no longer leading");
+        this.#logger[lease.isHeld ? "info" : "warn"]({ term: id }, "no longer leading");
         unsubscribe();
-        await claim.release();
+        await lease.release();
       },
     };
   }
 }
 
-/** The log, with writes that etcd takes only while `term` holds the lead. */
+/** Returns a log whose writes etcd accepts only while `term` holds the lead. */
 function fenced(log: EtcdLog, term: string, check: () => void): Log {
   const writes: Pick<Log, "put" | "remove"> = {
     async put(key, value, expectedRevision) {

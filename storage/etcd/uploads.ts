@@ -1,4 +1,4 @@
-// How content lies in etcd (storage format 1).
+// etcd holds content in these keys (storage format 1):
 //   content/<digest>/<id>  one upload: the number of its chunks, or nothing while it is under way
 //   chunk/<id>/<n>         up to 1 MiB of it, gzipped
 import { randomUUID } from "node:crypto";
@@ -12,9 +12,9 @@ export interface Upload {
   key: string;
   digest: string;
   id: string;
-  /** Undefined until it is whole. */
+  /** The count is undefined until the upload is finished. */
   chunks: number | undefined;
-  /** Changes with each chunk, and whenever the same content is stored again. */
+  /** This revision changes with each chunk, and whenever the same content is stored again. */
   modified: number;
 }
 
@@ -22,7 +22,7 @@ const chunkKey = (id: string, index: number): string => `chunk/${id}/${String(in
 
 export const isFinished = ({ chunks }: Upload): boolean => chunks !== undefined;
 
-/** Of one digest, or of all. */
+/** Lists the uploads of one digest, or of all digests. */
 export async function listUploads(etcd: Etcd, of?: string): Promise<Upload[]> {
   const pairs = await retryTransient(() => etcd.read(under(of ? `content/${of}` : "content")));
   return pairs.map(({ key, value, modified }) => {
@@ -31,7 +31,7 @@ export async function listUploads(etcd: Etcd, of?: string): Promise<Upload[]> {
   });
 }
 
-/** Marks a finished upload of this content as fresh, which holds off its removal. False when there is none. */
+/** Marks a finished upload of this content as fresh, which delays its removal. Returns false if there is none. */
 export async function refreshUpload(etcd: Etcd, digest: string): Promise<boolean> {
   for (const { key, chunks } of (await listUploads(etcd, digest)).filter(isFinished)) {
     const value = String(chunks);
@@ -52,7 +52,7 @@ export async function upload(etcd: Etcd, digest: string, bytes: AsyncIterable<Bu
       throw new EtcdError(`the upload of ${digest} to etcd stalled, and was cleared away`, false);
   };
   let count = 0;
-  for await (const slice of slicesOf(bytes))
+  for await (const slice of splitIntoChunks(bytes))
     await send({ put: { key: chunkKey(id, count++), value: await promisify(gzip)(slice) } }, put(key, ""));
   await send(put(key, String(count)));
 }
@@ -75,7 +75,7 @@ export async function removeUpload(etcd: Etcd, { key, id, modified }: Upload): P
   );
 }
 
-async function* slicesOf(bytes: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+async function* splitIntoChunks(bytes: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
   let slice = Buffer.allocUnsafe(requestBytes);
   let length = 0;
   for await (const piece of bytes) {

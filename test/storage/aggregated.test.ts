@@ -1,4 +1,4 @@
-// Replicas, backups and restores behind a real aggregator, with every group running.
+// These tests run replicas, backups and restores behind a real aggregator, with every group running.
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import t from "tap";
@@ -45,7 +45,7 @@ t.test("behind the aggregator", needs({ tools }), async (t) => {
   const onEtcd = ["--etcd-servers", etcd.servers.join()];
   const file = join(scratch(), "backup");
 
-  /** The aggregator sends its requests to the one that started last. */
+  /** The aggregator sends its requests to the server that started last. */
   async function start(...flags) {
     servers.push(await startChandler({ cluster, flags: [...sources, ...flags] }));
     return servers.at(-1);
@@ -55,14 +55,14 @@ t.test("behind the aggregator", needs({ tools }), async (t) => {
     await chandler("restore", backup, ...onEtcd, "--etcd-prefix", prefix);
     await start(...onEtcd, "--etcd-prefix", prefix);
   }
-  const deploymentOf = (name) => api.get(deploymentPath(name));
+  const getDeployment = (name) => api.get(deploymentPath(name));
   /** Healing needs the stored revision, and a new setting the stored bundle. */
   async function healsAndChanges(t, name, tier) {
     const { uid } = (await api.until(deploymentPath(name), Boolean)).metadata;
     await api.delete(deploymentPath(name));
     await api.until(deploymentPath(name), ({ metadata }) => metadata.uid !== uid);
     await install(name, specOf(name, {}, inline({ deploymentConfig: { nodeSelector: { tier } } })), "1.0.0");
-    const deployment = await deploymentOf(name);
+    const deployment = await getDeployment(name);
     t.same(
       [imageOf(deployment), deployment.spec.template.spec.nodeSelector],
       [`registry.example/${name}:1.0.0`, { tier }],
@@ -118,11 +118,11 @@ t.test("behind the aggregator", needs({ tools }), async (t) => {
 
   await t.test("and so does a server that is restored from a backup", async (t) => {
     t.match(await chandler("backup", file, "--kubeconfig", cluster.kubeconfig), /and 1 content file,/);
-    const { uid } = (await deploymentOf("kept")).metadata;
+    const { uid } = (await getDeployment("kept")).metadata;
     await startRestored(file, "/restored");
     t.same(await release("c"), ["a", "b", "c"]);
     await installed("kept", "1.0.0");
-    t.equal((await deploymentOf("kept")).metadata.uid, uid, "what runs is left alone");
+    t.equal((await getDeployment("kept")).metadata.uid, uid, "what runs is left alone");
     await healsAndChanges(t, "kept", "restored");
   });
 

@@ -15,13 +15,13 @@ import { etcdTools, startEtcd } from "../support/etcd.ts";
 import { startLoad } from "../support/load.ts";
 import { startPlain } from "../support/plain-server.ts";
 import { attempt, run } from "../support/processes.ts";
-import { answersOf } from "../support/stored-answers.ts";
+import { readAnswers } from "../support/stored-answers.ts";
 
 const chandler = (...args) => attempt(process.execPath, [chandlerBin, ...args]);
 const backUp = (server, file) => chandler("backup", file, "--kubeconfig", server.kubeconfig);
 const sample = join(projectRoot, "test/fixtures/format-1/backup.tar.gz");
 
-/** Without controllers or sources, so that every answer comes from what was restored. */
+/** The server has no controllers or sources, so that every answer comes from what was restored. */
 const serveRestored = (t, flags) => startPlain(t, {}, flags);
 
 t.test(
@@ -32,7 +32,7 @@ t.test(
     const folders = catalogFolders();
     const source = await startChandler({ flags: ["--examples", "--source-root", folders.root] });
     t.teardown(() => source.stop());
-    // Past the size of one request to etcd, in the log and in the content.
+    // The noise is larger than one request to etcd, in the log and in the content.
     const noise = () => randomBytes(2 ** 20).toString("hex");
     folders.write("large/catalog.json", [
       ...packageOf("large", ["1.0.0"]),
@@ -49,9 +49,9 @@ t.test(
       manifests.repository("large", { interval: "1h", repositorySpec }),
     );
     await source.api.ready(`${paths.repositories}/large`);
-    const expected = await answersOf(source.api);
-    const streamOf = async ({ api }) => (await api.request("GET", `${paths.catalogs}/large/all`)).bytes;
-    const stream = await streamOf(source);
+    const expected = await readAnswers(source.api);
+    const readStream = async ({ api }) => (await api.request("GET", `${paths.catalogs}/large/all`)).bytes;
+    const stream = await readStream(source);
 
     const file = join(scratch(), "my backup.tar.gz");
     const load = startLoad([source.api, source.api, source.api]);
@@ -98,8 +98,8 @@ t.test(
         stderr: /is not empty: it holds \d+ objects/,
       });
       const restored = await serveRestored(t, flags);
-      t.strictSame(await answersOf(restored.api), expected);
-      t.ok((await streamOf(restored)).equals(stream));
+      t.strictSame(await readAnswers(restored.api), expected);
+      t.ok((await readStream(restored)).equals(stream));
       const objects = (await restored.api.get(paths.discoveries)).items.map(({ metadata }) => metadata);
       t.same(identities(objects), identities(due), "exactly the writes up to its revision, with their uids");
       t.ok(objects.every(({ resourceVersion }) => Number(resourceVersion) > revision));

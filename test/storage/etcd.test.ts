@@ -1,4 +1,4 @@
-// The etcd driver by itself, on a real etcd.
+// These tests run the etcd driver by itself, on a real etcd.
 import { createHash, randomBytes, randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
@@ -31,7 +31,7 @@ const open = (options) =>
     ...options,
   });
 
-/** Gives the function that opens one more replica of a new store. */
+/** Returns a function that opens one more replica of a new store. */
 function newStore(t, { servers }, shared = {}) {
   const prefix = `/${randomUUID()}`;
   const replica = async (options) => {

@@ -11,13 +11,13 @@ import { needs, projectRoot, scratch } from "../support/environment.ts";
 import { etcdTools, startEtcd } from "../support/etcd.ts";
 import { startPlain } from "../support/plain-server.ts";
 import { attempt, run } from "../support/processes.ts";
-import { answersOf } from "../support/stored-answers.ts";
+import { readAnswers } from "../support/stored-answers.ts";
 
 const fixtureOf = (format) => join(projectRoot, `test/fixtures/format-${format}`);
 const serve = (dataDir) =>
   attempt(process.execPath, [chandlerBin, "serve", "--port", "0", "--data-dir", dataDir]);
 
-function copyOf(format) {
+function copyFixture(format) {
   const dataDir = scratch();
   cpSync(join(fixtureOf(format), "data"), dataDir, { recursive: true });
   return dataDir;
@@ -28,7 +28,7 @@ for (let format = 1; format <= storageFormat; format++) {
   // Without controllers, nothing can be fetched again.
   const opened = async (t, flags) => {
     const { api } = await startPlain(t, {}, flags);
-    t.strictSame(await answersOf(api), expected);
+    t.strictSame(await readAnswers(api), expected);
     t.same(
       (await api.get(paths.discoveries)).items.map(({ metadata }) => metadata.name),
       ["kro-charts"],
@@ -38,7 +38,7 @@ for (let format = 1; format <= storageFormat; format++) {
   };
 
   t.test(`a data folder of format ${format} opens, for one process at a time`, async (t) => {
-    const dataDir = copyOf(format);
+    const dataDir = copyFixture(format);
     await opened(t, { dataDir });
     t.match(await serve(dataDir), {
       code: 1,
@@ -75,7 +75,7 @@ for (let format = 1; format <= storageFormat; format++) {
 }
 
 t.test("a data folder of a newer format is refused untouched", async (t) => {
-  const dataDir = copyOf(storageFormat);
+  const dataDir = copyFixture(storageFormat);
   writeFileSync(join(dataDir, "format"), `${storageFormat + 1}\n`);
   const contents = () => readdirSync(dataDir, { recursive: true }).sort();
   const before = contents();

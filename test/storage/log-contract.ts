@@ -1,4 +1,4 @@
-// What every driver of the log must do. `newLog(retention)` gives the function that opens, and reopens, an empty one.
+// Every driver must pass these tests. `newLog(retention)` returns a function that opens and reopens a new log.
 import assert from "node:assert/strict";
 import fc from "fast-check";
 import { CompactedError, StaleWriteError } from "../../storage/log.ts";
@@ -92,7 +92,7 @@ export async function logContract(t, newLog) {
 
 async function checkAgainstModel(open, steps, keepsAll) {
   let log = await open();
-  // The whole state after each revision.
+  // The model keeps the whole state after each revision.
   const states = [{ revision: log.revision, entries: new Map() }];
   const advance = (revision, key, value) => {
     assert.ok(revision > states.at(-1).revision, "revisions rise");

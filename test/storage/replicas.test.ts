@@ -1,4 +1,4 @@
-// Whole servers that share one real etcd.
+// These tests run whole servers that share one real etcd.
 import { join } from "node:path";
 import t from "tap";
 import {
@@ -20,8 +20,8 @@ const withEtcd = needs({ tools: etcdTools });
 const path = paths.discoveries;
 const hasLed = (replica) => replica.process.stderr.includes('"msg":"leading"');
 const named = (name) => (event) => event.object.metadata.name === name;
-const versionOf = async (api, url) => (await api.get(url)).metadata.resourceVersion;
-const itemsOf = async (api, url) => (await api.get(url)).items;
+const getVersion = async (api, url) => (await api.get(url)).metadata.resourceVersion;
+const listItems = async (api, url) => (await api.get(url)).items;
 
 const startPeer = (t, flags, tuning) => startPlain(t, tuning, flags);
 
@@ -40,13 +40,13 @@ t.test("two replicas under load survive the loss of the leader, and of etcd", wi
   folders.write("1/catalog.json", packageOf("p", ["1.0.0"]));
   await applyCatalog(survivor.api, "own", { source: folderSource("1") });
   const views = [viewPath("packages"), viewPath("channels"), viewPath("bundles"), paths.results];
-  const viewsOf = ({ api }) => Promise.all(views.map((view) => itemsOf(api, view)));
-  const seen = await viewsOf(survivor);
-  t.same(seen, await viewsOf(leader), "views agree, uids and resourceVersions included");
+  const listViews = ({ api }) => Promise.all(views.map((view) => listItems(api, view)));
+  const seen = await listViews(survivor);
+  t.same(seen, await listViews(leader), "views agree, uids and resourceVersions included");
   t.ok(seen.every((items) => items.length > 0) && seen.at(-1).every(({ results }) => results.length > 0));
 
   const firstPage = await leader.api.get(`${views[2]}&limit=2`);
-  const rest = await itemsOf(survivor.api, `${views[2]}&continue=${firstPage.metadata.continue}`);
+  const rest = await listItems(survivor.api, `${views[2]}&continue=${firstPage.metadata.continue}`);
   t.same([...firstPage.items, ...rest], seen[2], "a list goes on at the other replica");
 
   const staleReads = [];
@@ -57,7 +57,7 @@ t.test("two replicas under load survive the loss of the leader, and of etcd", wi
   }
   t.same(staleReads, [], "each reads at once what the other acknowledged");
 
-  const start = await versionOf(leader.api, path);
+  const start = await getVersion(leader.api, path);
   const cut = await leader.api.watch(`${path}?resourceVersion=${start}`);
   const load = startLoad([leader.api, survivor.api, leader.api, survivor.api]);
   await load.more(100);
@@ -81,7 +81,7 @@ t.test("two replicas under load survive the loss of the leader, and of etcd", wi
 
   await survivor.api.create(path, discovery("last"));
   const stored = new Map(
-    (await itemsOf(survivor.api, path)).map(({ metadata }) => [metadata.name, metadata.uid]),
+    (await listItems(survivor.api, path)).map(({ metadata }) => [metadata.name, metadata.uid]),
   );
   t.same(
     load.acknowledged.filter(({ name, uid }) => stored.get(name) !== uid),
@@ -108,8 +108,8 @@ t.test("two replicas under load survive the loss of the leader, and of etcd", wi
     [...stored.keys()].filter((name) => /^\d|^last$/.test(name)).sort(),
   );
   t.same(
-    await itemsOf(newcomer.api, views[2]),
-    await itemsOf(survivor.api, views[2]),
+    await listItems(newcomer.api, views[2]),
+    await listItems(survivor.api, views[2]),
     "a new replica needs no source",
   );
   t.equal((await etcd.keys("/chandler/now/leader")).length, 1);
@@ -146,18 +146,18 @@ t.test("a leader that is cut off from etcd steps back, and returns", withEtcd, a
 t.test("watches end with 410 when they could have missed something", withEtcd, async (t) => {
   const etcd = await startEtcd(t);
   const flags = { etcdServers: etcd.servers };
-  const endOf = async (watch) => {
+  const waitForEnd = async (watch) => {
     await watch.ended;
     return watch.events.at(-1).object.code;
   };
   const old = await startPeer(t, flags, { build: "old" });
   const { api } = await startPeer(t, flags);
   const [objects, view] = [await api.watch(path), await api.watch(paths.results)];
-  const fromOld = await versionOf(old.api, paths.results);
+  const fromOld = await getVersion(old.api, paths.results);
   await old.stop();
-  t.equal(await endOf(view), 410, "of a view, when a replica of another version stops");
+  t.equal(await waitForEnd(view), 410, "of a view, when a replica of another version stops");
   t.equal(
-    await endOf(await api.watch(`${paths.results}?resourceVersion=${fromOld}`)),
+    await waitForEnd(await api.watch(`${paths.results}?resourceVersion=${fromOld}`)),
     410,
     "or from its positions",
   );
@@ -166,8 +166,8 @@ t.test("watches end with 410 when they could have missed something", withEtcd, a
   t.same(summaryOf(objects.events), ["ADDED a"], "while watches of stored kinds go on");
 
   await etcd.ctl("del", "--prefix", "/chandler/");
-  t.equal(await endOf(objects), 410, "of any kind, when etcd is wiped");
-  t.same(await itemsOf(api, path), []);
+  t.equal(await waitForEnd(objects), 410, "of any kind, when etcd is wiped");
+  t.same(await listItems(api, path), []);
 });
 
 t.test("bad etcd flags are refused before anything starts", async (t) => {

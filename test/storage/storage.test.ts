@@ -11,7 +11,7 @@ import { launch } from "../support/processes.ts";
 import { logContract } from "./log-contract.ts";
 
 const writerScript = join(import.meta.dirname, "writer.js");
-const outcomesOf = ({ stdout }) =>
+const parseOutcomes = ({ stdout }) =>
   stdout
     .split("\n")
     .slice(0, -1)
@@ -37,9 +37,9 @@ t.test("SIGKILL under concurrent writes loses no acknowledged write and reuses n
   const acknowledged = [];
   for (let round = 0; round < 20; round++) {
     const writer = launch(process.execPath, [writerScript, folder, `round${round}`, "300"]);
-    await until("some writes", () => outcomesOf(writer).length > 10 * round);
+    await until("some writes", () => parseOutcomes(writer).length > 10 * round);
     t.equal(await writer.stop("SIGKILL"), "SIGKILL");
-    acknowledged.push(...outcomesOf(writer));
+    acknowledged.push(...parseOutcomes(writer));
   }
   t.same(await lostWrites(folder, acknowledged), []);
   t.same(
@@ -62,12 +62,12 @@ t.test("a failed disk write is an error, and later writes are safe again", async
     "4000",
   ]);
   await until("writes after a failure", () => {
-    const outcomes = outcomesOf(writer);
+    const outcomes = parseOutcomes(writer);
     const failure = outcomes.findIndex(({ error }) => error);
     return failure >= 0 && outcomes.slice(failure).filter(({ revision }) => revision).length > 50;
   });
   await writer.stop("SIGKILL");
-  const outcomes = outcomesOf(writer);
+  const outcomes = parseOutcomes(writer);
   t.match(outcomes.find(({ error }) => error).error, /^the log could not be written: .*too large/i);
   t.same(
     await lostWrites(

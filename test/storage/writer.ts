@@ -1,4 +1,4 @@
-// A program that writes to a log from many writers at once, and prints each outcome as a line of JSON.
+// This program writes to a log from many writers at once, and prints each outcome as a line of JSON.
 import { writeSync } from "node:fs";
 import { LevelLog } from "../../storage/level-log.ts";
 

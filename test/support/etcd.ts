@@ -1,4 +1,4 @@
-// A real etcd on loopback, and a proxy that injects network faults in front of it.
+// These helpers start a real etcd on loopback, and a proxy that injects network faults in front of it.
 import { once } from "node:events";
 import { cpSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
@@ -8,7 +8,7 @@ import { launch, run } from "./processes.ts";
 
 export const etcdTools = ["etcd", "etcdctl"];
 
-/** `tls` is {ca, cert, key}, all files; clients then need a certificate. It ends with the test `t`. */
+/** `tls` is {ca, cert, key}, all files; clients then need a certificate. etcd ends with the test `t`. */
 export async function startEtcd(t, { size = 1, tls, flags = [] } = {}) {
   const members = [];
   for (let index = 0; index < size; index++) {
@@ -70,7 +70,7 @@ export async function startEtcd(t, { size = 1, tls, flags = [] } = {}) {
   return etcd;
 }
 
-/** Set `drops` to "requests" or "replies" to swallow those. */
+/** Set `drops` to "requests" or "replies" to swallow that traffic. */
 export async function faultyProxy(t, url) {
   const sockets = new Set();
   const proxy = {
