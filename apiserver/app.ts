@@ -27,11 +27,11 @@ export interface AppOptions {
   logger: FastifyBaseLogger;
   version: string;
   authentication: AuthenticationOptions;
-  /** Absent when there is no cluster to ask. */
+  /** A standalone server has no cluster to ask, and leaves this out. */
   reviewAccess?: ReviewAccess;
-  /** Without a cluster to keep them, the Events to serve. */
+  /** Returns the Events that a standalone server keeps itself. */
   events?(this: void): Iterable<KubeEvent>;
-  /** Those that belong to this server, and not to the whole process. */
+  /** These metrics belong to this server, and not to the whole process. */
   metrics: Metrics;
   isReady(): boolean;
   limits?: Limits;
@@ -39,7 +39,7 @@ export interface AppOptions {
 
 const transport: SecureServerOptions = {
   allowHTTP1: true,
-  // Node sets this for HTTP/2 only. Without it, the end of a streamed reply waits up to 40 ms for an ACK.
+  // Node sets noDelay for HTTP/2 only. Without it, the end of a streamed reply waits up to 40 ms for an ACK.
   noDelay: true,
   // Client certificates are checked per request, by the Authenticator.
   requestCert: true,
@@ -54,7 +54,7 @@ function noCompiler(): never {
   throw new Error("routes validate through the registry");
 }
 
-/** Builds the server. It needs `useCertificate` before it listens. */
+/** Builds the server, which needs `useCertificate` before it listens. */
 export function buildApp(options: AppOptions): App {
   const { registry } = options;
   const app: App = fastify({
@@ -66,15 +66,12 @@ export function buildApp(options: AppOptions): App {
     http2SessionTimeout: 0,
     forceCloseConnections: true,
     return503OnClosing: false,
-    // No route has a schema of Fastify's, so its compilers need not be loaded.
+    // No route has a Fastify schema, so Fastify's compilers need not be loaded.
     schemaController: { compilersFactory: { buildValidator: noCompiler, buildSerializer: noCompiler } },
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2048 },
     frameworkErrors: (error, _, reply) => sendError(reply as unknown as Reply, asApiError(error)),
   });
-  app.decorateRequest("info");
-  app.decorateRequest("user");
-  app.decorateRequest("served");
-  app.decorateRequest("sentName");
+  for (const name of ["info", "user", "served", "sentName"]) app.decorateRequest(name);
   // Handlers decide which media types they take, and parse within their own limits.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_, body, done) => done(null, body));
@@ -114,7 +111,7 @@ export function buildApp(options: AppOptions): App {
     raw.headers["content-type"] ??= "application/json";
   });
   app.addHook("preClose", () => traffic.drain());
-  // Their clients would else wait here for events that only other replicas see.
+  // Watchers of a replica that is cut off would wait for events that only other replicas see.
   registry.log.onCutOff(() => traffic.endWatches());
 
   for (const check of ["/livez", "/healthz", "/readyz"]) {

@@ -17,13 +17,13 @@ declare module "fastify" {
   interface FastifyRequest {
     info: RequestInfo;
     user: User;
-    /** Absent unless `info` names a kind, and a subresource of it or "", that is served. */
+    /** The request is about this kind and subresource ("" for none), if the server serves them. */
     served?: { kind: Kind; subresource: string };
-    /** The name in the body of a create, for the audit line of a refusal. */
+    /** The audit line of a refused create takes its name from here, since the URL has none. */
     sentName?: string;
   }
   interface FastifyContextConfig {
-    /** Served to anyone, at any load. */
+    /** A health check is served to anyone, at any load. */
     isHealthCheck?: boolean;
   }
 }

@@ -1,4 +1,4 @@
-// Requests, under the names and labels that Kubernetes' own servers use, so that their dashboards fit.
+// Request metrics have the names and labels that Kubernetes' own servers use, so that their dashboards fit.
 import { Counter, Gauge, Histogram, Registry as Metrics, register } from "prom-client";
 import { apiVersionName, type Kind } from "../registry/generic/kind.ts";
 import type { App, Reply, Request } from "./http.ts";
@@ -8,7 +8,7 @@ const labelNames = ["verb", "dry_run", "group", "version", "resource", "subresou
 
 type Labels = Record<(typeof labelNames)[number], string>;
 
-/** The requests that share their labels. Counts are plain numbers until the metrics are read. */
+/** A Series counts the requests that share their labels. Counts are plain numbers until the metrics are read. */
 interface Series {
   labels: Labels;
   byCode: Map<number, number>;
@@ -56,7 +56,7 @@ new Counter({
   },
 });
 
-export function watchEventsOf(kind: Kind): { count: number } {
+export function watchEventCounter(kind: Kind): { count: number } {
   const tally = watchEvents.get(kind) ?? { count: 0 };
   watchEvents.set(kind, tally);
   return tally;
@@ -64,7 +64,7 @@ export function watchEventsOf(kind: Kind): { count: number } {
 
 /** Counts a request once it is authenticated and parsed, or has failed to be. */
 export function measure(request: Request, reply: Reply, startedAt: number): void {
-  const series = seriesOf(request);
+  const series = findSeries(request);
   series.open++;
   const finish = (): void => {
     const code = reply.raw.headersSent ? reply.statusCode : 499;
@@ -79,14 +79,14 @@ export function measure(request: Request, reply: Reply, startedAt: number): void
 
 const methods = new Set(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]);
 
-/** Labels come only from what is served, never from a client's own text: the number of series stays bounded. */
-function seriesOf(request: Request): Series {
+/** Labels come only from what is served, never from a client's own text, so the number of series stays bounded. */
+function findSeries(request: Request): Series {
   const { info, served } = request;
   const resource = served && info.resource;
-  const verb = verbOf(request);
+  const verb = verbLabel(request);
   const dryRun = resource && request.method !== "GET" && info.parameters.has("dryRun") ? "All" : "";
   const { group = "", plural = "" } = served?.kind ?? {};
-  const subresource = served ? served.subresource : routeOf(request);
+  const subresource = served ? served.subresource : routeLabel(request);
   const scope = !resource ? "" : resource.name ? "resource" : resource.namespace ? "namespace" : "cluster";
   const key = `${verb} ${dryRun} ${group} ${plural} ${subresource} ${scope}`;
   let series = allSeries.get(key);
@@ -98,7 +98,7 @@ function seriesOf(request: Request): Series {
   return series;
 }
 
-function verbOf({ method, headers, info, served }: Request): string {
+function verbLabel({ method, headers, info, served }: Request): string {
   const verb = served && info.resource?.verb;
   if (verb === "watch") return "WATCH";
   if (verb === "list") return "LIST";
@@ -106,11 +106,11 @@ function verbOf({ method, headers, info, served }: Request): string {
   return methods.has(method) ? method : "other";
 }
 
-function routeOf({ routeOptions: { url } }: Request): string {
+function routeLabel({ routeOptions: { url } }: Request): string {
   return url && url !== "/*" ? url : "";
 }
 
-/** Serves the metrics of the whole process, and `own`, those of this server. It is authorized like any other path. */
+/** Serves the metrics of the process and this server's `own`. The path is authorized like any other. */
 export function metricsRoute(app: App, traffic: Traffic, own: Metrics): void {
   new Gauge({
     name: "apiserver_current_inflight_requests",

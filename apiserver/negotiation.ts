@@ -5,7 +5,7 @@ export interface MediaRange {
   parameters: Record<string, string | undefined>;
 }
 
-/** The entries of an Accept header, most wanted first. */
+/** Returns the entries of an Accept header, most wanted first. */
 export function parseAccept(header: string | undefined): MediaRange[] {
   const quality = ({ parameters }: MediaRange): number => Number(parameters.q ?? 1);
   return (header?.trim() || "*/*")
@@ -28,13 +28,13 @@ export const allowsJson = ({ type }: MediaRange): boolean =>
 
 export interface Format {
   as: "Object" | "Table" | "Metadata";
-  /** Of the Table or the metadata. */
+  /** The Table or the PartialObjectMetadata has this version. */
   apiVersion: string;
-  /** JSON is YAML, so that is all that a request for YAML changes. */
+  /** JSON is YAML, so a request for YAML changes only the content type. */
   contentType: string;
 }
 
-/** The first form in the Accept header that this sort of reply can take. */
+/** Returns the first format in the Accept header that this reply can take. */
 export function negotiate(header: string | undefined, reply: "object" | "list" | "watch" | "plain"): Format {
   const metadataKind = reply === "list" ? "PartialObjectMetadataList" : "PartialObjectMetadata";
   for (const range of parseAccept(header)) {
@@ -49,8 +49,6 @@ export function negotiate(header: string | undefined, reply: "object" | "list" |
     if (reply === "plain" || group !== "meta.k8s.io" || (version !== "v1" && version !== "v1beta1")) continue;
     if (as === "Table" || as === metadataKind) return { as: as === "Table" ? as : "Metadata", ...format };
   }
-  throw new ApiError(
-    "NotAcceptable",
-    "only the following media types are accepted: application/json, application/yaml",
-  );
+  const accepted = "application/json, application/yaml";
+  throw new ApiError("NotAcceptable", `only the following media types are accepted: ${accepted}`);
 }

@@ -4,16 +4,16 @@ import { selectedName } from "../registry/generic/selectors/selection.ts";
 
 export interface ResourceRequest extends Access {
   version: string;
-  /** "" outside any namespace. */
+  /** The namespace is "" at the cluster scope. */
   namespace: string;
 }
 
-/** What a request asks for. Authorization and the handlers both go by this, and never by the URL again. */
+/** Authorization and the handlers both go by a RequestInfo, and never by the URL again. */
 export interface RequestInfo {
   method: string;
   path: string;
   parameters: URLSearchParams;
-  /** Absent for discovery, health checks and the like. */
+  /** Discovery, health checks and the like are about no resource. */
   resource?: ResourceRequest;
 }
 
@@ -31,7 +31,7 @@ export function parseRequest(method: string, url: string, subresources: readonly
   const path = decodePath(url.slice(0, queryStart));
   const parameters = new URLSearchParams(url.slice(queryStart));
   const segments = path.replace(/\/$/, "").split("/").slice(1);
-  const target = resourceTarget(segments) ?? directTarget(segments, subresources);
+  const target = parseResourcePath(segments) ?? parseDirectPath(segments, subresources);
   if (!target) return { method, path, parameters };
 
   const verb = verbs[method]?.[target.name ? 0 : 1] ?? method.toLowerCase();
@@ -43,7 +43,7 @@ export function parseRequest(method: string, url: string, subresources: readonly
   return { method, path, parameters, resource };
 }
 
-/** True unless it is `false` or `0`. */
+/** A parameter that is given is true unless it is `false` or `0`. */
 export function booleanParameter(parameters: URLSearchParams, name: string): boolean | undefined {
   const value = parameters.get(name);
   return value === null ? undefined : !/^(false|0)$/i.test(value);
@@ -67,7 +67,7 @@ function decodePath(path: string): string {
 
 type Target = Omit<ResourceRequest, "verb">;
 
-function resourceTarget([root, ...segments]: string[]): Target | undefined {
+function parseResourcePath([root, ...segments]: string[]): Target | undefined {
   if (root !== "api" && root !== "apis") return undefined;
   const [group = "", version = "", ...rest] = root === "api" ? ["", ...segments] : segments;
   const namespace = rest[0] === "namespaces" && rest.length > 2 ? (rest[1] ?? "") : "";
@@ -83,24 +83,20 @@ function resourceTarget([root, ...segments]: string[]): Target | undefined {
   };
 }
 
-function directTarget(segments: string[], subresources: readonly Subresource[]): Target | undefined {
+function parseDirectPath(segments: string[], subresources: readonly Subresource[]): Target | undefined {
   for (const { of, name: subresource, directPath } of subresources) {
     const pattern = directPath?.split("/").slice(1) ?? [];
     const name = segments[pattern.indexOf(":name")];
-    if (
-      name &&
-      pattern.length === segments.length &&
-      pattern.every((part, at) => part === ":name" || part === segments[at])
-    ) {
-      return {
-        group: of.group,
-        version: apiVersionName,
-        namespace: "",
-        resource: of.plural,
-        name,
-        subresource,
-      };
-    }
+    if (!name || pattern.length !== segments.length) continue;
+    if (!pattern.every((part, at) => part === ":name" || part === segments[at])) continue;
+    return {
+      group: of.group,
+      version: apiVersionName,
+      namespace: "",
+      resource: of.plural,
+      name,
+      subresource,
+    };
   }
   return undefined;
 }

@@ -23,7 +23,7 @@ export async function sendText(reply: Reply, contentType: string, pieces: Pieces
   reply.header("content-type", contentType);
   if (pieces.reduce((length, piece) => length + piece.length, 0) < largeReplyBytes) {
     // A Buffer keeps Fastify from adding a charset to the content type.
-    await reply.send(joined(pieces));
+    await reply.send(joinPieces(pieces));
   } else {
     await sendStream(reply, batches(pieces), acceptsGzip(reply));
   }
@@ -33,15 +33,15 @@ const isText = (pieces: Pieces): boolean => pieces.every((piece) => typeof piece
 
 const isWhole = (chunk: Chunk): chunk is string | Buffer => !Array.isArray(chunk);
 
-function joined(pieces: Pieces): Buffer {
+function joinPieces(pieces: Pieces): Buffer {
   return isText(pieces)
     ? Buffer.from(pieces.join(""))
     : Buffer.concat(pieces.map((piece) => (typeof piece === "string" ? Buffer.from(piece) : piece)));
 }
 
 /**
- * As many pieces as fit a slice, or a larger one alone. Runs of text are joined. Bytes are left where they
- * are, since copies would lie about until a collection.
+ * Yields as many pieces as fit a slice, or a larger piece alone. Runs of text are joined. Bytes are not
+ * copied, since the copies would stay until the next garbage collection.
  */
 function* batches(pieces: Pieces): Iterable<Chunk> {
   let [start, length] = [0, 0];
@@ -56,7 +56,7 @@ function* batches(pieces: Pieces): Iterable<Chunk> {
 }
 
 async function* wholeChunks(chunks: Chunks): AsyncIterable<string | Buffer> {
-  for await (const chunk of chunks) yield isWhole(chunk) ? chunk : joined(chunk);
+  for await (const chunk of chunks) yield isWhole(chunk) ? chunk : joinPieces(chunk);
 }
 
 export function acceptsGzip({ request }: Reply): boolean {
@@ -65,7 +65,7 @@ export function acceptsGzip({ request }: Reply): boolean {
   );
 }
 
-/** What is written before waiting for the client. */
+/** A Chunk is written at once, and the server then waits for the client. */
 type Chunk = string | Buffer | Pieces;
 type Chunks = Iterable<Chunk> | AsyncIterable<Chunk>;
 
@@ -96,7 +96,7 @@ export async function sendStream(reply: Reply, chunks: Chunks, gzip: boolean): P
 async function write(reply: Reply, chunk: Chunk): Promise<void> {
   if (!isWhole(chunk)) return writeSlice(reply, chunk);
   if (chunk.length <= sliceBytes) return writeSlice(reply, [chunk]);
-  // In slices, so that a slow client shows progress on a huge object and is not taken for a stalled one.
+  // Slices let a slow client show progress on a huge object, so that it is not taken for a stalled one.
   const bytes = typeof chunk === "string" ? Buffer.from(chunk) : chunk;
   for (let start = 0; start < bytes.length; start += sliceBytes)
     await writeSlice(reply, [bytes.subarray(start, start + sliceBytes)]);
@@ -126,7 +126,7 @@ async function writeSlice(reply: Reply, slice: Pieces): Promise<void> {
 }
 
 /** Collects `Warning` headers. Users' text in them is cut, and reduced to printable ASCII. */
-export function warningsOf(reply: Reply): (message: string) => void {
+export function collectWarnings(reply: Reply): (message: string) => void {
   const headers = new Set<string>();
   let characters = 0;
   return (message) => {

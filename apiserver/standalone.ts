@@ -1,10 +1,10 @@
-// The few core endpoints that kubectl needs when there is no kube-apiserver in front.
+// kubectl needs these few core endpoints when there is no kube-apiserver in front.
 import type { KubeEvent } from "../cluster/events.ts";
 import { ApiError } from "../registry/generic/errors.ts";
 import { Selection } from "../registry/generic/selectors/selection.ts";
 import type { App } from "./http.ts";
 
-/** The Kubernetes release whose behaviour the server follows. */
+/** The server behaves as this Kubernetes release does. */
 const kubernetesMinor = "34";
 
 const eventFields = [
@@ -54,7 +54,7 @@ export function standaloneRoutes(
       };
     });
   }
-  // Enough for `kubectl describe` and `kubectl events`, which look in no discovery document.
+  // Events are not in discovery, since `kubectl describe` and `kubectl events` do not look there.
   for (const path of ["/api/v1/events", "/api/v1/namespaces/:name/events"]) {
     app.all(path, async ({ info: { resource, parameters } }) => {
       if (resource?.verb !== "list")

@@ -7,10 +7,11 @@ export const defaultLimits = { reads: 400, writes: 200, watches: 10_000 };
 
 export type Limits = typeof defaultLimits;
 
+const levelsByVerb: Record<string, keyof Limits> = { watch: "watches", get: "reads", list: "reads" };
 const uploadTimeoutMs = 60_000;
 const drainTimeoutMs = 5000;
 
-/** Counts the requests in flight: it refuses those past a limit, and lets the rest finish before shutdown. */
+/** Counts the requests in flight, refuses those past a limit, and lets the rest finish before shutdown. */
 export class Traffic {
   readonly #limits: Limits;
   readonly #inFlight: Limits = { reads: 0, writes: 0, watches: 0 };
@@ -33,30 +34,25 @@ export class Traffic {
       throw new ApiError("TooManyRequests", "The server is shutting down, please try again later.", {
         retryAfterSeconds: 1,
       });
-    const sort =
-      resource.verb === "watch"
-        ? "watches"
-        : resource.verb === "get" || resource.verb === "list"
-          ? "reads"
-          : "writes";
-    if (this.#inFlight[sort] >= this.#limits[sort]) {
-      const message = `Too many requests: ${this.#limits[sort]} ${sort} are in flight, please try again later.`;
+    const level = levelsByVerb[resource.verb] ?? "writes";
+    if (this.#inFlight[level] >= this.#limits[level]) {
+      const message = `Too many requests: ${this.#limits[level]} ${level} are in flight, please try again later.`;
       throw new ApiError("TooManyRequests", message, { retryAfterSeconds: 1 });
     }
     if (isClosed(reply)) return;
-    this.#inFlight[sort]++;
+    this.#inFlight[level]++;
     countRequest();
     // A client that never finishes its body must not keep its place.
     const timer =
-      sort === "writes" ? setTimeout(() => raw.complete || reply.raw.destroy(), uploadTimeoutMs) : undefined;
+      level === "writes" ? setTimeout(() => raw.complete || reply.raw.destroy(), uploadTimeoutMs) : undefined;
     onClose(reply, () => {
       clearTimeout(timer);
-      this.#inFlight[sort]--;
+      this.#inFlight[level]--;
       if (this.#isEmpty) this.#onEmpty?.();
     });
   }
 
-  /** For requests that never end by themselves. Returns the function that takes the listener off. */
+  /** Lets a watch hear that it must end. Returns the function that removes the listener. */
   onDrain(listener: () => void): () => void {
     if (this.#isDraining) listener();
     this.#drainListeners.add(listener);
@@ -95,7 +91,7 @@ export function abortOnClose(reply: Reply): AbortSignal {
   return controller.signal;
 }
 
-/** Whether the client has left, in which case `close` has been emitted or is about to be. */
+/** Tells whether the client has left, in which case `close` has been emitted or is about to be. */
 export function isClosed({ raw }: Reply): boolean {
   return (raw.stream ?? raw).destroyed;
 }

@@ -6,12 +6,12 @@ import { ApiError } from "../../registry/generic/errors.ts";
 import { type ClientCertificate, clientCertificateOf, isIssuedUnder } from "./client-certificate.ts";
 
 export interface AuthenticationOptions {
-  /** Whom to believe right now. It returns another object whenever that changes. */
+  /** Returns the authorities that are trusted now. A change of trust gives a new object. */
   trust(): Trust;
   reviewToken?(token: string): Promise<User | undefined>;
 }
 
-/** What the certificate of one connection proves. */
+/** A Peer holds what the certificate of one connection proves. */
 interface Peer {
   certificate: ClientCertificate | undefined;
   trust: Trust;
@@ -33,10 +33,10 @@ export class Authenticator {
   }
 
   async authenticate(request: Http2ServerRequest): Promise<User> {
-    const { isFrontProxy, trust, user: certified } = this.#peerOf(request);
+    const { isFrontProxy, trust, user: certified } = this.#identifyPeer(request);
     const proxied =
-      isFrontProxy && trust.frontProxy ? proxiedUser(request.rawHeaders, trust.frontProxy) : undefined;
-    const user = proxied ?? certified ?? (await this.#bearerOf(request));
+      isFrontProxy && trust.frontProxy ? parseProxiedUser(request.rawHeaders, trust.frontProxy) : undefined;
+    const user = proxied ?? certified ?? (await this.#reviewBearerToken(request));
     if (!user) throw new ApiError("Unauthorized", "Unauthorized");
     if (request.headers["impersonate-user"] !== undefined) {
       throw new ApiError(
@@ -50,12 +50,12 @@ export class Authenticator {
     return isMarked ? user : { ...user, groups: [...user.groups, "system:authenticated"] };
   }
 
-  async #bearerOf({ headers }: Http2ServerRequest): Promise<User | undefined> {
+  async #reviewBearerToken({ headers }: Http2ServerRequest): Promise<User | undefined> {
     const token = /^bearer +(\S+)/i.exec(headers.authorization ?? "")?.[1];
     return token ? this.#options.reviewToken?.(token) : undefined;
   }
 
-  #peerOf(request: Http2ServerRequest): Peer {
+  #identifyPeer(request: Http2ServerRequest): Peer {
     // Over HTTP/2 each request has a socket proxy of its own; the session stands for the connection.
     const connection: object = request.stream?.session ?? request.socket;
     const trust = this.#options.trust();
@@ -80,7 +80,7 @@ export class Authenticator {
 }
 
 /** Reads the raw headers, because Node joins repeated ones with commas, which a group name may contain. */
-function proxiedUser(rawHeaders: string[], proxy: FrontProxy): User | undefined {
+function parseProxiedUser(rawHeaders: string[], proxy: FrontProxy): User | undefined {
   const values = new Map<string, string[]>();
   for (let index = 0; index < rawHeaders.length; index += 2) {
     const name = (rawHeaders[index] as string).toLowerCase();

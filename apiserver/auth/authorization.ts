@@ -18,17 +18,14 @@ export class Authorizer {
   async authorizeRequest(user: User, { resource, method, path }: RequestInfo): Promise<void> {
     if (resource) return this.authorize(user, resource);
     const verb = method.toLowerCase();
-    const refusal = await this.#refusal(user, { nonResourceAttributes: { path, verb } });
-    if (refusal !== undefined) {
-      throw new ApiError(
-        "Forbidden",
-        `forbidden: User ${JSON.stringify(user.username)} cannot ${verb} path ${JSON.stringify(path)}${refusal}`,
-      );
-    }
+    const refusal = await this.#findRefusal(user, { nonResourceAttributes: { path, verb } });
+    if (refusal === undefined) return;
+    const why = `User ${JSON.stringify(user.username)} cannot ${verb} path ${JSON.stringify(path)}${refusal}`;
+    throw new ApiError("Forbidden", `forbidden: ${why}`);
   }
 
   async authorize(user: User, access: Access): Promise<void> {
-    const refusal = await this.#refusal(user, { resourceAttributes: access });
+    const refusal = await this.#findRefusal(user, { resourceAttributes: access });
     if (refusal === undefined) return;
     const { verb, group, resource, subresource, namespace, name = "" } = access;
     const what = subresource ? `${resource}/${subresource}` : resource;
@@ -37,8 +34,8 @@ export class Authorizer {
     throw forbidden({ group, plural: resource }, name, why);
   }
 
-  /** Undefined when allowed; else what the cluster has to add to the message. */
-  async #refusal(user: User, attributes: AccessAttributes): Promise<string | undefined> {
+  /** Returns undefined when access is allowed, and else the cluster's addition to the message. */
+  async #findRefusal(user: User, attributes: AccessAttributes): Promise<string | undefined> {
     if (user.groups.includes(mastersGroup)) return undefined;
     const { allowed, reason } = await this.#review(user, attributes);
     if (allowed) return undefined;

@@ -1,11 +1,12 @@
-// The documents that tell clients which groups, resources and verbs exist.
+// Discovery documents tell clients which groups, resources and verbs exist.
 import { apiVersionName, type Group, hasStatusSubresource, type Kind } from "../../registry/generic/kind.ts";
 import type { App } from "../http.ts";
 import { allowsJson, parseAccept } from "../negotiation.ts";
-import { handlersBySort, statusHandlers } from "../resources/routes.ts";
+import { handlersByResourceType, statusHandlers } from "../resources/routes.ts";
 import { sendText } from "../responses.ts";
 
 const aggregatedType = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
+const aggregatedList = { kind: "APIGroupDiscoveryList", apiVersion: "apidiscovery.k8s.io/v2", metadata: {} };
 
 export function discoveryRoutes(app: App, groups: readonly Group[]): void {
   app.get("/apis", (request, reply) => {
@@ -15,24 +16,13 @@ export function discoveryRoutes(app: App, groups: readonly Group[]): void {
         ({ parameters: { as, v } }) => as === undefined || (as === "APIGroupDiscoveryList" && v === "v2"),
       );
     const [type, document] = wanted?.parameters.as
-      ? [
-          aggregatedType,
-          {
-            kind: "APIGroupDiscoveryList",
-            apiVersion: "apidiscovery.k8s.io/v2",
-            metadata: {},
-            items: groups.map(aggregatedGroup),
-          },
-        ]
+      ? [aggregatedType, { ...aggregatedList, items: groups.map(aggregatedGroup) }]
       : ["application/json", { kind: "APIGroupList", apiVersion: "v1", groups: groups.map(groupSummary) }];
     return sendText(reply.header("vary", "Accept"), type, [JSON.stringify(document)]);
   });
   for (const group of groups) {
-    app.get(`/apis/${group.name}`, async () => ({
-      kind: "APIGroup",
-      apiVersion: "v1",
-      ...groupSummary(group),
-    }));
+    const summary = { kind: "APIGroup", apiVersion: "v1", ...groupSummary(group) };
+    app.get(`/apis/${group.name}`, async () => summary);
     app.get(`/apis/${group.name}/${apiVersionName}`, async () => resourceList(group));
   }
 }
@@ -42,12 +32,16 @@ function groupSummary({ name }: Group): object {
   return { name, versions: [version], preferredVersion: version };
 }
 
-function traitsOf(kind: Kind): object {
+function describeUsage(kind: Kind): object {
   const categories = kind.resourceType === "stored" ? ["chandler"] : undefined;
-  return { verbs: Object.keys(handlersBySort[kind.resourceType]), shortNames: kind.shortNames, categories };
+  return {
+    verbs: Object.keys(handlersByResourceType[kind.resourceType]),
+    shortNames: kind.shortNames,
+    categories,
+  };
 }
 
-function subresourcesOf(group: Group, kind: Kind): { name: string; kind: string; verbs: string[] }[] {
+function listSubresources(group: Group, kind: Kind): { name: string; kind: string; verbs: string[] }[] {
   const declared = group.subresources
     .filter(({ of }) => of === kind)
     .map(({ name, returns }) => ({
@@ -64,8 +58,14 @@ function resourceList(group: Group): object {
   const resources = group.kinds.flatMap((kind) => {
     const { plural, namespaced } = kind;
     return [
-      { name: plural, singularName: kind.kind.toLowerCase(), namespaced, kind: kind.kind, ...traitsOf(kind) },
-      ...subresourcesOf(group, kind).map((sub) => ({
+      {
+        name: plural,
+        singularName: kind.kind.toLowerCase(),
+        namespaced,
+        kind: kind.kind,
+        ...describeUsage(kind),
+      },
+      ...listSubresources(group, kind).map((sub) => ({
         ...sub,
         name: `${plural}/${sub.name}`,
         singularName: "",
@@ -88,8 +88,8 @@ function aggregatedGroup(group: Group): object {
     singularResource: kind.kind.toLowerCase(),
     scope: kind.namespaced ? "Namespaced" : "Cluster",
     responseKind: responseKind(kind.kind),
-    ...traitsOf(kind),
-    subresources: subresourcesOf(group, kind).map((sub) => ({
+    ...describeUsage(kind),
+    subresources: listSubresources(group, kind).map((sub) => ({
       subresource: sub.name,
       responseKind: responseKind(sub.kind),
       verbs: sub.verbs,

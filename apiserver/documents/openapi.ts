@@ -5,7 +5,7 @@ import type { Schema } from "../../registry/generic/schema/fields.ts";
 import type { App, Reply } from "../http.ts";
 import { allowsJson, parseAccept } from "../negotiation.ts";
 import { sendText } from "../responses.ts";
-import { definitionsOf, type Operation, operationsOf } from "./operations.ts";
+import { buildDefinitions, buildOperations, type Operation } from "./operations.ts";
 
 const info = { title: "Chandler", version: apiVersionName };
 
@@ -29,7 +29,7 @@ export function openApiRoutes(app: App, groups: readonly Group[]): void {
     app.get(`/openapi/v3/${path}`, (_, reply) => sendDocument(reply, document()));
   app.get("/openapi/v2", (request, reply) => {
     if (parseAccept(request.headers.accept).some(allowsJson)) return sendDocument(reply, v2());
-    // kubectl takes v2 only as protobuf. No bytes are a valid empty document, and it then leaves validation to us.
+    // kubectl takes v2 only as protobuf. Zero bytes are a valid empty document, which leaves validation to the server.
     return sendText(reply, "application/com.github.proto-openapi.spec.v2.v1.0+protobuf", []);
   });
 }
@@ -54,7 +54,7 @@ async function sendDocument(reply: Reply, { json, hash }: Document): Promise<voi
   else await sendText(reply, "application/json", [json]);
 }
 
-function pathsOf<T>(
+function groupByPath<T>(
   operations: Operation[],
   render: (operation: Operation) => T,
 ): Record<string, Record<string, T>> {
@@ -68,8 +68,8 @@ function v3Document(group: Group): OpenAPIV3.Document {
   const refer = (name: string): OpenAPIV3.ReferenceObject => ({ $ref: `#/components/schemas/${name}` });
   const content = (mediaTypes: string[], definition?: string): Record<string, OpenAPIV3.MediaTypeObject> =>
     Object.fromEntries(mediaTypes.map((type) => [type, { schema: definition ? refer(definition) : {} }]));
-  const paths = pathsOf<OpenAPIV3.OperationObject>(
-    operationsOf(group),
+  const paths = groupByPath<OpenAPIV3.OperationObject>(
+    buildOperations(group),
     ({ common, parameters, body, response }) => ({
       ...common,
       parameters: parameters.map(({ type, ...parameter }) => ({
@@ -86,7 +86,7 @@ function v3Document(group: Group): OpenAPIV3.Document {
       },
     }),
   );
-  const schemas = definitionsOf(group, (name, description) => ({ description, allOf: [refer(name)] }));
+  const schemas = buildDefinitions(group, (name, description) => ({ description, allOf: [refer(name)] }));
   return {
     openapi: "3.0.0",
     info,
@@ -98,24 +98,19 @@ function v3Document(group: Group): OpenAPIV3.Document {
 function v2Document(groups: readonly Group[]): OpenAPIV2.Document {
   const refer = (name: string, description?: string): OpenAPIV2.ReferenceObject =>
     ({ description, $ref: `#/definitions/${name}` }) as OpenAPIV2.ReferenceObject;
-  const paths = pathsOf<OpenAPIV2.OperationObject>(
-    groups.flatMap(operationsOf),
+  const bodyParameter = ({ isRequired, definition }: NonNullable<Operation["body"]>): OpenAPIV2.Parameter => {
+    const schema = definition ? refer(definition) : { type: "object" };
+    return { name: "body", in: "body", required: isRequired, schema };
+  };
+  const paths = groupByPath<OpenAPIV2.OperationObject>(
+    groups.flatMap(buildOperations),
     ({ common, parameters, body, response }) => ({
       ...common,
       consumes: body?.mediaTypes,
       produces: [response.mediaType],
       parameters: [
         ...parameters.map((parameter) => ({ ...parameter, required: parameter.in === "path" })),
-        ...(body
-          ? [
-              {
-                name: "body",
-                in: "body",
-                required: body.isRequired,
-                schema: body.definition ? refer(body.definition) : { type: "object" },
-              },
-            ]
-          : []),
+        ...(body ? [bodyParameter(body)] : []),
       ],
       responses: {
         [response.code]: {
@@ -125,28 +120,30 @@ function v2Document(groups: readonly Group[]): OpenAPIV2.Document {
       },
     }),
   );
-  const definitions = groups.flatMap((group) => Object.entries(definitionsOf(group, refer)));
+  const definitions = groups.flatMap((group) => Object.entries(buildDefinitions(group, refer)));
   return {
     swagger: "2.0",
     info,
     paths,
     definitions: Object.fromEntries(
-      definitions.map(([name, schema]) => [name, conservative(schema)]),
+      definitions.map(([name, schema]) => [name, simplifyForV2(schema)]),
     ) as OpenAPIV2.DefinitionsObject,
   };
 }
 
-/** v2 is merged into the cluster's own document and read by old clients, so it says no more than it must. */
-function conservative({ properties, items, additionalProperties, ...rest }: Schema): Schema {
+/** The v2 document is merged into the cluster's own and read by old clients, so it says no more than it must. */
+function simplifyForV2({ properties, items, additionalProperties, ...rest }: Schema): Schema {
   const isOpen = rest["x-kubernetes-preserve-unknown-fields"];
   return {
     ...rest,
     default: undefined,
     properties:
       properties && !isOpen
-        ? Object.fromEntries(Object.entries(properties).map(([name, schema]) => [name, conservative(schema)]))
+        ? Object.fromEntries(
+            Object.entries(properties).map(([name, schema]) => [name, simplifyForV2(schema)]),
+          )
         : undefined,
-    items: items && conservative(items),
-    additionalProperties: additionalProperties && conservative(additionalProperties),
+    items: items && simplifyForV2(items),
+    additionalProperties: additionalProperties && simplifyForV2(additionalProperties),
   };
 }

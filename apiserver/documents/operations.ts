@@ -1,17 +1,11 @@
-// The operations and schemas of a group, in terms that both OpenAPI versions can express.
-import {
-  apiVersionName,
-  type Group,
-  hasStatusSubresource,
-  type Kind,
-  type Shape,
-} from "../../registry/generic/kind.ts";
+// This module describes the operations and schemas of a group, in terms that both OpenAPI versions can express.
+import { apiVersionName, type Group, hasStatusSubresource, type Kind } from "../../registry/generic/kind.ts";
 import { listMeta, objectMeta } from "../../registry/generic/object-meta.ts";
 import type { Schema } from "../../registry/generic/schema/fields.ts";
-import { handlersBySort, statusHandlers } from "../resources/routes.ts";
+import { handlersByResourceType, statusHandlers } from "../resources/routes.ts";
 import { objectMediaTypes, patchTypes } from "../resources/write-options.ts";
 
-export interface Parameter {
+interface Parameter {
   name: string;
   in: "path" | "query";
   type: "string" | "integer" | "boolean";
@@ -25,7 +19,7 @@ export interface Operation {
   /** Without a definition's name, the body is a patch or DeleteOptions. */
   body?: { mediaTypes: string[]; definition?: string; isRequired: boolean };
   response: { code: string; mediaType: string; definition?: string };
-  /** The members that both versions spell alike. */
+  /** Both OpenAPI versions spell these members alike. */
   common: { operationId: string; description: string; [extension: `x-${string}`]: unknown };
 }
 
@@ -80,15 +74,15 @@ const verbs: Record<string, { method: string; isNamed: boolean; parameters: Para
   delete: { method: "delete", isNamed: true, parameters: deleting },
 };
 
-/** Our names never meet the cluster's, whose v2 document ours is merged into. */
+/** The group makes the name unique in the cluster's v2 document, into which Chandler's is merged. */
 const definitionName = (group: string, kind: string): string =>
   `${group.split(".").reverse().join(".")}.${apiVersionName}.${kind}`;
 
 const groupVersionKind = (group: string, kind: string): object => ({ group, version: apiVersionName, kind });
 
-export function operationsOf({ kinds, subresources }: Group): Operation[] {
+export function buildOperations({ kinds, subresources }: Group): Operation[] {
   return kinds.flatMap((kind) => [
-    ...Object.keys(handlersBySort[kind.resourceType]).flatMap((verb) =>
+    ...Object.keys(handlersByResourceType[kind.resourceType]).flatMap((verb) =>
       operation(kind, verb, kind.namespaced),
     ),
     ...(kind.namespaced && kind.resourceType !== "query" ? operation(kind, "list", false) : []),
@@ -133,14 +127,8 @@ function operation(kind: Kind, verb: string, inNamespace: boolean, subresource?:
     patch: { mediaTypes: Object.keys(patchTypes), isRequired: true },
     delete: { mediaTypes: objectMediaTypes, isRequired: false },
   };
-  const words = [
-    verb,
-    ...kind.group.split("."),
-    apiVersionName,
-    inNamespace ? "namespaced" : "",
-    kind.kind,
-    subresource ?? "",
-  ];
+  const scope = inNamespace ? "namespaced" : "";
+  const words = [...kind.group.split("."), apiVersionName, scope, kind.kind, subresource ?? ""];
   return [
     {
       path: `/apis/${segments.filter(Boolean).join("/")}`,
@@ -159,9 +147,7 @@ function operation(kind: Kind, verb: string, inNamespace: boolean, subresource?:
           verb === "delete" ? undefined : isNamed || verb === "create" ? definition : `${definition}List`,
       },
       common: {
-        operationId: words
-          .map((word, index) => (index > 0 ? word.charAt(0).toUpperCase() + word.slice(1) : word))
-          .join(""),
+        operationId: verb + words.map((word) => word.charAt(0).toUpperCase() + word.slice(1)).join(""),
         description: `${verb} ${kind.plural}${subresource ? `/${subresource}` : ""}`,
         "x-kubernetes-action": { create: "post", update: "put" }[verb] ?? verb,
         "x-kubernetes-group-version-kind": groupVersionKind(kind.group, kind.kind),
@@ -170,15 +156,13 @@ function operation(kind: Kind, verb: string, inNamespace: boolean, subresource?:
   ];
 }
 
-/** The schemas of a group by name. `refer` makes a reference to one of them. */
-export function definitionsOf(
+/** Builds the schemas of a group, by name. `refer` makes a reference to one of them. */
+export function buildDefinitions(
   { name: group, kinds, subresources }: Group,
   refer: (name: string, description?: string) => object,
 ): Record<string, Schema> {
-  const [objectMetaName, listMetaName] = [
-    definitionName("meta.chandler.dev", "ObjectMeta"),
-    definitionName("meta.chandler.dev", "ListMeta"),
-  ];
+  const objectMetaName = definitionName("meta.chandler.dev", "ObjectMeta");
+  const listMetaName = definitionName("meta.chandler.dev", "ListMeta");
   const definitions: Record<string, Schema> = {
     [objectMetaName]: objectMeta as unknown as Schema,
     [listMetaName]: listMeta,
@@ -189,10 +173,8 @@ export function definitionsOf(
       "x-kubernetes-group-version-kind": [groupVersionKind(group, kind)],
     } as Schema;
   };
-  const returned = subresources.flatMap(({ returns }): Shape[] =>
-    typeof returns === "string" ? [] : [returns],
-  );
-  for (const { kind, schema } of returned) define(kind, schema);
+  for (const { returns } of subresources)
+    if (typeof returns !== "string") define(returns.kind, returns.schema);
   for (const { kind, schema, resourceType } of kinds) {
     define(kind, {
       ...schema,

@@ -3,7 +3,7 @@ import type { Registry } from "../../registry/generic/registry.ts";
 import type { Reply, Request } from "../http.ts";
 import type { Traffic } from "../traffic.ts";
 
-/** An authorized request for one kind, as its handler gets it. */
+/** A Call is an authorized request for one kind, as its handler gets it. */
 export interface Call<K extends Kind = Kind> {
   request: Request;
   reply: Reply;

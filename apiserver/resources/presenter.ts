@@ -3,7 +3,7 @@ import { badRequest } from "../../registry/generic/errors.ts";
 import type { StoredKind, ViewKind } from "../../registry/generic/kind.ts";
 import type { Item } from "../../registry/generic/reads/item.ts";
 import type { Page } from "../../registry/generic/reads/list.ts";
-import { type ColumnDefinition, layoutOf } from "../../registry/generic/reads/table.ts";
+import { buildLayout, type ColumnDefinition } from "../../registry/generic/reads/table.ts";
 import type { Request } from "../http.ts";
 import { type Format, negotiate } from "../negotiation.ts";
 
@@ -29,7 +29,7 @@ export class Presenter {
     return this.#format.contentType;
   }
 
-  /** Whether objects are sent as they are. */
+  /** Tells whether objects are sent as they are. */
   get isWhole(): boolean {
     return this.#format.as === "Object";
   }
@@ -67,7 +67,7 @@ export class Presenter {
   }
 
   #table({ metadata, items }: Page): string[] {
-    const layout = layoutOf(this.#kind, this.#isNamed ? items[0] : undefined);
+    const layout = buildLayout(this.#kind, this.#isNamed ? items[0] : undefined);
     const rows = items.flatMap((item) =>
       layout
         .rowsOf(item)

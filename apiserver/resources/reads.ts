@@ -14,35 +14,28 @@ export type ReadCall = Call<StoredKind | ViewKind>;
 export async function get({ request, reply, kind, target, parameters, registry }: ReadCall): Promise<void> {
   const presenter = new Presenter(kind, request, "object");
   const collection = registry.collection(kind);
-  const snapshot = newestSnapshot(
-    registry.log,
-    parsePosition(collection, parameters.get("resourceVersion") ?? undefined),
-  );
-  const member = await collection.find(snapshot, target.namespace, target.name);
+  const position = parsePosition(collection, parameters.get("resourceVersion") ?? undefined);
+  const member = await collection.find(newestSnapshot(registry.log, position), target.namespace, target.name);
   if (!member) throw notFound(kind, target.name);
   await sendText(reply, presenter.contentType, presenter.object(await member.load()));
 }
 
 export async function list(call: ReadCall): Promise<void> {
   const presenter = new Presenter(call.kind, call.request, "list");
-  await sendText(call.reply, presenter.contentType, presenter.list(await pageOf(call)));
+  await sendText(call.reply, presenter.contentType, presenter.list(await readPage(call)));
 }
 
-export function pageOf(call: ReadCall): Promise<Page> {
-  return listPage(
-    call.registry.log,
-    call.registry.collection(call.kind),
-    selectionOf(call),
-    readOptionsOf(call),
-  );
+export function readPage(call: ReadCall): Promise<Page> {
+  const { registry, kind } = call;
+  return listPage(registry.log, registry.collection(kind), parseSelection(call), parseReadOptions(call));
 }
 
-export function selectionOf({ kind, target, parameters }: ReadCall): Selection {
+export function parseSelection({ kind, target, parameters }: ReadCall): Selection {
   const [labels, fields] = [parameters.get("labelSelector") ?? "", parameters.get("fieldSelector") ?? ""];
   return new Selection(target.namespace, labels, fields, kind.selectableFields);
 }
 
-export function readOptionsOf({ parameters }: ReadCall): WatchOptions & { timeoutSeconds?: number } {
+export function parseReadOptions({ parameters }: ReadCall): WatchOptions & { timeoutSeconds?: number } {
   return {
     timeoutSeconds: integerParameter(parameters, "timeoutSeconds"),
     resourceVersion: parameters.get("resourceVersion") ?? undefined,

@@ -13,8 +13,8 @@ import { ask, create, patch, remove, removeCollection, update } from "./writes.t
 
 type Handlers = Record<string, (call: never) => Promise<void>>;
 
-/** The verbs of each sort of resource. Discovery and OpenAPI are made from these tables too. */
-export const handlersBySort: Record<Kind["resourceType"], Handlers> = {
+/** These tables give each resource type its verbs, here and in discovery and OpenAPI. */
+export const handlersByResourceType: Record<Kind["resourceType"], Handlers> = {
   stored: { create, delete: remove, deletecollection: removeCollection, get, list, patch, update, watch },
   view: { get, list, watch },
   query: { create: ask },
@@ -25,7 +25,7 @@ export const statusHandlers: Handlers = { get, patch, update };
 export const unknownPath = (): ApiError =>
   new ApiError("NotFound", "the server could not find the requested resource");
 
-/** Gives the function that finds what a request is about. */
+/** Returns the function that finds the kind and subresource of a request. */
 export function servedFinder({ groups }: Registry): (info: RequestInfo) => Request["served"] {
   const byPath = new Map<string, Request["served"]>();
   const add = (kind: Kind, subresource: string): void =>
@@ -42,8 +42,8 @@ export function servedFinder({ groups }: Registry): (info: RequestInfo) => Reque
 export function resourceRoutes(app: App, registry: Registry, authorizer: Authorizer, traffic: Traffic): void {
   const subresources = registry.groups.flatMap((group) => group.subresources);
 
-  function handlersOf(kind: Kind, name: string | undefined): Handlers {
-    if (name === undefined) return handlersBySort[kind.resourceType];
+  function findHandlers(kind: Kind, name: string | undefined): Handlers {
+    if (name === undefined) return handlersByResourceType[kind.resourceType];
     const subresource = subresources.find((other) => other.of === kind && other.name === name);
     return subresource ? { get: (call: Call) => readSubresource(call, subresource) } : statusHandlers;
   }
@@ -59,39 +59,24 @@ export function resourceRoutes(app: App, registry: Registry, authorizer: Authori
     if (/%|^\.\.?$/.test(name))
       throw badRequest(`the name ${JSON.stringify(name)} may not be . or .., or contain %`);
 
-    const handlers = handlersOf(kind, resource.subresource);
+    const handlers = findHandlers(kind, resource.subresource);
     const fitsPath =
       verb === "create" ? !name : isCollectionRead || verb === "deletecollection" || name !== "";
     const fitsScope = isCollectionRead || !kind.namespaced || namespace !== "";
-    if (!Object.hasOwn(handlers, verb) || !fitsPath || !fitsScope) throw refusal(kind, resource);
+    if (!Object.hasOwn(handlers, verb) || !fitsPath || !fitsScope) throw unsupportedVerb(kind, resource);
     const authorize = (access: Access): Promise<void> => authorizer.authorize(request.user, access);
-    const call: Call = {
-      request,
-      reply,
-      kind,
-      target: { namespace, name },
-      parameters,
-      registry,
-      traffic,
-      authorize,
-    };
+    const target = { namespace, name };
+    const call: Call = { request, reply, kind, target, parameters, registry, traffic, authorize };
     await handlers[verb]?.(call as never);
   });
 }
 
-function refusal(kind: Kind, { verb, name = "" }: ResourceRequest): ApiError {
+function unsupportedVerb(kind: Kind, { verb, name = "" }: ResourceRequest): ApiError {
   if (kind.resourceType === "query" && verb === "get") return notFound(kind, name);
-  if (kind.resourceType === "query" && verb === "list") {
-    return new ApiError(
-      "NotFound",
-      `${resourceName(kind)} are not kept: create one, and read the answer in its status`,
-    );
-  }
+  const what = resourceName(kind);
+  if (kind.resourceType === "query" && verb === "list")
+    return new ApiError("NotFound", `${what} are not kept: create one, and read the answer in its status`);
   const hint = kind.resourceType === "view" ? `: they are computed from ${kind.source.plural}` : "";
   const details = { group: kind.group, kind: kind.plural };
-  return new ApiError(
-    "MethodNotAllowed",
-    `${verb} is not supported on this URL of ${resourceName(kind)}${hint}`,
-    details,
-  );
+  return new ApiError("MethodNotAllowed", `${verb} is not supported on this URL of ${what}${hint}`, details);
 }

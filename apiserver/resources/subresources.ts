@@ -46,7 +46,7 @@ async function sendDownload(reply: Reply, download: Download): Promise<void> {
   }
 }
 
-/** One byte range. Several, or a malformed one, are ignored as HTTP allows: the reply is then whole. */
+/** Parses one byte range. Several ranges, or a malformed one, get the whole reply, as HTTP allows. */
 function parseRange(header: string | undefined, size: number): { start: number; end: number } | undefined {
   const [, first, last] = /^bytes=(\d*)-(\d*)$/.exec(header?.trim() ?? "") ?? [];
   if (size === 0 || (!first && !last)) return undefined;

@@ -1,11 +1,11 @@
 import { toApiError } from "../../registry/generic/errors.ts";
 import type { ObjectEvent } from "../../registry/generic/reads/collection.ts";
 import { Watch } from "../../registry/generic/reads/watch.ts";
-import { watchEventsOf } from "../metrics.ts";
+import { watchEventCounter } from "../metrics.ts";
 import { sendStream } from "../responses.ts";
 import { isClosed, onClose } from "../traffic.ts";
 import { Presenter } from "./presenter.ts";
-import { type ReadCall, readOptionsOf, selectionOf } from "./reads.ts";
+import { parseReadOptions, parseSelection, type ReadCall } from "./reads.ts";
 
 const bookmarkIntervalMs = 60_000;
 const maxTimeoutSeconds = 24 * 3600;
@@ -13,10 +13,10 @@ const maxTimeoutSeconds = 24 * 3600;
 export async function watch(call: ReadCall): Promise<void> {
   const { request, reply, kind, registry, traffic } = call;
   const presenter = new Presenter(kind, request, "watch");
-  const { timeoutSeconds: asked = 0, ...options } = readOptionsOf(call);
+  const { timeoutSeconds: asked = 0, ...options } = parseReadOptions(call);
   // The default is spread over half an hour, so that clients which came together do not return together.
   const timeoutSeconds = asked > 0 ? Math.min(asked, maxTimeoutSeconds) : 1800 * (1 + Math.random());
-  const changes = new Watch(registry.log, registry.collection(kind), selectionOf(call), options);
+  const changes = new Watch(registry.log, registry.collection(kind), parseSelection(call), options);
 
   const end = (): void => changes.end();
   const timeout = setTimeout(end, timeoutSeconds * 1000);
@@ -25,7 +25,7 @@ export async function watch(call: ReadCall): Promise<void> {
   onClose(reply, end);
   if (isClosed(reply)) end();
   try {
-    const lines = linesOf(changes, presenter, watchEventsOf(kind));
+    const lines = encodeEvents(changes, presenter, watchEventCounter(kind));
     await sendStream(reply.header("content-type", "application/json"), lines, false);
   } finally {
     clearTimeout(timeout);
@@ -45,7 +45,7 @@ function sharedLine({ type, item }: ObjectEvent): Buffer {
   return latest.bytes;
 }
 
-async function* linesOf(
+async function* encodeEvents(
   changes: Watch,
   presenter: Presenter,
   sent: { count: number },

@@ -1,4 +1,4 @@
-// The body and the parameters of a write.
+// This module parses the body and the parameters of a write.
 
 import { isJsonObject } from "../../lib/json/object.ts";
 import { decodeText } from "../../lib/text/decode.ts";
@@ -16,7 +16,7 @@ import { type Body, parseJsonBody, parseYamlBody } from "../../registry/generic/
 import type { WriteOptions } from "../../registry/generic/writes/store.ts";
 import { parseMediaType } from "../negotiation.ts";
 import { booleanParameter, integerParameter } from "../request-info.ts";
-import { warningsOf } from "../responses.ts";
+import { collectWarnings } from "../responses.ts";
 import type { Call } from "./call.ts";
 
 export const objectMediaTypes = ["application/json", "application/yaml"];
@@ -28,31 +28,35 @@ export const patchTypes = {
 } as const;
 
 const maxManagerLength = 128;
-/** As kube-apiserver allows a write: time for one webhook at its longest. */
+/** kube-apiserver allows a write this long, which covers one webhook at its slowest. */
 const admissionTimeoutMs = 34_000;
 
-export function mediaTypeOf<T extends string>({ request }: Call, accepted: readonly T[]): T {
+export function requireMediaType<T extends string>({ request }: Call, accepted: readonly T[]): T {
   const { type } = parseMediaType(request.headers["content-type"] || "application/json");
   if (accepted.includes(type as T)) return type as T;
   const message = `the body of the request was in an unknown format - accepted media types include: ${accepted.join(", ")}`;
   throw new ApiError("UnsupportedMediaType", message);
 }
 
-export function bodyOf(call: Call, accepted: readonly string[] = objectMediaTypes): Body {
-  const isYaml = mediaTypeOf(call, accepted).endsWith("yaml");
+export function parseBody(call: Call, accepted: readonly string[] = objectMediaTypes): Body {
+  const isYaml = requireMediaType(call, accepted).endsWith("yaml");
   const text = decodeText((call.request.body as Buffer | undefined) ?? Buffer.alloc(0));
   return isYaml ? parseYamlBody(text) : parseJsonBody(text);
 }
 
 type OptionsKind = "CreateOptions" | "UpdateOptions" | "PatchOptions" | "DeleteOptions";
 
-function callerOf({ request, reply }: Call): Required<Caller> {
-  return { user: request.user, deadline: performance.now() + admissionTimeoutMs, warn: warningsOf(reply) };
+function buildCaller({ request, reply }: Call): Caller {
+  return {
+    user: request.user,
+    deadline: performance.now() + admissionTimeoutMs,
+    warn: collectWarnings(reply),
+  };
 }
 
-export function writeOptionsOf(call: Call, kind: OptionsKind): WriteOptions {
+export function parseWriteOptions(call: Call, kind: OptionsKind): WriteOptions {
   const { request, parameters } = call;
-  const caller = callerOf(call);
+  const caller = buildCaller(call);
   const manager = parameters.get("fieldManager") ?? "";
   if (manager.length > maxManagerLength)
     throw invalidOptions(kind, tooLong("fieldManager", maxManagerLength));
@@ -78,7 +82,7 @@ export function writeOptionsOf(call: Call, kind: OptionsKind): WriteOptions {
   };
 }
 
-export function forceOf({ parameters }: Call, isApply: boolean): boolean {
+export function parseForce({ parameters }: Call, isApply: boolean): boolean {
   const force = booleanParameter(parameters, "force");
   if (isApply && !parameters.get("fieldManager")) {
     throw invalidOptions("PatchOptions", requiredValue("fieldManager", "is required for apply patch"));
@@ -89,13 +93,13 @@ export function forceOf({ parameters }: Call, isApply: boolean): boolean {
   return force ?? false;
 }
 
-/** From the body if there is one, else from the query. A dry run in either place counts. */
-export function deleteOptionsOf(call: Call): DeleteOptions {
+/** Reads the options from the body if there is one, and else from the query. A dry run in either place counts. */
+export function parseDeleteOptions(call: Call): DeleteOptions {
   const { parameters, request } = call;
-  // Checked, and then ignored: no kind has a grace period.
+  // No kind has a grace period, so the parameter is only checked.
   integerParameter(parameters, "gracePeriodSeconds");
   const given = (request.body as Buffer | undefined)?.length
-    ? bodyOf(call).value
+    ? parseBody(call).value
     : {
         propagationPolicy: parameters.get("propagationPolicy"),
         orphanDependents: booleanParameter(parameters, "orphanDependents"),
@@ -131,7 +135,7 @@ export function deleteOptionsOf(call: Call): DeleteOptions {
       resourceVersion: (resourceVersion ?? undefined) as string | undefined,
     },
     dryRun: isDryRun("DeleteOptions", [...parameters.getAll("dryRun"), ...[dryRun ?? []].flat()]),
-    caller: callerOf(call),
+    caller: buildCaller(call),
   };
 }
 

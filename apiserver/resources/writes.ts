@@ -9,76 +9,67 @@ import { sendText } from "../responses.ts";
 import { abortOnClose } from "../traffic.ts";
 import type { Call } from "./call.ts";
 import { Presenter } from "./presenter.ts";
-import { pageOf } from "./reads.ts";
+import { readPage } from "./reads.ts";
 import {
-  bodyOf,
-  deleteOptionsOf,
-  forceOf,
-  mediaTypeOf,
+  parseBody,
+  parseDeleteOptions,
+  parseForce,
+  parseWriteOptions,
   patchTypes,
-  writeOptionsOf,
+  requireMediaType,
 } from "./write-options.ts";
 
 type WriteCall = Call<StoredKind>;
+type Respond = (item: StoredItem, code?: number, dryRun?: boolean) => Promise<void>;
 
 /** Negotiates before anything is written, so that a 406 leaves no trace. */
-function responderOf({
-  kind,
-  request,
-  reply,
-}: WriteCall): (item: StoredItem, code?: number, dryRun?: boolean) => Promise<void> {
+function prepareResponse({ kind, request, reply }: WriteCall): Respond {
   const presenter = new Presenter(kind, request, "object");
   return (item, code = 200, dryRun) => {
-    const { name, entry } = item;
-    auditRequest(request, {
-      code,
-      name,
-      dryRun,
-      resourceVersion: entry.revision ? String(entry.revision) : undefined,
-    });
+    const resourceVersion = item.entry.revision ? String(item.entry.revision) : undefined;
+    auditRequest(request, { code, name: item.name, dryRun, resourceVersion });
     return sendText(reply.code(code), presenter.contentType, presenter.object(item));
   };
 }
 
 export async function create(call: WriteCall): Promise<void> {
-  const respond = responderOf(call);
+  const respond = prepareResponse(call);
   const store = call.registry.store(call.kind);
-  const body = bodyOf(call);
+  const body = parseBody(call);
   const name = valueAt(body.value, "metadata.name");
   if (typeof name === "string") call.request.sentName = name;
-  await respond(await store.create(call.target.namespace, body, writeOptionsOf(call, "CreateOptions")), 201);
+  await respond(
+    await store.create(call.target.namespace, body, parseWriteOptions(call, "CreateOptions")),
+    201,
+  );
 }
 
 export async function update(call: WriteCall): Promise<void> {
-  const respond = responderOf(call);
-  await respond(
-    await call.registry
-      .store(call.kind)
-      .update(call.target, bodyOf(call), writeOptionsOf(call, "UpdateOptions")),
-  );
+  const respond = prepareResponse(call);
+  const store = call.registry.store(call.kind);
+  await respond(await store.update(call.target, parseBody(call), parseWriteOptions(call, "UpdateOptions")));
 }
 
 export async function patch(call: WriteCall): Promise<void> {
   const { kind, target, registry } = call;
-  const respond = responderOf(call);
-  const mediaType = mediaTypeOf(call, Object.keys(patchTypes) as (keyof typeof patchTypes)[]);
+  const respond = prepareResponse(call);
+  const mediaType = requireMediaType(call, Object.keys(patchTypes) as (keyof typeof patchTypes)[]);
   const type = patchTypes[mediaType];
-  const force = forceOf(call, type === "apply");
-  const options = writeOptionsOf(call, "PatchOptions");
-  const body = bodyOf(call, [mediaType]);
-  if (type !== "apply") return respond(await registry.store(kind).patch(target, type, body, options));
+  const force = parseForce(call, type === "apply");
+  const options = parseWriteOptions(call, "PatchOptions");
+  const body = parseBody(call, [mediaType]);
+  const store = registry.store(kind);
+  if (type !== "apply") return respond(await store.patch(target, type, body, options));
   const authorizeCreate = (): Promise<void> =>
     call.authorize({ verb: "create", group: kind.group, resource: kind.plural, ...target });
-  const { item, isCreated } = await registry
-    .store(kind)
-    .apply(target, body, { ...options, force, authorizeCreate });
+  const { item, isCreated } = await store.apply(target, body, { ...options, force, authorizeCreate });
   await respond(item, isCreated ? 201 : 200);
 }
 
 export async function remove(call: WriteCall): Promise<void> {
   const { kind, target, registry, request, reply } = call;
-  const respond = responderOf(call);
-  const options = deleteOptionsOf(call);
+  const respond = prepareResponse(call);
+  const options = parseDeleteOptions(call);
   const { item, isGone } = await registry.store(kind).delete(target, options);
   if (!isGone) return respond(item, 200, options.dryRun);
   auditRequest(request, { code: 200, dryRun: options.dryRun });
@@ -89,8 +80,8 @@ export async function remove(call: WriteCall): Promise<void> {
 
 export async function removeCollection(call: WriteCall): Promise<void> {
   const presenter = new Presenter(call.kind, call.request, "list");
-  const options = deleteOptionsOf(call);
-  const page = await pageOf(call);
+  const options = parseDeleteOptions(call);
+  const page = await readPage(call);
   await call.registry.store(call.kind).deleteAll(
     page.items.map((item) => item.object),
     options,
@@ -103,7 +94,7 @@ export async function ask(call: Call<QueryKind>): Promise<void> {
   const { kind, target, registry, request, reply, authorize } = call;
   const { contentType } = negotiate(request.headers.accept, "plain");
   const signal = abortOnClose(reply);
-  const options = { ...writeOptionsOf(call, "CreateOptions"), authorize, log: registry.log, signal };
-  const answer = await answerQuery(kind, target.namespace, bodyOf(call), options);
+  const options = { ...parseWriteOptions(call, "CreateOptions"), authorize, log: registry.log, signal };
+  const answer = await answerQuery(kind, target.namespace, parseBody(call), options);
   await sendText(reply.code(201), contentType, answer);
 }

@@ -1,4 +1,4 @@
-// The ways in which one field can be wrong, worded as Kubernetes words them.
+// A cause says what is wrong with one field, in the words that Kubernetes uses.
 
 import { messageOf } from "../../lib/errors/message.ts";
 import { shorten } from "../../lib/text/shorten.ts";
@@ -69,9 +69,9 @@ export function exactlyOneOf<T extends object>(
 export function problemCauses(
   field: string,
   value: string | undefined,
-  problemOf: (value: string) => string | undefined,
+  findProblem: (value: string) => string | undefined,
 ): Cause[] {
-  const problem = value === undefined ? undefined : problemOf(value);
+  const problem = value === undefined ? undefined : findProblem(value);
   return problem ? [invalidValue(field, value, problem)] : [];
 }
 

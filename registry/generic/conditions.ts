@@ -43,7 +43,7 @@ export function conditionsField(description: string): TArray<typeof condition> {
   return keyedList(description, condition, ["type"]);
 }
 
-/** The status of a kind that a controller looks after: its own fields, all optional, and the common ones. */
+/** Builds the status of a reconciled kind from its own fields, all optional, and the common ones. */
 export function reconciledStatus<P extends TProperties>(
   conditionsDescription: string,
   properties: P,
@@ -64,7 +64,7 @@ export function findCondition(status: ReconciledStatus | undefined, type: string
   return status?.conditions?.find((other) => other.type === type);
 }
 
-/** Dates the states: one keeps the time of the earlier condition that had its type and status. */
+/** Turns states into conditions. A condition keeps its earlier time while its status stays the same. */
 export function toConditions(
   states: ConditionState[],
   earlier: ReconciledStatus,

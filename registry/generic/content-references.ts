@@ -2,7 +2,7 @@ import type { LogReader } from "../../storage/log.ts";
 import type { StoredKind } from "./kind.ts";
 import { keyPrefix, StoredItem } from "./reads/item.ts";
 
-/** The digests that objects publish now, or, with "retained", at any revision that history still holds. */
+/** Returns the digests that objects publish now, or, with "retained", at any revision that history still holds. */
 export function referencedContent(
   log: LogReader,
   kinds: readonly StoredKind[],

@@ -28,7 +28,7 @@ export interface Status {
   code?: number;
 }
 
-/** What an error needs to know of a kind. */
+/** An error needs only these names of a kind. */
 export interface Named {
   group: string;
   kind: string;
@@ -56,23 +56,14 @@ const codes = {
 
 export type Reason = keyof typeof codes;
 
-/** A failure that a client sees as a Kubernetes Status. */
+/** A client sees an ApiError as a Kubernetes Status. */
 export class ApiError extends Error {
   readonly status: Status & { code: number };
 
   constructor(reason: Reason, message: string, details?: StatusDetails) {
     super(message);
-    const code = codes[reason];
-    this.status = {
-      kind: "Status",
-      apiVersion: "v1",
-      metadata: {},
-      status: "Failure",
-      message,
-      reason,
-      details,
-      code,
-    };
+    const failure = { message, reason, details, code: codes[reason] };
+    this.status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Failure", ...failure };
   }
 }
 
@@ -91,7 +82,7 @@ export function toApiError(error: unknown): ApiError {
     return new ApiError("Expired", `too old resource version: ${error.message}`);
   if (error instanceof ContentLostError) return unavailable(`${error.message}; it is being loaded again`);
   if (error instanceof UnavailableError) return unavailable(error.message);
-  // Without Retry-After, which would make clients repeat the write by themselves.
+  // This error has no Retry-After, which would make clients repeat the write by themselves.
   if (error instanceof InDoubtError) return new ApiError("Timeout", error.message);
   return new ApiError("InternalError", `Internal error occurred: ${messageOf(error)}`);
 }
@@ -135,7 +126,7 @@ export function invalid({ kind, group }: Omit<Named, "plural">, name: string, al
   return new ApiError("Invalid", message, { name, group, kind, causes });
 }
 
-/** A refusal of request parameters, such as ListOptions. */
+/** Builds the refusal of request parameters, such as ListOptions. */
 export function invalidOptions(kind: string, ...causes: Cause[]): ApiError {
   return invalid({ kind, group: "meta.k8s.io" }, "", causes);
 }

@@ -1,10 +1,9 @@
-// How a kind is declared. Everything else (validation, OpenAPI, discovery, tables) derives from this.
+// A kind is declared once. Validation, OpenAPI, discovery and tables all derive from its declaration.
 import type { Readable } from "node:stream";
 import type { TObject, TProperties, TSchema } from "typebox";
 import type { LogReader } from "../../storage/log.ts";
 import type { Cause } from "./errors.ts";
 import { type KubeObject, objectMeta } from "./object-meta.ts";
-import type { Reader } from "./reads/snapshot.ts";
 import { object, optional, type Schema, type Static, text } from "./schema/fields.ts";
 
 export const apiVersionName = "v1alpha1";
@@ -12,15 +11,15 @@ export const apiVersionName = "v1alpha1";
 export interface Column<T> {
   name: string;
   description: string;
-  /** `string` unless given. A `date` is shown as an age. */
+  /** The type is `string` unless given. A `date` is shown as an age. */
   type?: "integer" | "date";
-  /** Shown only with `-o wide`. */
+  /** A wide column is shown only with `-o wide`. */
   wide?: boolean;
   value(this: void, object: T): string | number | undefined;
 }
 
 interface Names {
-  /** In full, such as `catalog.chandler.dev`. */
+  /** The group is given in full, such as `catalog.chandler.dev`. */
   group: string;
   kind: string;
   plural: string;
@@ -29,21 +28,21 @@ interface Names {
   description: string;
 }
 
-/** The names and schema of something that the API returns. */
+/** A Shape holds the names and schema of something that the API returns. */
 export interface Shape extends Pick<Names, "group" | "kind"> {
   apiVersion: string;
   schema: Schema;
 }
 
 interface Listable<T> {
-  /** The columns after Name. */
+  /** These columns follow Name. */
   columns: Column<T>[];
-  /** Dotted paths that field selectors may use, beside metadata.name and metadata.namespace. */
+  /** Field selectors may use these dotted paths, beside metadata.name and metadata.namespace. */
   selectableFields?: string[];
 }
 
 interface Rules<T> {
-  /** What the schema cannot say. Runs on objects that passed the schema; `old` is absent on create. */
+  /** Checks what the schema cannot, on objects that passed the schema. `old` is absent on create. */
   validate?(object: T, old?: T): Cause[];
 }
 
@@ -52,17 +51,25 @@ interface StoredRules<T> extends Listable<T>, Rules<T> {
   prepare?(object: T): void;
   /** Adjusts an object in place, as a delete leaves it waiting for its finalizers. */
   prepareDelete?(object: T): void;
-  /** The digests in the content store that the object keeps alive. */
+  /** Returns the digests in the content store that the object keeps alive. */
   content?(object: T): (string | undefined)[];
 }
 
-/** One object of a view, known by name and labels before its content is computed. */
+/** Reads stored objects, which are shared: copy one before changing it. */
+export interface Reader {
+  /** `namespace` is "" for cluster-scoped kinds. */
+  get<T extends KubeObject>(kind: StoredKind<T>, namespace: string, name: string): T | undefined;
+  /** Lists every namespace, unless one is given. */
+  list<T extends KubeObject>(kind: StoredKind<T>, namespace?: string): T[];
+}
+
+/** A Row is one object of a view, known by name and labels before its content is computed. */
 export interface Row {
   name: string;
   labels?: Record<string, string>;
-  /** Holds the selectable fields, at their paths. */
+  /** This object holds the selectable fields, at their paths. */
   fields?: object;
-  /** The top-level fields other than apiVersion, kind and metadata, as a JSON object with at least one member. */
+  /** Returns the fields other than apiVersion, kind and metadata, as a JSON object with at least one member. */
   body(): string | Promise<string>;
 }
 
@@ -75,21 +82,21 @@ interface ViewRules<T, S extends KubeObject> extends Listable<T> {
   /** Each object of this kind yields rows, in its own namespace. */
   source: StoredKind<S>;
   /**
-   * For views with many rows per source: the selectable fields that spell the leading parts of a row's
-   * name, the source's name first. Without it, a source has at most one row, named as itself.
+   * In a view with many rows per source, these selectable fields spell the leading parts of a row's name,
+   * the source's name first. Without them, a source has at most one row, named as itself.
    */
   nameFields?: string[];
-  /** Sorted by name. It may use `reader` only before its first await, and the same array means no change. */
+  /** Returns rows sorted by name; the same array means no change. `reader` is valid until the first await. */
   rows(source: S, reader: Reader): readonly Row[] | Promise<readonly Row[]>;
-  /** The other kinds that `rows` reads, and which sources a given object of them bears on. */
+  /** Inputs are the other kinds that `rows` reads. `bearsOn` tells which sources one of their objects affects. */
   inputs?: { kind: StoredKind; bearsOn(this: void, input: KubeObject, source: S): boolean }[];
-  /** Why a read must be refused for now, where no rows would be a wrong answer. `isNamed`: it asks for this source alone. */
+  /** Says why a read is refused, where no rows would be a wrong answer. A named read asks for this source alone. */
   outage?(source: S, isNamed: boolean): string | undefined;
-  /** The table of an object that was asked for by name. */
+  /** Builds the table of an object that was asked for by name. */
   detailTable?(object: T): DetailTable;
 }
 
-/** A permission that a request needs. */
+/** An Access is a permission that a request needs. */
 export interface Access {
   verb: string;
   group: string;
@@ -99,7 +106,7 @@ export interface Access {
   name?: string;
 }
 
-/** One text, in parts that need not be joined. Bytes are UTF-8. */
+/** Pieces are the parts of one text, which need not be joined. Bytes are UTF-8. */
 export type Pieces = readonly (string | Buffer)[];
 
 export interface QueryContext {
@@ -110,7 +117,7 @@ export interface QueryContext {
 }
 
 interface QueryRules<T> extends Rules<T> {
-  /** What the asker must be allowed to read, beside creating the query. */
+  /** Returns what the asker must be allowed to read, beside creating the query. */
   requires(query: T): Access[];
   /** Computes the status as JSON, whole or in pieces. */
   answer(query: T, context: QueryContext): Promise<string | Pieces>;
@@ -133,25 +140,25 @@ export interface QueryKind<T = KubeObject> extends Names, Shape, QueryRules<T> {
 
 export type Kind = StoredKind | ViewKind | QueryKind;
 
-/** Bytes that are not a Kubernetes object. */
+/** A Download is a reply that is not a Kubernetes object. */
 export interface Download {
   contentType: string;
   size: number;
   modified?: Date;
-  /** The bytes from `start` up to, but without, `end`. */
+  /** Streams the bytes from `start` up to, but without, `end`. */
   open(start: number, end: number): Promise<Readable>;
 }
 
-/** A read-only subresource. */
+/** A declared subresource is read-only. */
 export interface Subresource {
   of: Kind;
   name: string;
   description: string;
-  /** Query parameters, each with its description. */
+  /** Each query parameter maps to its description. */
   parameters?: Record<string, string>;
-  /** The Kubernetes kind that `read` returns as JSON, or else the media type of its download. */
+  /** `read` returns JSON of this Kubernetes kind, or a download of this media type. */
   returns: Shape | string;
-  /** A second URL outside /apis, where `:name` stands for the object's name. */
+  /** The subresource is also served at this path outside /apis, where `:name` stands for the object's name. */
   directPath?: string;
   read(
     target: { namespace: string; name: string },
@@ -160,7 +167,6 @@ export interface Subresource {
   ): Promise<string | Download>;
 }
 
-/** What one API group serves. */
 export interface Group {
   name: string;
   kinds: Kind[];
@@ -170,26 +176,20 @@ export interface Group {
 type Envelope<P extends TProperties> = Pick<KubeObject, "apiVersion" | "kind" | "metadata"> &
   Static<TObject<P>>;
 
-/** The type of a kind's objects. */
 export type ObjectOf<K> = K extends StoredKind<infer T> ? T : never;
 
 export function buildShape(
-  names: Pick<Names, "group" | "kind" | "description">,
+  { group, kind, description }: Pick<Names, "group" | "kind" | "description">,
   properties: Record<string, TSchema>,
 ): Shape {
-  const apiVersion = `${names.group}/${apiVersionName}`;
-  const schema = object(names.description, {
+  const apiVersion = `${group}/${apiVersionName}`;
+  const schema = object(description, {
     apiVersion: optional(text(`Always ${apiVersion}.`)),
-    kind: optional(text(`Always ${names.kind}.`)),
+    kind: optional(text(`Always ${kind}.`)),
     metadata: optional(objectMeta),
     ...properties,
   });
-  return {
-    group: names.group,
-    kind: names.kind,
-    apiVersion,
-    schema: JSON.parse(JSON.stringify(schema)) as Schema,
-  };
+  return { group, kind, apiVersion, schema: JSON.parse(JSON.stringify(schema)) as Schema };
 }
 
 export function storedKind<P extends TProperties>(

@@ -1,4 +1,4 @@
-// Kubernetes' rules for names. Each check returns what is wrong, or undefined.
+// These checks hold names to Kubernetes' rules. Each returns what is wrong, or undefined.
 const label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const labelPattern = new RegExp(`^${label}$`);
 const subdomainPattern = new RegExp(`^${label}(\\.${label})*$`);
@@ -15,7 +15,7 @@ export function dnsSubdomainProblem(text: string): string | undefined {
   return "must be a lowercase RFC 1123 subdomain: at most 253 of a-z, 0-9, '-' and '.', starting and ending with a letter or digit";
 }
 
-/** For label and annotation keys, and finalizers. */
+/** Checks the key of a label or annotation, or a finalizer. */
 export function qualifiedNameProblem(text: string): string | undefined {
   const slash = text.indexOf("/");
   const prefixProblem = slash >= 0 && dnsSubdomainProblem(text.slice(0, slash));

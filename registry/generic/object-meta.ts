@@ -84,7 +84,7 @@ export interface KubeObject {
 
 let clock = { second: 0, text: "" };
 
-/** The time as Kubernetes writes it: UTC, in whole seconds. */
+/** Returns the time as Kubernetes writes it: UTC, in whole seconds. */
 export function now(): string {
   const second = Math.floor(Date.now() / 1000);
   if (second !== clock.second)
@@ -92,12 +92,8 @@ export function now(): string {
   return clock.text;
 }
 
-export function ownerReferenceTo({
-  apiVersion,
-  kind,
-  metadata: { name, uid = "" },
-}: KubeObject): OwnerReference {
-  return { apiVersion, kind, name, uid, blockOwnerDeletion: true };
+export function ownerReferenceTo({ apiVersion, kind, metadata }: KubeObject): OwnerReference {
+  return { apiVersion, kind, name: metadata.name, uid: metadata.uid ?? "", blockOwnerDeletion: true };
 }
 
 export function controllerReference(owner: KubeObject): OwnerReference {

@@ -9,7 +9,7 @@ export interface QueryOptions extends DecodeOptions, Pick<QueryContext, "log" | 
   authorize(access: Access): Promise<void>;
 }
 
-/** The query with its answer in `status`, as JSON. Nothing is kept. */
+/** Returns the query with its answer in `status`, as JSON. Nothing is kept. */
 export async function answerQuery(
   kind: QueryKind,
   namespace: string,

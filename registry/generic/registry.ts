@@ -3,11 +3,11 @@ import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import type { Change, Log } from "../../storage/log.ts";
 import { audit } from "../observability/audit.ts";
 import { hasReason } from "./errors.ts";
-import type { Group, Kind, StoredKind, ViewKind } from "./kind.ts";
+import type { Group, Kind, Reader, StoredKind, ViewKind } from "./kind.ts";
 import type { KubeObject, ObjectMeta } from "./object-meta.ts";
 import type { Collection } from "./reads/collection.ts";
 import { keyPrefix, keyPrefixOf, StoredItem } from "./reads/item.ts";
-import { type Reader, Snapshot } from "./reads/snapshot.ts";
+import { Snapshot } from "./reads/snapshot.ts";
 import { StoredCollection } from "./reads/stored-collection.ts";
 import { ViewCollection } from "./reads/view-collection.ts";
 import { recordVersion, versionKey } from "./version-record.ts";
@@ -18,25 +18,25 @@ import { Store, type WriteOptions } from "./writes/store.ts";
 export interface RegistryOptions {
   log: Log;
   groups: Group[];
-  /** Chandler's version. Views are a function of it, so their history does not reach across a change. */
+  /** Views are a function of Chandler's version, so their history does not reach across a change of it. */
   version: string;
   admit?: Admission;
-  /** Gets an audit line for each change that controllers make, other than to status and finalizers. */
+  /** The logger gets an audit line for each change that controllers make, other than to status and finalizers. */
   logger?: Logger;
 }
 
 const ownWrites: WriteOptions = { writer: { manager: "chandler" }, fieldValidation: "Strict", caller: {} };
-/** Without a caller: a webhook that is down must not keep Chandler from saying so. */
+/** Status writes have no caller, since a webhook that is down must not keep Chandler from saying so. */
 const ownStatusWrites: WriteOptions = {
   writer: { manager: "chandler", subresource: "status" },
   fieldValidation: "Strict",
 };
 
-/** The served kinds on one log: what the API server reads and writes through, and controllers too. */
+/** The API server and the controllers read and write the served kinds of one log through a Registry. */
 export class Registry implements Reader {
   readonly log: Log;
   readonly groups: readonly Group[];
-  /** The same kinds on another handle of the same log, such as one that fences a leader's writes. */
+  /** Returns the same kinds on another handle of the same log, such as one that fences a leader's writes. */
   readonly on: (log: Log) => Registry;
   readonly #logger: Logger | undefined;
   readonly #stores = new Map<Kind, Store>();
@@ -46,7 +46,7 @@ export class Registry implements Reader {
     const { log, version } = options;
     if (log.get(versionKey)?.value !== version) await recordVersion(log, version);
     log.subscribe((changes) => {
-      // Once the other listeners, and the watchers that keep up, have read it.
+      // The delay lets other listeners, and watchers that keep up, read the old object first.
       setImmediate(() => {
         for (const { previous } of changes) if (previous) StoredItem.release(previous);
       });
@@ -73,11 +73,11 @@ export class Registry implements Reader {
   }
 
   collection(kind: StoredKind | ViewKind): Collection {
-    return served(this.#collections, kind);
+    return requireServed(this.#collections, kind);
   }
 
   store(kind: StoredKind): Store {
-    return served(this.#stores, kind);
+    return requireServed(this.#stores, kind);
   }
 
   get<T extends KubeObject>(kind: StoredKind<T>, namespace: string, name: string): T | undefined {
@@ -88,24 +88,21 @@ export class Registry implements Reader {
     return new Snapshot(this.log).list(kind, namespace);
   }
 
-  /** Calls the listener for each later change of the kind. Returns the function that ends this. */
+  /** Calls the listener for each later change of the kind. Returns the function that unsubscribes it. */
   onChange<T extends KubeObject>(
     kind: StoredKind<T>,
     listener: (current: T | undefined, previous: T | undefined) => void,
   ): () => void {
     const prefix = keyPrefix(kind);
     return this.log.subscribe((changes) => {
-      for (const { current, previous } of byKeyPrefix(changes).get(prefix) ?? [])
+      for (const { current, previous } of groupByKeyPrefix(changes).get(prefix) ?? [])
         listener(current && StoredItem.of<T>(current).object, previous && StoredItem.of<T>(previous).object);
     });
   }
 
   async create(kind: StoredKind, object: KubeObject): Promise<void> {
-    const item = await this.store(kind).create(
-      object.metadata.namespace ?? "",
-      { value: cloneJson(object), duplicates: [] },
-      ownWrites,
-    );
+    const { namespace } = targetOf(object.metadata);
+    const item = await this.store(kind).create(namespace, { value: cloneJson(object) }, ownWrites);
     this.#audit("create", kind, item);
   }
 
@@ -113,11 +110,8 @@ export class Registry implements Reader {
   async apply(kind: StoredKind, object: KubeObject): Promise<void> {
     const options = { ...ownWrites, force: true, authorizeCreate: async () => {} };
     const before = this.log.revision;
-    const { item, isCreated } = await this.store(kind).apply(
-      targetOf(object.metadata),
-      { value: cloneJson(object), duplicates: [] },
-      options,
-    );
+    const body = { value: cloneJson(object) };
+    const { item, isCreated } = await this.store(kind).apply(targetOf(object.metadata), body, options);
     if (item.entry.revision > before) this.#audit(isCreated ? "create" : "patch", kind, item);
   }
 
@@ -139,7 +133,7 @@ export class Registry implements Reader {
         const caller = differsInFinalizersOnly(live, copy) ? undefined : ownWrites.caller;
         const item = await this.store(kind).update(
           target,
-          { value: cloneJson(copy), duplicates: [] },
+          { value: cloneJson(copy) },
           { ...ownWrites, caller },
         );
         if (caller && String(item.entry.revision) !== live.metadata.resourceVersion)
@@ -151,7 +145,7 @@ export class Registry implements Reader {
     }
   }
 
-  /** Stores what `change` makes of the newest status of `object`. It must leave its argument as it is. */
+  /** Stores what `change` makes of the newest status of `object`. `change` must leave its argument as it is. */
   modifyStatus<T extends KubeObject>(
     kind: StoredKind<T>,
     { metadata }: T,
@@ -160,19 +154,16 @@ export class Registry implements Reader {
     return this.store(kind).modifyStatus(targetOf(metadata), metadata.uid, change, ownStatusWrites);
   }
 
-  /** Deletes exactly this version of an object. False when it has changed or gone. */
+  /** Deletes exactly this version of an object. Returns false when the object has changed or gone. */
   async remove(
     kind: StoredKind,
     { metadata }: KubeObject,
     propagationPolicy?: DeleteOptions["propagationPolicy"],
   ): Promise<boolean> {
     const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
+    const options = { preconditions, propagationPolicy, caller: ownWrites.caller };
     try {
-      const { item } = await this.store(kind).delete(targetOf(metadata), {
-        preconditions,
-        propagationPolicy,
-        caller: ownWrites.caller,
-      });
+      const { item } = await this.store(kind).delete(targetOf(metadata), options);
       this.#audit("delete", kind, item);
       return true;
     } catch (error) {
@@ -182,31 +173,24 @@ export class Registry implements Reader {
   }
 
   #audit(verb: string, { group, plural }: StoredKind, { namespace, name, entry }: StoredItem): void {
-    if (!this.#logger) return;
     const resourceVersion = verb === "delete" ? undefined : String(entry.revision);
-    audit(this.#logger, {
-      verb,
-      group,
-      resource: plural,
-      namespace: namespace || undefined,
-      name,
-      resourceVersion,
-    });
+    const subject = { group, resource: plural, namespace: namespace || undefined, name };
+    if (this.#logger) audit(this.#logger, { verb, ...subject, resourceVersion });
   }
 }
 
-const sortedBatches = new WeakMap<readonly Change[], Map<string, Change[]>>();
+const groupedBatches = new WeakMap<readonly Change[], Map<string, Change[]>>();
 
-/** Sorted once for the dozens of listeners that each want one kind. */
-function byKeyPrefix(changes: readonly Change[]): Map<string, Change[]> {
-  let sorted = sortedBatches.get(changes);
-  if (sorted) return sorted;
-  sortedBatches.set(changes, (sorted = new Map()));
+/** Groups a batch once, for the dozens of listeners that each want one kind. */
+function groupByKeyPrefix(changes: readonly Change[]): Map<string, Change[]> {
+  let grouped = groupedBatches.get(changes);
+  if (grouped) return grouped;
+  groupedBatches.set(changes, (grouped = new Map()));
   for (const change of changes) {
     const prefix = keyPrefixOf(change.key);
-    if (!sorted.get(prefix)?.push(change)) sorted.set(prefix, [change]);
+    if (!grouped.get(prefix)?.push(change)) grouped.set(prefix, [change]);
   }
-  return sorted;
+  return grouped;
 }
 
 function targetOf({ namespace = "", name }: ObjectMeta): { namespace: string; name: string } {
@@ -217,7 +201,7 @@ function differsInFinalizersOnly(live: KubeObject, next: KubeObject): boolean {
   return jsonEqual(live, { ...next, metadata: { ...next.metadata, finalizers: live.metadata.finalizers } });
 }
 
-function served<T>(byKind: Map<Kind, T>, kind: Kind): T {
+function requireServed<T>(byKind: Map<Kind, T>, kind: Kind): T {
   const value = byKind.get(kind);
   if (!value) throw new Error(`${kind.kind} is not among the served kinds`);
   return value;

@@ -1,8 +1,8 @@
 import type { BaseLogger } from "pino";
 
-/** Who changed what, or tried to. It never holds an object's content, nor an error's message, which may quote it. */
+/** An entry says who changed what, or tried to. It holds no content, nor an error's message, which may quote some. */
 export interface AuditEntry {
-  /** Absent for Chandler's own controllers. */
+  /** Chandler's own controllers have no user. */
   user?: string;
   groups?: string[];
   verb: string;
@@ -12,12 +12,12 @@ export interface AuditEntry {
   namespace?: string;
   name?: string;
   resourceVersion?: string;
-  /** How many objects a deletecollection selected. */
+  /** A deletecollection selected this many objects. */
   count?: number;
   dryRun?: true;
   code?: number;
   reason?: string;
-  /** That of kube-apiserver's own audit event. */
+  /** kube-apiserver's own audit event has this ID. */
   auditID?: string;
 }
 

@@ -8,7 +8,7 @@ const durations = new Histogram({
   buckets: [0.05, 0.25, 1, 5, 30, 120, 600],
 });
 
-/** Gives what `contact` gives, and times it. A contact that `signal` called off says nothing of the source. */
+/** Times `contact` and returns its result. A contact that `signal` aborted says nothing of the source. */
 export async function observeFetch<T>(
   { kind }: Pick<StoredKind, "kind">,
   operation: "poll" | "load" | "push",

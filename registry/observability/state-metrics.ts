@@ -1,4 +1,4 @@
-// Metrics that are worked out when they are read, and so cost nothing in between.
+// These metrics are worked out when they are read, and so cost nothing in between.
 import { stat } from "node:fs/promises";
 import { Counter, Gauge, Registry as Metrics } from "prom-client";
 import type { ContentStore } from "../../storage/content-store.ts";
@@ -9,7 +9,7 @@ import type { KubeObject } from "../generic/object-meta.ts";
 import { keyPrefix } from "../generic/reads/item.ts";
 import type { Registry } from "../generic/registry.ts";
 
-/** What one server holds, and what its process uses. */
+/** Builds the metrics of what one server holds, and of what its process uses. */
 export function stateMetrics(registry: Registry, content: ContentStore, version: string): Metrics {
   const { log, storedKinds } = registry;
   const metrics = new Metrics();
@@ -43,7 +43,7 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
   });
   gauge("chandler_objects_not_ready", "Objects whose Ready is not True.", ["resource", "state"], (metric) => {
     for (const kind of storedKinds) {
-      const states = registry.list(kind).map(troubleOf);
+      const states = registry.list(kind).map(notReadyState);
       for (const state of ["reconciling", "stalled"])
         metric.set({ resource: resourceName(kind), state }, states.filter((other) => other === state).length);
     }
@@ -58,9 +58,9 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
     "chandler_storage_content_bytes",
     "Catalogs and graphs that objects or history refer to.",
     async () => {
-      const sizeOf = async (digest: string): Promise<number> => (await stat(content.pathOf(digest))).size;
+      const readSize = async (digest: string): Promise<number> => (await stat(content.pathOf(digest))).size;
       const digests = referencedContent(log, storedKinds, "retained");
-      return sum(await Promise.all(Array.from(digests, (digest) => sizeOf(digest).catch(() => 0))));
+      return sum(await Promise.all(Array.from(digests, (digest) => readSize(digest).catch(() => 0))));
     },
   );
 
@@ -81,7 +81,7 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
 }
 
 /** An object that is archived or suspended is in neither state. */
-function troubleOf({ status }: KubeObject): string | undefined {
+function notReadyState({ status }: KubeObject): string | undefined {
   const holds = (type: string): boolean =>
     findCondition(status as ReconciledStatus | undefined, type)?.status === "True";
   if (holds("Ready")) return undefined;

@@ -6,7 +6,7 @@ import { oddRequests } from "../support/odd-requests.ts";
 import { runSequence } from "../support/random-requests.ts";
 import { startTwin, twinKinds, twinNamespace } from "../support/twins.ts";
 
-// Chosen to reach the outcomes below, and clear of the corners in which docs/api.md says that the two differ.
+// These seeds reach the outcomes below, and stay clear of the corners in which docs/api.md says that the two differ.
 const seeds = [...Array.from({ length: 18 }, (_, index) => 300 + index), 327, 1019, 1024, 2004, 2005];
 const steps = 100;
 
@@ -28,7 +28,7 @@ const expectedOutcomes = [
     deleteAll: [200],
     get: [200, 404],
     list: [200],
-  }).flatMap(([sort, codes]) => codes.map((code) => `${sort} ${code}`)),
+  }).flatMap(([action, codes]) => codes.map((code) => `${action} ${code}`)),
   ...["Required", "Invalid", "TypeInvalid", "Forbidden"].map((reason) => `FieldValue${reason}`),
   ...["FieldManagerConflict", "warning", "pages", "ADDED", "MODIFIED", "DELETED"],
 ];

@@ -158,7 +158,7 @@ for (const [protocol, connect] of protocols) {
         return reply.status === status && reply;
       });
 
-    // More than the socket buffers hold, so that an unread list stays in flight.
+    // These objects are more than the socket buffers hold, so that an unread list stays in flight.
     for (let index = 0; index < 6; index++)
       await api.create(path, repository(`r${index}`, {}, "x".repeat(3e6)));
     const unread = [await client.open(path), await client.open(`${paths.discoveries}?watch=true`)];

@@ -122,7 +122,7 @@ t.test("watchers that stop reading are dropped, while another gets every event",
   const reader = await api.watch(paths.repositories);
   t.equal((await api.watch(path)).status, 429, "the stalled watchers hold their places");
 
-  // More than the socket buffers of both ends hold.
+  // These objects are more than the socket buffers of both ends hold.
   const names = Array.from({ length: 16 }, (_, index) => `r${index}`);
   for (const name of names) await api.create(paths.repositories, repository(name, {}, "x".repeat(2 ** 20)));
   await reader.until(({ object }) => object.metadata.name === names.at(-1));

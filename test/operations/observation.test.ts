@@ -1,4 +1,4 @@
-// Metrics, audit lines, logs and Events, on a standalone server.
+// These tests read the metrics, audit lines, logs and Events of a standalone server.
 import { once } from "node:events";
 import { PassThrough } from "node:stream";
 import { setImmediate as nextTurn } from "node:timers/promises";

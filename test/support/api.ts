@@ -1,4 +1,4 @@
-// A plain HTTP client for a Kubernetes API, which shows exactly what was sent back.
+// This plain HTTP client for a Kubernetes API shows exactly what was sent back.
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { Agent, request as httpsRequest } from "node:https";
@@ -16,7 +16,7 @@ export const JSON_PATCH = "application/json-patch+json";
 export const APPLY_PATCH = "application/apply-patch+yaml";
 export const TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io";
 
-/** {server, ca, cert, key} of a kubeconfig with one cluster and one user. */
+/** Returns {server, ca, cert, key} of a kubeconfig with one cluster and one user. */
 export function connectionOf(kubeconfig) {
   const [{ clusters, users }] = parseYamlDocuments(readFileSync(kubeconfig, "utf8"));
   const pem = (base64) => Buffer.from(base64, "base64").toString();
@@ -34,7 +34,7 @@ export const conditionOf = (object, type) =>
 export function apiClient({ server, token, ...tls }) {
   const agent = new Agent({ keepAlive: true, ...tls });
 
-  /** The response as a stream. `body` is sent as JSON unless it is text or bytes. */
+  /** Returns the response as a stream. `body` is sent as JSON unless it is text or bytes. */
   async function open(method, path, { body, type = "application/json", headers } = {}) {
     const payload =
       body === undefined || typeof body === "string" || body instanceof Buffer ? body : JSON.stringify(body);
@@ -50,7 +50,7 @@ export function apiClient({ server, token, ...tls }) {
     return (await once(outgoing, "response"))[0];
   }
 
-  /** {status, headers, bytes, body}, whatever the status. `body` is parsed if it is JSON. */
+  /** Returns {status, headers, bytes, body}, whatever the status. `body` is parsed if it is JSON. */
   async function request(method, path, options) {
     const response = await open(method, path, options);
     const { statusCode: status, headers } = response;
@@ -82,14 +82,14 @@ export function apiClient({ server, token, ...tls }) {
         metadata: { annotations: { "chandler.dev/refresh": String(process.hrtime.bigint()) } },
       }),
 
-    /** The object, once `test` holds for it. */
+    /** Returns the object, once `test` holds for it. */
     until: (path, test, what = String(test)) =>
       until(`${path}: ${what}`, async () => {
         const object = await api.get(path);
         if (!test(object)) throw new Error(JSON.stringify(object.status ?? object).slice(0, 2000));
         return object;
       }),
-    /** The object, once its Ready condition has this status for the current generation. */
+    /** Returns the object, once its Ready condition has this status for the current generation. */
     ready: (path, status = "True") =>
       api.until(
         path,
@@ -100,7 +100,7 @@ export function apiClient({ server, token, ...tls }) {
       ),
     gone: (path) => until(`${path} to go`, async () => (await request("GET", path)).status === 404),
 
-    /** A running watch: {status, events, ended, until(test), close()}. `path` carries the parameters but `watch`. */
+    /** Starts a watch, and returns {status, events, ended, until(test), close()}. `path` carries the parameters but `watch`. */
     async watch(path, headers) {
       const response = await open("GET", `${path}${path.includes("?") ? "&" : "?"}watch=true`, { headers });
       const events = [];

@@ -1,4 +1,4 @@
-// Clients that write without pause, and remember what was acknowledged.
+// These clients write without pause, and remember what was acknowledged.
 import { paths } from "./chandler.ts";
 import { until } from "./environment.ts";
 import { discovery } from "./plain-server.ts";

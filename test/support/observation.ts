@@ -1,6 +1,6 @@
-// What an operator reads: metrics and logs.
+// These helpers read metrics and logs, as an operator does.
 
-/** Scrapes once. Gives `(name, labels?)`, the sum of the samples that have these labels, and its `samples`. */
+/** Scrapes once. Returns `(name, labels?)`, the sum of the samples that have these labels, and its `samples`. */
 export async function scrape(api) {
   const samples = [...(await api.get("/metrics")).matchAll(/^(\w+)(?:\{(.*)\})? (\S+)$/gm)].map(
     ([, name, labels = "", value]) => ({
@@ -17,7 +17,7 @@ export async function scrape(api) {
   return Object.assign(sumOf, { samples });
 }
 
-/** The whole lines that a server has logged so far. Throws if one is no JSON. */
+/** Returns the whole lines that a server has logged so far. Throws if one is no JSON. */
 export const logOf = (server) =>
   server.process.stderr
     .split("\n")

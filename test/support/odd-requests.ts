@@ -1,4 +1,4 @@
-// Requests that ordinary clients do not send, for both twins. They run in order, beside an object named `one`.
+// Both twins get these requests, which ordinary clients do not send. They run in order, beside an object named `one`.
 import { APPLY_PATCH, JSON_PATCH, MERGE_PATCH } from "./api.ts";
 import { manifests } from "./chandler.ts";
 

@@ -1,4 +1,4 @@
-// The same few moves over HTTP/1.1 and HTTP/2, for tests in which the connection itself matters.
+// These clients do the same over HTTP/1.1 and HTTP/2, for tests in which the connection itself matters.
 import { once } from "node:events";
 import { connect } from "node:http2";
 import { request } from "node:https";
@@ -41,7 +41,7 @@ function http2({ server, ...tls }) {
 function clientOver(transport) {
   return (kubeconfig) => {
     const client = transport(connectionOf(kubeconfig));
-    /** {status, body, abort()}, where the body is a stream that nothing reads yet. */
+    /** Returns {status, body, abort()}, where the body is a stream that nothing reads yet. */
     async function open(path, method = "GET") {
       const { outgoing, response } = client.begin(method, path);
       outgoing.end();
@@ -51,5 +51,5 @@ function clientOver(transport) {
   };
 }
 
-/** Each takes a kubeconfig. `begin(method, path, headers)` leaves the request's body open. */
+/** Each client takes a kubeconfig. `begin(method, path, headers)` leaves the request's body open. */
 export const protocols = Object.entries({ "HTTP/1.1": clientOver(http1), "HTTP/2": clientOver(http2) });

@@ -1,4 +1,4 @@
-// Seeded objects for any kind, made from its schema. Values come from small pools, so that writers collide.
+// Seeded objects of any kind are made from its schema. Values come from small pools, so that writers collide.
 import { createHash } from "node:crypto";
 
 export function seededRandom(seed) {
@@ -8,7 +8,7 @@ export function seededRandom(seed) {
   return {
     chance,
     pick: (options) => options[Math.floor(fraction() * options.length)],
-    /** Some of the options, in any order. */
+    /** Picks some of the options, in any order. */
     some: (options, probability = 0.5) =>
       options
         .filter(() => chance(probability))
@@ -65,7 +65,7 @@ export function randomMetadata({ pick, some, chance }) {
   };
 }
 
-/** Each place in a value, as {parent, key, pointer}, but for those that say which object it is. */
+/** Lists each place in a value, as {parent, key, pointer}, but for those that say which object it is. */
 export function placesIn(parent, sparedPart, prefix = "") {
   return Object.entries(parent).flatMap(([key, value]) => {
     const pointer = `${prefix}/${key.replaceAll("/", "~1")}`;

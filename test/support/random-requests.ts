@@ -1,4 +1,4 @@
-// Seeded sequences of requests for both twins.
+// Both twins get these seeded sequences of requests.
 import { APPLY_PATCH, JSON_PATCH, MERGE_PATCH } from "./api.ts";
 import { placesIn, randomMetadata, randomValue, seededRandom, spoil } from "./random-objects.ts";
 import { differences } from "./twins.ts";
@@ -10,7 +10,7 @@ const labelSelectors = ["a", "!a", "a=1", "a!=1", "b in (1,2)", "b notin (2),c",
 /** Mistakes stay out of the part that a write ignores: upstream would drop managedFields, and log that as a bug. */
 const ignoredBy = (suffix) => (suffix ? "/spec" : "/status");
 
-/** By sort of request, the function that makes one for the object `live`, which may not exist. */
+/** Returns, for each action, the function that makes a request for the object `live`, which may not exist. */
 function requestMakers(random, kind, collection, name, live, stale) {
   const { pick, chance } = random;
   const { spec, status } = kind.schema.properties;
@@ -138,19 +138,19 @@ export async function runSequence(twins, kind, seed, steps) {
     const live = code === 200 ? body : undefined;
     if (live && !firstSeen.has(name)) firstSeen.set(name, live);
     const makers = requestMakers(random, kind, collection, name, live, firstSeen.get(name));
-    const sort = random.pick(
+    const action = random.pick(
       live || random.chance(0.2)
         ? [...Object.keys(makers), ...likelier]
         : ["create", "apply", "clientSideApply"],
     );
-    const answer = await send(makers[sort]());
+    const answer = await send(makers[action]());
     if (mismatch) mismatch = { seed, step, live, ...mismatch };
-    outcomes.add(`${sort} ${answer.code}`);
+    outcomes.add(`${action} ${answer.code}`);
     for (const cause of answer.body.causes ?? []) outcomes.add(cause.split(" ")[0]);
     if (answer.warnings.length > 0) outcomes.add("warning");
     if (answer.laterPages.length > 0) outcomes.add("pages");
     // A random name would sort differently on each side.
-    if (sort === "generate")
+    if (action === "generate")
       await send({ method: "DELETE", path: `${collection}/${answer.body.metadata.name}` });
   }
 

@@ -1,4 +1,4 @@
-// Chandler beside a real kube-apiserver that serves the same kinds as CRDs. Each request goes to both.
+// Chandler runs beside a real kube-apiserver that serves the same kinds as CRDs. Each request goes to both.
 import { isDeepStrictEqual } from "node:util";
 import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
@@ -9,7 +9,7 @@ import { until } from "./environment.ts";
 
 export const twinKinds = [components, discoveries, repositories];
 
-function crdOf({ group, kind, plural, schema, selectableFields }) {
+function buildCrd({ group, kind, plural, schema, selectableFields }) {
   const version = {
     name: "v1alpha1",
     served: true,
@@ -32,7 +32,7 @@ function crdOf({ group, kind, plural, schema, selectableFields }) {
 export async function startTwin(clusterApi) {
   for (const kind of twinKinds) {
     delete kind.validate;
-    const crd = crdOf(kind);
+    const crd = buildCrd(kind);
     await clusterApi.apply(
       `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${crd.metadata.name}`,
       crd,
@@ -57,27 +57,27 @@ function comparable(key, value) {
   if (["labels", "annotations", "finalizers", "ownerReferences"].includes(key))
     return Object.keys(value ?? {}).length > 0 ? value : undefined;
   if (key !== "managedFields") return value;
-  // Their order follows their times.
+  // The order of the entries follows their times, which differ between the twins.
   const identity = ({ manager, operation, subresource }) => [manager, operation, subresource];
   return value.toSorted((a, b) => byJson(identity(a), identity(b)));
 }
 
-/** What each warning is about, without its advice. */
+/** Returns what each warning is about, without its advice. */
 const subjectsOf = (header = "") => header.match(/(?<=299 - ")(\w+ field \\".*?\\"|\S+)/g) ?? [];
 
-/** One server. Whatever it chooses is known outside by an alias, such as `<uid 2>`, in order of appearance. */
-function sideOf(api, isUpstream) {
+/** Wraps one server. Whatever the server chooses is known outside by an alias, such as `<uid 2>`, in order of appearance. */
+function createSide(api, isUpstream) {
   const [aliases, actual] = [new Map(), new Map()];
-  const aliasOf = (sort, value) => {
-    const alias = aliases.get(value) ?? `<${sort} ${actual.size}>`;
+  const aliasOf = (field, value) => {
+    const alias = aliases.get(value) ?? `<${field} ${actual.size}>`;
     aliases.set(value, alias);
     actual.set(alias, value);
     return alias;
   };
   const conceal = (value) => {
     let text = JSON.stringify(value);
-    for (const [sort, pattern] of Object.entries(chosenByServer))
-      text = text.replace(pattern, (found) => aliasOf(sort, found));
+    for (const [field, pattern] of Object.entries(chosenByServer))
+      text = text.replace(pattern, (found) => aliasOf(field, found));
     return JSON.parse(text, comparable);
   };
   const reveal = (text) => text.replace(/<\w+ \d+>/g, (alias) => actual.get(alias));
@@ -99,7 +99,7 @@ function sideOf(api, isUpstream) {
   const eventsOf = ({ events }) =>
     conceal(events.filter(({ object }) => !repeats.has(object.metadata.resourceVersion)));
 
-  function essenceOf(body) {
+  function summarize(body) {
     if (body.kind === "Status") {
       const causes = (body.details?.causes ?? []).map(({ reason, field }) => `${reason} ${field}`);
       // Upstream repeats a cause for each layer that checks it.
@@ -123,16 +123,16 @@ function sideOf(api, isUpstream) {
     for (let page = reply.body; method === "GET" && page.metadata?.continue; ) {
       page = (await exchange(`${path}&continue=${page.metadata.continue}`)).body;
       // Upstream may need one more page to find that nothing else matches.
-      if (page.items.length > 0) laterPages.push(essenceOf(page));
+      if (page.items.length > 0) laterPages.push(summarize(page));
     }
     const warnings = reply.status < 300 ? subjectsOf(reply.headers.warning) : [];
-    const answer = { code: reply.status, body: essenceOf(reply.body), warnings, laterPages };
+    const answer = { code: reply.status, body: summarize(reply.body), warnings, laterPages };
     return { answer, message: reply.body.message };
   }
   return { api, eventsOf, send };
 }
 
-/** The places where two values differ, each as `path: one | other`. */
+/** Returns the places where two values differ, each as `path: one | other`. */
 export function differences(a, b, path = "") {
   if (isDeepStrictEqual(a, b)) return [];
   if (!(a instanceof Object && b instanceof Object) || path.endsWith("causes"))
@@ -145,14 +145,14 @@ export function differences(a, b, path = "") {
 const clientMistake =
   /resourceVersion should not be set on objects to be created|failed to create typed patch object|strconv.ParseUint|json parse error|cannot unmarshal/;
 
-/** A new, empty namespace on both servers. */
+/** Makes a new, empty namespace on both servers. */
 export async function twinNamespace(clusterApi, chandlerApi) {
   const { metadata } = await clusterApi.create("/api/v1/namespaces", { metadata: { generateName: "twin-" } });
-  const sides = [sideOf(clusterApi, true), sideOf(chandlerApi, false)];
+  const sides = [createSide(clusterApi, true), createSide(chandlerApi, false)];
   return {
     base: discoveryPath(metadata.name),
 
-    /** Upstream's answer, and how Chandler's differs. */
+    /** Returns upstream's answer, and how Chandler's differs. */
     async send(request) {
       const [upstream, ours] = await Promise.all(sides.map((side) => side.send(request)));
       const isExcused =

@@ -1,4 +1,4 @@
-// Discovery and OpenAPI, checked for every kind that is served.
+// These tests check discovery and OpenAPI for every kind that is served.
 import t from "tap";
 import { startPlain } from "../support/plain-server.ts";
 
@@ -9,7 +9,7 @@ const resourceLists = await Promise.all(
   groups.map((group) => api.get(`/apis/${group.preferredVersion.groupVersion}`)),
 );
 
-/** Every object inside a value, with its path. */
+/** Returns every object inside a value, with its path. */
 function nodesOf(value, path = "") {
   if (typeof value !== "object" || value === null) return [];
   return [[path, value], ...Object.entries(value).flatMap(([key, part]) => nodesOf(part, `${path}/${key}`))];
@@ -33,7 +33,7 @@ function danglingIn(document) {
   return nodes.flatMap(([, { $ref }]) => ($ref && !known.has($ref) ? [$ref] : []));
 }
 
-t.test("discovery gives each sort of resource its verbs", async (t) => {
+t.test("discovery gives each resource type its verbs", async (t) => {
   const { resources } = await api.get("/apis/discovery.chandler.dev/v1alpha1");
   const named = (name) => resources.find((resource) => resource.name === name);
   t.strictSame(named("components"), {

@@ -34,11 +34,11 @@ t.test("a resourceVersion picks the state that is read", async (t) => {
   }
 });
 
-for (const [sort, listPath] of [
+for (const [resourceType, listPath] of [
   ["stored kind", paths.discoveries],
   ["view", paths.results],
 ]) {
-  t.test(`the pages of a ${sort} show one state, whatever is written between them`, async (t) => {
+  t.test(`the pages of a ${resourceType} show one state, whatever is written between them`, async (t) => {
     const { api } = await startPlain(t);
     for (const name of ["a", "c", "e", "g", "i"]) await api.create(paths.discoveries, discovery(name));
     const whole = await api.get(listPath);

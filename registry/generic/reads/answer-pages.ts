@@ -7,7 +7,7 @@ import { Snapshot } from "./snapshot.ts";
 
 type Cursor = { revision: number; offset: number; question: string };
 
-/** One page of a computed answer. All pages are cut from the answer at the revision of the first. */
+/** All pages of a computed answer are cut from the answer at the revision of the first page. */
 export class AnswerPage {
   readonly snapshot: Snapshot;
   readonly start: number;

@@ -4,7 +4,7 @@ import type { Selection } from "../selectors/selection.ts";
 import type { Item } from "./item.ts";
 import type { Snapshot } from "./snapshot.ts";
 
-/** An object that was selected, and whose content may still have to be computed. */
+/** A Member is an object that was selected, and whose content may still have to be computed. */
 export interface Member {
   readonly key: string;
   load(): Item | Promise<Item>;
@@ -15,23 +15,23 @@ export interface ObjectEvent {
   item: Item;
 }
 
-/** A place in the log. With an `ordinal`, it lies among the events of that revision, behind the one so numbered. */
+/** A Position with an `ordinal` lies among the events of its revision, after the one so numbered. */
 export interface Position {
   revision: number;
   ordinal?: number;
 }
 
-/** What get, list and watch need of a kind. Stored kinds and views differ in nothing else. */
+/** A Collection is what get, list and watch need of a kind. Stored kinds and views differ in nothing else. */
 export interface Collection {
-  /** The resourceVersion that stands for the state at a revision. */
+  /** Returns the resourceVersion that stands for the state at a revision. */
   versionAt(revision: number): string;
   positionOf(resourceVersion: bigint): Position;
-  /** Whether the state at this revision can still be served. */
+  /** Tells whether the state at this revision can still be served. */
   holds(revision: number): boolean;
-  /** In key order, from behind `afterKey`; at least `limit` of them, if there are that many. */
+  /** Selects members after `afterKey`, in key order: at least `limit` of them, if there are that many. */
   select(snapshot: Snapshot, selection: Selection, afterKey: string, limit: number): Promise<Member[]>;
   find(snapshot: Snapshot, namespace: string, name: string): Promise<Member | undefined>;
-  /** A quick test: false means that the change causes no event. */
+  /** Returns false, cheaply, for a change that causes no event. */
   dependsOn(change: Change): boolean;
   events(
     change: Change,
@@ -40,21 +40,20 @@ export interface Collection {
   ): Iterable<ObjectEvent> | AsyncIterable<ObjectEvent>;
 }
 
-/** Undefined for the two versions that name no position: unset and "0". */
+/** Returns undefined for the two versions that name no position: unset and "0". */
 export function parsePosition(
   collection: Collection,
   resourceVersion: string | undefined,
 ): Position | undefined {
   if (!resourceVersion) return undefined;
-  if (!/^\d{1,20}$/.test(resourceVersion)) {
+  if (!/^\d{1,20}$/.test(resourceVersion))
     throw badRequest(
       `invalid resource version ${JSON.stringify(resourceVersion)}: it must be a decimal number`,
     );
-  }
   return BigInt(resourceVersion) === 0n ? undefined : collection.positionOf(BigInt(resourceVersion));
 }
 
-/** How an object's move into, within or out of a selection is reported. */
+/** Tells how an object's move into, within or out of a selection is reported. */
 export function eventType(wasSelected: boolean, isSelected: boolean): ObjectEvent["type"] {
   if (!isSelected) return "DELETED";
   return wasSelected ? "MODIFIED" : "ADDED";

@@ -7,15 +7,15 @@ import type { KubeObject } from "../object-meta.ts";
 import type { Labels } from "../selectors/labels.ts";
 import type { Selectable } from "../selectors/selection.ts";
 
-/** An object on its way to a client. Most replies need only `json`, and never parse it. */
+/** An Item is an object on its way to a client. Most replies need only `json`, and never parse it. */
 export interface Item<T extends KubeObject = KubeObject> {
   readonly json: string;
-  /** Shared between readers: copy it before changing it. */
+  /** Readers share the object: copy it before changing it. */
   readonly object: T;
   readonly metadata: T["metadata"];
 }
 
-/** Orders objects as Kubernetes does. */
+/** These keys order objects as Kubernetes does. */
 export const objectKey = (namespace: string, name: string): string => `${namespace}/${name}`;
 
 export const keyPrefix = (kind: StoredKind): string => `${kind.group}/${kind.plural}/`;
@@ -30,7 +30,7 @@ export function encodeObject({ apiVersion, kind, metadata, ...rest }: KubeObject
 
 const lastFields = new LRUCache<string, JsonObject>({ max: 16 });
 
-/** Objects that one writer made tend to have the same field set, and that is a large part of each in memory. */
+/** Objects that one writer made tend to have equal field sets, which are large, so they share one copy. */
 function withSharedFields<T extends KubeObject>(object: T): T {
   for (const entry of object.metadata.managedFields ?? []) {
     const writer = `${object.kind} ${entry.manager} ${entry.subresource}`;
@@ -49,14 +49,14 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   readonly name: string;
   #object: T | undefined;
 
-  /** The one item of an entry, so that a current version is parsed at most once. */
+  /** Returns the one item of an entry, so that a current version is parsed at most once. */
   static of<T extends KubeObject>(entry: Entry): StoredItem<T> {
     let item = itemsByEntry.get(entry);
     if (!item) itemsByEntry.set(entry, (item = new StoredItem(entry)));
     return item as StoredItem<T>;
   }
 
-  /** Lets go of what was parsed of an entry. History holds thousands that are rarely read again. */
+  /** Drops the parsed object of an entry. History holds thousands of entries that are rarely read again. */
   static release(entry: Entry): void {
     itemsByEntry.delete(entry);
   }

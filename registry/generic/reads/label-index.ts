@@ -1,11 +1,11 @@
 import type { Entry, LogReader } from "../../../storage/log.ts";
 import { StoredItem } from "./item.ts";
 
-/** The objects of one kind by label, in the newest state. It catches up when it is asked, so writes pay nothing. */
+/** Indexes the newest objects of one kind by label. The index catches up when it is asked, so writes pay nothing. */
 export class LabelIndex {
   readonly #log: LogReader;
   readonly #prefix: string;
-  /** Log keys, by `name=value`. */
+  /** Each `name=value` maps to log keys. */
   readonly #keys = new Map<string, Set<string>>();
   #revision = 0;
 
@@ -14,7 +14,7 @@ export class LabelIndex {
     this.#prefix = prefix;
   }
 
-  /** In order, the log keys under `prefix` whose label `name` has one of the values. */
+  /** Returns, in order, the log keys under `prefix` whose label `name` has one of the values. */
   keysWith(name: string, values: readonly string[], prefix: string): string[] {
     this.#catchUp();
     return [...new Set(values)]
@@ -42,12 +42,12 @@ export class LabelIndex {
   }
 
   #add(entry: Entry): void {
-    for (const label of labelsOf(StoredItem.of(entry)))
+    for (const label of labelPairs(StoredItem.of(entry)))
       this.#keys.set(label, (this.#keys.get(label) ?? new Set<string>()).add(entry.key));
   }
 
   #remove(entry: Entry): void {
-    for (const label of labelsOf(new StoredItem(entry))) {
+    for (const label of labelPairs(new StoredItem(entry))) {
       const keys = this.#keys.get(label);
       keys?.delete(entry.key);
       if (keys?.size === 0) this.#keys.delete(label);
@@ -55,6 +55,6 @@ export class LabelIndex {
   }
 }
 
-function labelsOf({ labels = {} }: StoredItem): string[] {
+function labelPairs({ labels = {} }: StoredItem): string[] {
   return Object.entries(labels).map(([name, value]) => `${name}=${value}`);
 }

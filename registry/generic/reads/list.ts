@@ -1,6 +1,6 @@
 import { CompactedError, type LogReader } from "../../../storage/log.ts";
 import { forbiddenValue, unsupportedValue } from "../causes.ts";
-import { ApiError, badRequest, invalidOptions } from "../errors.ts";
+import { ApiError, badRequest, type Cause, invalidOptions } from "../errors.ts";
 import type { ListMeta } from "../object-meta.ts";
 import type { Selection } from "../selectors/selection.ts";
 import { type Collection, type Member, type Position, parsePosition } from "./collection.ts";
@@ -24,17 +24,12 @@ export interface Page {
 /** Without a revision, the list goes on in the newest state. */
 type Cursor = { revision?: number; afterKey: string; remaining?: number };
 
-/** The newest state, which must not be older than `position`. */
+/** Returns the newest state, which must not be older than `position`. */
 export function newestSnapshot(log: LogReader, position: Position | undefined): Snapshot {
   if (!position || position.revision <= log.revision) return new Snapshot(log);
-  throw new ApiError(
-    "Timeout",
-    `Timeout: Too large resource version: ${position.revision}, current: ${log.revision}`,
-    {
-      causes: [{ reason: "ResourceVersionTooLarge", message: "Too large resource version" }],
-      retryAfterSeconds: 1,
-    },
-  );
+  const cause = { reason: "ResourceVersionTooLarge", message: "Too large resource version" };
+  const message = `Timeout: ${cause.message}: ${position.revision}, current: ${log.revision}`;
+  throw new ApiError("Timeout", message, { causes: [cause], retryAfterSeconds: 1 });
 }
 
 export async function listPage(
@@ -44,7 +39,7 @@ export async function listPage(
   options: ListOptions,
 ): Promise<Page> {
   const limit = options.limit && options.limit > 0 ? options.limit : Infinity;
-  const { snapshot, afterKey, remaining } = startOf(log, collection, options, limit);
+  const { snapshot, afterKey, remaining } = findStart(log, collection, options, limit);
   // The first page counts what follows; later ones subtract, so that paging stays linear.
   const isCounting = afterKey === "" && !selection.hasSelectors;
   const members = await collection.select(snapshot, selection, afterKey, isCounting ? Infinity : limit + 1);
@@ -63,7 +58,7 @@ export async function listPage(
   return { metadata, items: await loadAll(members) };
 }
 
-/** One at a time, so that a long list of computed objects leaves room for other requests. */
+/** Loads one member at a time, so that a long list of computed objects leaves room for other requests. */
 async function loadAll(members: Member[]): Promise<Item[]> {
   const items: Item[] = [];
   for (const member of members) {
@@ -73,13 +68,14 @@ async function loadAll(members: Member[]): Promise<Item[]> {
   return items;
 }
 
-function startOf(
+function findStart(
   log: LogReader,
   collection: Collection,
   options: ListOptions,
   limit: number,
 ): Cursor & { snapshot: Snapshot } {
-  checkOptions(options);
+  const cause = findBadOption(options);
+  if (cause) throw invalidOptions("ListOptions", cause);
   const position = parsePosition(collection, options.resourceVersion);
   if (options.continue) {
     if (position) throw badRequest("specifying resource version is not allowed when using continue");
@@ -109,32 +105,16 @@ function expiredCursor({ afterKey }: Cursor): ApiError {
   return error;
 }
 
-function checkOptions({
-  resourceVersion,
-  resourceVersionMatch: match,
-  sendInitialEvents,
-  continue: token,
-}: ListOptions): void {
-  const refuse = (why: string): never => {
-    throw invalidOptions(
-      "ListOptions",
-      forbiddenValue("resourceVersionMatch", `resourceVersionMatch ${why}`),
-    );
-  };
-  if (sendInitialEvents !== undefined) {
-    throw invalidOptions(
-      "ListOptions",
-      forbiddenValue("sendInitialEvents", "sendInitialEvents is forbidden for list"),
-    );
-  }
-  if (!match) return;
-  if (!resourceVersion) refuse("is forbidden unless resourceVersion is provided");
-  if (token) refuse("is forbidden when continue is provided");
-  if (match === "Exact" && resourceVersion === "0") refuse('"exact" is forbidden for resourceVersion "0"');
-  if (match !== "Exact" && match !== "NotOlderThan") {
-    throw invalidOptions(
-      "ListOptions",
-      unsupportedValue("resourceVersionMatch", match, ["Exact", "NotOlderThan", ""]),
-    );
-  }
+function findBadOption(options: ListOptions): Cause | undefined {
+  const { resourceVersion, resourceVersionMatch: match } = options;
+  const forbid = (why: string, field = "resourceVersionMatch"): Cause =>
+    forbiddenValue(field, `${field} ${why}`);
+  if (options.sendInitialEvents !== undefined) return forbid("is forbidden for list", "sendInitialEvents");
+  if (!match) return undefined;
+  if (!resourceVersion) return forbid("is forbidden unless resourceVersion is provided");
+  if (options.continue) return forbid("is forbidden when continue is provided");
+  if (match === "Exact" && resourceVersion === "0")
+    return forbid('"exact" is forbidden for resourceVersion "0"');
+  if (match === "Exact" || match === "NotOlderThan") return undefined;
+  return unsupportedValue("resourceVersionMatch", match, ["Exact", "NotOlderThan", ""]);
 }

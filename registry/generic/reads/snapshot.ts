@@ -1,17 +1,11 @@
 import type { LogReader } from "../../../storage/log.ts";
-import type { StoredKind } from "../kind.ts";
+import type { Reader, StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
 import { keyPrefix, objectKey, StoredItem } from "./item.ts";
 
-/** Reads stored objects. They are shared: copy one before changing it. */
-export interface Reader {
-  /** `namespace` is "" for cluster-scoped kinds. */
-  get<T extends KubeObject>(kind: StoredKind<T>, namespace: string, name: string): T | undefined;
-  /** In every namespace, unless one is given. */
-  list<T extends KubeObject>(kind: StoredKind<T>, namespace?: string): T[];
-}
+export type { Reader };
 
-/** All stored objects as they were at one revision. */
+/** A Snapshot shows all stored objects as they were at one revision. */
 export class Snapshot implements Reader {
   readonly revision: number;
   readonly #log: LogReader;
@@ -38,7 +32,7 @@ export class Snapshot implements Reader {
     return entry && StoredItem.of(entry);
   }
 
-  /** In key order, from behind `afterKey`. Consume it before the next await. */
+  /** Yields the items after `afterKey`, in key order. Consume them before the next await. */
   *items<T extends KubeObject>(
     kind: StoredKind<T>,
     namespace: string,

@@ -44,7 +44,7 @@ export class StoredCollection implements Collection {
     return members;
   }
 
-  /** Later pages go on through the range, so that none of them sorts all matches again. */
+  /** Only a first page uses the label index, so that later pages do not sort all matches again. */
   #candidates(snapshot: Snapshot, selection: Selection, afterKey: string): Iterable<StoredItem> {
     const label = selection.requiredLabel;
     if (!label || afterKey || snapshot.revision !== this.#log.revision)

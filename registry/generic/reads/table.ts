@@ -11,7 +11,6 @@ export interface ColumnDefinition {
 
 export type Cell = string | number | null;
 
-/** How objects are laid out as a Kubernetes Table. */
 export interface Layout {
   columns: ColumnDefinition[];
   rowsOf(item: Item): Cell[][];
@@ -25,24 +24,24 @@ const nameColumn: ColumnDefinition = {
   priority: 0,
 };
 
-/** One row for each object, unless `named` is the single object asked for and its kind shows that in detail. */
-export function layoutOf(kind: StoredKind | ViewKind, named?: Item): Layout {
+/** A Table has one row for each object, unless `named` is the single object asked for and its kind shows that in detail. */
+export function buildLayout(kind: StoredKind | ViewKind, named?: Item): Layout {
   const detail = named && kind.resourceType === "view" ? kind.detailTable?.(named.object) : undefined;
   if (named && detail) {
     return {
-      columns: [nameColumn, ...detail.columns.map(definitionOf)],
+      columns: [nameColumn, ...detail.columns.map(defineColumn)],
       rowsOf: () => detail.rows.map((row) => [named.metadata.name, ...row.map((value) => toCell(value))]),
     };
   }
   return {
-    columns: [nameColumn, ...kind.columns.map(definitionOf)],
+    columns: [nameColumn, ...kind.columns.map(defineColumn)],
     rowsOf: ({ object }) => [
       [object.metadata.name, ...kind.columns.map(({ value, type }) => toCell(value(object), type))],
     ],
   };
 }
 
-function definitionOf({ name, type, description, wide }: DetailTable["columns"][number]): ColumnDefinition {
+function defineColumn({ name, type, description, wide }: DetailTable["columns"][number]): ColumnDefinition {
   return { name: printable(name), type: type ?? "string", format: "", description, priority: wide ? 1 : 0 };
 }
 
@@ -60,7 +59,7 @@ const [minute, hour, day, year] = [60, 3600, 86_400, 365 * 86_400];
 const unitSeconds = { s: 1, m: minute, h: hour, d: day, y: year };
 type Unit = keyof typeof unitSeconds;
 
-/** The units that Kubernetes shows for an age below each bound. */
+/** Kubernetes shows an age below each bound in these units. */
 const ageUnits: [below: number, Unit, Unit?][] = [
   [2 * minute, "s"],
   [10 * minute, "m", "s"],

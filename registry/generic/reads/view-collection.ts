@@ -2,7 +2,7 @@ import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { bisect } from "../../../storage/bisect.ts";
 import { ContentLostError } from "../../../storage/content-store.ts";
-import { type Change, CompactedError, type Entry, type LogReader } from "../../../storage/log.ts";
+import { type Change, CompactedError, type LogReader } from "../../../storage/log.ts";
 import { ApiError, unavailable } from "../errors.ts";
 import type { Row, ViewKind } from "../kind.ts";
 import type { Selection } from "../selectors/selection.ts";
@@ -10,15 +10,15 @@ import { versionKey } from "../version-record.ts";
 import { type Collection, eventType, type Member, type ObjectEvent, type Position } from "./collection.ts";
 import { keyPrefix, objectKey, StoredItem } from "./item.ts";
 import { Snapshot } from "./snapshot.ts";
-import { type Partition, partitionOf, rowName, ViewMember } from "./view-rows.ts";
+import { loadPartition, type Partition, rowName, ViewMember } from "./view-rows.ts";
 
-/** A view's resourceVersion is revision × 10⁶ + ordinal. Events count from 1; this one means "all of the revision". */
+/** A view's resourceVersion is revision × 10⁶ + ordinal. Events count from 1; the last ordinal means "all of the revision". */
 const lastOrdinal = 999_999;
 
-/** How many sources ahead a watch asks for a row. */
+/** A watch asks for the row of the source that lies this far ahead. */
 const lookahead = 4;
 
-const versionOf = (revision: number, ordinal: number): string =>
+const formatVersion = (revision: number, ordinal: number): string =>
   `${revision}${String(ordinal).padStart(6, "0")}`;
 
 export class ViewCollection implements Collection {
@@ -32,13 +32,13 @@ export class ViewCollection implements Collection {
     this.#prefixes = [kind.source, ...(kind.inputs ?? []).map((input) => input.kind)].map(keyPrefix);
   }
 
-  /** Before it, another version of Chandler served this log, and its rows may have differed. */
+  /** Before this revision, another version of Chandler served this log, and its rows may have differed. */
   get #firstRevision(): number {
     return this.#log.get(versionKey)?.revision ?? 0;
   }
 
   versionAt(revision: number): string {
-    return versionOf(revision, lastOrdinal);
+    return formatVersion(revision, lastOrdinal);
   }
 
   positionOf(resourceVersion: bigint): Position {
@@ -56,13 +56,13 @@ export class ViewCollection implements Collection {
   async select(snapshot: Snapshot, selection: Selection, afterKey: string, limit: number): Promise<Member[]> {
     const members: Member[] = [];
     for (const source of this.#sourcesFor(snapshot, selection, afterKey)) {
-      const partition = await partitionOf(this.#kind, source, snapshot);
+      const partition = await loadPartition(this.#kind, source, snapshot);
       const { rows } = partition;
       const prefix = this.#namePrefix(source, selection);
       const isInRange = ({ name }: Row): boolean =>
         name >= prefix && objectKey(source.namespace, name) > afterKey;
       for (let index = bisect(rows, isInRange); rows[index]?.name.startsWith(prefix); index++) {
-        const member = this.#memberOf(partition, rows[index] as Row);
+        const member = this.#toMember(partition, rows[index] as Row);
         if (selection.matches(member) && members.push(member) >= limit) return members;
       }
     }
@@ -73,9 +73,9 @@ export class ViewCollection implements Collection {
     const source = snapshot.item(this.#kind.source, namespace, this.#sourceNameOf(name));
     if (!source) return undefined;
     this.#refuseOutage(source, true);
-    const partition = await partitionOf(this.#kind, source, snapshot);
+    const partition = await loadPartition(this.#kind, source, snapshot);
     const row = partition.rows[bisect(partition.rows, (other) => other.name >= name)];
-    return row?.name === name ? this.#memberOf(partition, row) : undefined;
+    return row?.name === name ? this.#toMember(partition, row) : undefined;
   }
 
   dependsOn(change: Change): boolean {
@@ -96,14 +96,9 @@ export class ViewCollection implements Collection {
             throw new ApiError("Expired", "one change affects too many objects to replay");
           if (ordinal <= afterOrdinal || oldRow === row) continue;
           await yieldToEventLoop();
-          const selected = (
-            partition: Partition | undefined,
-            of: Row | undefined,
-          ): ViewMember | undefined => {
-            const member =
-              partition &&
-              of &&
-              new ViewMember(this.#kind, partition.source, of, versionOf(change.revision, ordinal));
+          const version = formatVersion(change.revision, ordinal);
+          const selected = (partition?: Partition, of?: Row): ViewMember | undefined => {
+            const member = partition && of && new ViewMember(this.#kind, partition.source, of, version);
             return member && selection.matches(member) ? member : undefined;
           };
           const [before, after] = [selected(old, oldRow), selected(current, row)];
@@ -119,11 +114,11 @@ export class ViewCollection implements Collection {
     }
   }
 
-  /** Starts on a row that is due soon, so that worker threads compute it while this one sends others. */
+  /** Starts on a row that is due soon, so that workers compute it while the serving thread sends others. */
   #prepare(partition: Partition | undefined, selection: Selection): void {
     const [row] = partition?.rows ?? [];
     // A failure shows again when the row's turn comes.
-    if (partition && row && selection.matches(this.#memberOf(partition, row)))
+    if (partition && row && selection.matches(this.#toMember(partition, row)))
       Promise.resolve()
         .then(() => row.body())
         .catch(() => {});
@@ -142,15 +137,13 @@ export class ViewCollection implements Collection {
         // Rows that are only out of reach must not be reported as deleted.
         const outage = source && this.#kind.outage?.(source.object, name === wanted);
         if (outage) throw new ApiError("Expired", outage);
-        return source && partitionOf(this.#kind, source, snapshot);
+        return source && loadPartition(this.#kind, source, snapshot);
       });
     return Promise.all(sources.map((source) => Promise.all(sides(source))));
   }
 
   #affectedSources({ key, previous, current, revision }: Change): StoredItem[] {
-    const versions = [previous, current].flatMap((entry: Entry | undefined) =>
-      entry ? [StoredItem.of(entry)] : [],
-    );
+    const versions = [previous, current].flatMap((entry) => (entry ? [StoredItem.of(entry)] : []));
     const input = this.#kind.inputs?.find(({ kind }) => key.startsWith(keyPrefix(kind)));
     if (!input) return versions.slice(0, 1);
     const sources = new Snapshot(this.#log, revision).items(this.#kind.source, versions[0]?.namespace ?? "");
@@ -159,7 +152,7 @@ export class ViewCollection implements Collection {
     );
   }
 
-  /** The sources that can have selected rows behind `afterKey`, in the order of those rows. */
+  /** Returns the sources that can have selected rows after `afterKey`, in the order of those rows. */
   #sourcesFor(snapshot: Snapshot, selection: Selection, afterKey: string): StoredItem[] {
     const { source, nameFields } = this.#kind;
     const wanted = this.#sourceNamedBy(selection);
@@ -176,7 +169,7 @@ export class ViewCollection implements Collection {
     return name === undefined ? field && selection.exactly(field) : this.#sourceNameOf(name);
   }
 
-  /** What the names of all selected rows of a source start with. */
+  /** Returns the prefix that the names of all selected rows of a source share. */
   #namePrefix(source: StoredItem, selection: Selection): string {
     const parts = [source.name];
     for (const field of this.#kind.nameFields?.slice(1) ?? []) {
@@ -191,7 +184,7 @@ export class ViewCollection implements Collection {
     return this.#kind.nameFields ? (name.split(":", 1)[0] ?? "") : name;
   }
 
-  #memberOf({ source, revision }: Partition, row: Row): ViewMember {
+  #toMember({ source, revision }: Partition, row: Row): ViewMember {
     return new ViewMember(this.#kind, source, row, this.versionAt(Math.max(revision, this.#firstRevision)));
   }
 

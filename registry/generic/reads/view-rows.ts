@@ -1,29 +1,29 @@
 import { createHash } from "node:crypto";
 import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
-import type { Row, StoredKind, ViewKind } from "../kind.ts";
+import type { Reader, Row, StoredKind, ViewKind } from "../kind.ts";
 import type { KubeObject, ObjectMeta } from "../object-meta.ts";
 import type { Labels } from "../selectors/labels.ts";
 import type { Selectable } from "../selectors/selection.ts";
 import type { Member } from "./collection.ts";
 import { type Item, objectKey, type StoredItem } from "./item.ts";
-import type { Reader, Snapshot } from "./snapshot.ts";
+import type { Snapshot } from "./snapshot.ts";
 
-/** The name of a row in a view with many rows per source. */
+/** Builds the name of a row in a view with many rows per source. */
 export function rowName(...parts: string[]): string {
   const escape = (run: string): string =>
     Buffer.from(run).toString("hex").toUpperCase().replace(/../g, "~$&");
   return parts.map((part) => part.replace(/[^A-Za-z0-9._+-]+/g, escape)).join(":");
 }
 
-/** The rows of one source object. */
+/** A Partition holds the rows of one source object. */
 export interface Partition {
   source: StoredItem;
   rows: readonly Row[];
-  /** Since when the stored objects that the rows were made from are unchanged. */
+  /** The stored objects that the rows were made from are unchanged since this revision. */
   revision: number;
 }
 
-export async function partitionOf(
+export async function loadPartition(
   kind: ViewKind,
   source: StoredItem,
   snapshot: Snapshot,
@@ -45,7 +45,7 @@ export async function partitionOf(
   return { source, rows, revision };
 }
 
-/** A row, as an object of its view at one resourceVersion. */
+/** A ViewMember shows a row as an object of its view at one resourceVersion. */
 export class ViewMember implements Member, Selectable {
   constructor(
     readonly kind: ViewKind,
@@ -76,16 +76,10 @@ export class ViewMember implements Member, Selectable {
 
   async load(): Promise<Item> {
     await yieldToEventLoop();
-    const { uid, creationTimestamp, namespace } = this.source.metadata;
+    const { uid: sourceUid, creationTimestamp, namespace } = this.source.metadata;
     const { kind, name, labels, resourceVersion } = this;
-    const metadata = {
-      name,
-      namespace,
-      uid: derivedUid(`${uid} ${kind.kind} ${name}`),
-      resourceVersion,
-      creationTimestamp,
-      labels,
-    };
+    const uid = deriveUid(`${sourceUid} ${kind.kind} ${name}`);
+    const metadata = { name, namespace, uid, resourceVersion, creationTimestamp, labels };
     return new ViewItem(kind, metadata, await this.row.body());
   }
 }
@@ -106,8 +100,8 @@ class ViewItem implements Item {
   }
 }
 
-/** A version 8 UUID. */
-function derivedUid(seed: string): string {
+/** Derives a version 8 UUID. */
+function deriveUid(seed: string): string {
   const hex = createHash("sha256").update(seed).digest("hex");
   return `${hex.slice(0, 8)}-${hex.slice(8, 12)}-8${hex.slice(12, 15)}-8${hex.slice(15, 18)}-${hex.slice(18, 30)}`;
 }

@@ -16,7 +16,7 @@ export type WatchEvent =
 const changesPerRead = 256;
 
 /**
- * A cursor over the log's history. It reads at its consumer's pace and buffers nothing, so a slow watcher
+ * A Watch is a cursor over the log's history. It reads at its consumer's pace and buffers nothing, so a slow watcher
  * costs no memory and holds nobody up; one that falls behind the history gets 410.
  */
 export class Watch {
@@ -25,7 +25,7 @@ export class Watch {
   readonly #selection: Selection;
   readonly #options: WatchOptions;
   readonly #start: Position;
-  /** The state that is sent first, if any. */
+  /** The objects of this state, if there is one, are sent first. */
   readonly #initial: Snapshot | undefined;
   #cursor = 0;
   #wake: (() => void) | undefined;
@@ -114,11 +114,8 @@ export class Watch {
   }
 }
 
-function checkOptions({
-  sendInitialEvents,
-  resourceVersionMatch: match,
-  continue: token,
-}: WatchOptions): void {
+function checkOptions(options: WatchOptions): void {
+  const { sendInitialEvents, resourceVersionMatch: match, continue: token } = options;
   const causes: Cause[] = [];
   const forbid = (why: string): void => void causes.push(forbiddenValue("resourceVersionMatch", why));
   if (sendInitialEvents !== undefined && match !== "NotOlderThan")

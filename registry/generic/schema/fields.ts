@@ -1,4 +1,4 @@
-// Builders for the OpenAPI 3.0 subset that Kubernetes calls structural. Each takes the field's description first.
+// These functions build the OpenAPI 3.0 subset that Kubernetes calls structural. Each takes a description first.
 // TypeBox gives only the types: loading its 373 modules would be a fifth of a restart.
 import type {
   Static,
@@ -42,7 +42,7 @@ export interface Schema {
 
 const optionalFields = new WeakSet<object>();
 
-/** A schema, with the type of the values that it describes. */
+/** Gives a schema the type of the values that it describes. */
 export function typed<T extends TSchema>(schema: object): T {
   return schema as T;
 }
@@ -92,12 +92,12 @@ export function object<P extends TProperties>(
   });
 }
 
-/** A list that server-side apply replaces whole, unless `rules` says otherwise. */
+/** Server-side apply replaces the list whole, unless `rules` says otherwise. */
 export function list<T extends TSchema>(description: string, items: T, rules: Schema = {}): TArray<T> {
   return typed({ type: "array", items, description, "x-kubernetes-list-type": "atomic", ...rules });
 }
 
-/** A list whose items are unique by `keys`, and merged by them. */
+/** The list's items are unique by `keys`, and are merged by them. */
 export function keyedList<T extends TSchema>(
   description: string,
   items: T,
@@ -119,7 +119,7 @@ export function textMap(description: string, rules: Schema = {}): TUnsafe<Record
   return typed({ type: "object", description, additionalProperties: { type: "string" }, ...rules });
 }
 
-/** An object whose members are kept as written. */
+/** The object's members are kept as written. */
 export function freeObject(description: string, rules: Schema = {}): TUnsafe<JsonObject> {
   return typed({ type: "object", description, "x-kubernetes-preserve-unknown-fields": true, ...rules });
 }

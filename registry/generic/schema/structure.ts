@@ -4,7 +4,7 @@ import type { Schema } from "./fields.ts";
 
 const anything: Schema = { "x-kubernetes-preserve-unknown-fields": true };
 
-/** The schema of one member of an object, or undefined when the object may not have it. */
+/** Returns the schema of one member of an object, or undefined when the object may not have it. */
 export function memberSchema(schema: Schema, key: string): Schema | undefined {
   const declared = member(schema.properties, key) ?? schema.additionalProperties;
   return declared ?? (schema["x-kubernetes-preserve-unknown-fields"] ? anything : undefined);
@@ -44,7 +44,7 @@ function eachObject(
   walk(rootSchema, root);
 }
 
-/** Finds the declared properties of one sort, once per schema, so that a walk can leave out what has none. */
+/** Finds the declared properties that pass a test, once per schema, so that a walk can leave out what has none. */
 class PropertyFinder {
   readonly #found = new WeakMap<Schema, { own: [string, Schema][]; isAnywhere: boolean }>();
 
@@ -99,7 +99,7 @@ export function applyDefaults(rootSchema: Schema, value: unknown): void {
   eachObject(rootSchema, value, fill, defaulted.isBelow);
 }
 
-/** What keeps a partial object from being merged: a value of the wrong type, or a list item without identity. */
+/** Finds what keeps a partial object from being merged: a value of the wrong type, or a list item without identity. */
 export function firstMisfit(schema: Schema | undefined, value: unknown, path = ""): string | undefined {
   // A time of any type merges as a whole, and is left for validation to refuse.
   if (!schema?.type || schema.format === "date-time" || value === null) return undefined;
@@ -124,7 +124,7 @@ function itemMisfit(list: Schema, item: unknown, path: string): string | undefin
   return firstMisfit(list.items, item, path);
 }
 
-/** What identifies an item of a set or keyed list, as JSON; undefined for the items of an atomic list. */
+/** Returns what identifies an item of a set or keyed list, as JSON. Items of an atomic list have no identity. */
 export function itemIdentity(schema: Schema, item: unknown): string | undefined {
   if (schema["x-kubernetes-list-type"] === "set") return JSON.stringify(item);
   const keys = schema["x-kubernetes-list-map-keys"]?.toSorted();
@@ -133,7 +133,7 @@ export function itemIdentity(schema: Schema, item: unknown): string | undefined 
   return keys && JSON.stringify(Object.fromEntries(keys.map((key) => [key, keyValue(key)])));
 }
 
-/** The items that repeat an earlier one in a set or keyed list. */
+/** Finds the items that repeat an earlier one in a set or keyed list. */
 export function repeatedItems(rootSchema: Schema, value: unknown): { path: string; identity: unknown }[] {
   const repeated: { path: string; identity: unknown }[] = [];
   const check: Visitor = (schema, object, pathTo) => {

@@ -39,7 +39,7 @@ function compile(schema: Schema): ValidateFunction {
 
 const validators = new WeakMap<Schema, ValidateFunction>();
 
-/** What is wrong with `value` by the schema alone. */
+/** Returns what is wrong with `value` by the schema alone. */
 export function schemaCauses(schema: Schema, value: unknown): Cause[] {
   let validate = validators.get(schema);
   if (!validate) validators.set(schema, (validate = compile(schema)));

@@ -3,7 +3,7 @@ import type { Cause } from "../errors.ts";
 import { choice, list, object, optional, type Static, text, textList, textMap } from "../schema/fields.ts";
 import { type Labels, meets, type Requirement, requirementProblem } from "./labels.ts";
 
-/** The form that a label selector has inside an object. */
+/** A label selector has these fields inside an object. */
 export const labelSelectorFields = {
   matchLabels: optional(textMap("Labels that must all be present with these values.")),
   matchExpressions: optional(
@@ -20,7 +20,7 @@ export const labelSelectorFields = {
 
 export type LabelSelector = Static<ReturnType<typeof object<typeof labelSelectorFields>>>;
 
-function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
+function toRequirements({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Requirement[] {
   const exact = Object.entries(matchLabels).map(
     ([key, value]): Requirement => ({ key, operator: "In", values: [value] }),
   );
@@ -28,10 +28,10 @@ function requirementsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelect
 }
 
 export function selects(selector: LabelSelector, labels: Labels | undefined): boolean {
-  return requirementsOf(selector).every((requirement) => meets(requirement, labels));
+  return toRequirements(selector).every((requirement) => meets(requirement, labels));
 }
 
-/** Whether a requirement has the values that its operator calls for. */
+/** Checks that a requirement has the values that its operator calls for. */
 export function valuesCauses(
   field: string,
   { operator, values = [] }: { operator: string; values?: string[] },
@@ -48,7 +48,7 @@ export function labelSelectorCauses(field: string, selector: LabelSelector): Cau
     ...(selector.matchExpressions ?? []).flatMap((item, index) =>
       valuesCauses(`${field}.matchExpressions[${index}]`, item),
     ),
-    ...requirementsOf(selector).flatMap((requirement) => {
+    ...toRequirements(selector).flatMap((requirement) => {
       const problem = requirementProblem(requirement);
       return problem ? [invalidValue(field, requirement.key, problem)] : [];
     }),

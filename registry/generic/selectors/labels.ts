@@ -62,10 +62,10 @@ export function parseLabelSelector(selector: string): Requirement[] {
 }
 
 function parseClause(clause: string): Requirement | undefined {
-  for (const [pattern, operatorOf] of clauses) {
+  for (const [pattern, toOperator] of clauses) {
     const { key, operator = "", values } = pattern.exec(clause)?.groups ?? {};
     if (key)
-      return { key, operator: operatorOf(operator), values: values?.split(",").map((value) => value.trim()) };
+      return { key, operator: toOperator(operator), values: values?.split(",").map((value) => value.trim()) };
   }
   return undefined;
 }

@@ -8,7 +8,7 @@ interface FieldRequirement {
   value: string;
 }
 
-/** What selectors look at. `labels` and `fields` are read only when a selector needs them. */
+/** A Selectable's `labels` and `fields` are read only when a selector needs them. */
 export interface Selectable {
   readonly namespace: string;
   readonly name: string;
@@ -16,18 +16,13 @@ export interface Selectable {
   readonly fields?: object;
 }
 
-/** The objects that a list or watch is about: a namespace ("" for all), and label and field selectors. */
+/** A Selection picks the objects of a list or watch by a namespace ("" for all), and label and field selectors. */
 export class Selection {
   readonly #namespace: string;
   readonly #labels: Requirement[];
   readonly #fields: FieldRequirement[];
 
-  constructor(
-    namespace: string,
-    labelSelector = "",
-    fieldSelector = "",
-    selectableFields: readonly string[] = [],
-  ) {
+  constructor(namespace: string, labelSelector = "", fieldSelector = "", selectableFields: string[] = []) {
     this.#namespace = namespace;
     this.#labels = parseLabelSelector(labelSelector);
     this.#fields = parseFieldSelector(fieldSelector);
@@ -39,7 +34,7 @@ export class Selection {
     }
   }
 
-  /** The one namespace that can match, or "". */
+  /** Returns the one namespace that can match, or "". */
   get namespace(): string {
     return this.#namespace || (this.exactly("metadata.namespace") ?? "");
   }
@@ -48,12 +43,12 @@ export class Selection {
     return this.#labels.length + this.#fields.length > 0;
   }
 
-  /** A label that must have one of certain values, if the selector has such a clause. */
+  /** Returns a label that must have one of certain values, if the selector has such a clause. */
   get requiredLabel(): Requirement | undefined {
     return this.#labels.find(({ operator }) => operator === "In");
   }
 
-  /** The one value that the field can have, if the selector says so. */
+  /** Returns the one value that the field can have, if the selector says so. */
   exactly(path: string): string | undefined {
     return exactValue(this.#fields, path);
   }
@@ -67,7 +62,7 @@ export class Selection {
   }
 }
 
-/** The name that a field selector pins, which authorization treats as the name of the request. */
+/** Returns the name that a field selector pins, which authorization treats as the name of the request. */
 export function selectedName(fieldSelector: string): string | undefined {
   try {
     return exactValue(parseFieldSelector(fieldSelector), "metadata.name");

@@ -1,4 +1,4 @@
-// From a JSON value to an object of a kind: pruned, defaulted, and with usable metadata.
+// Decoding turns a JSON value into an object of a kind: pruned, defaulted, and with usable metadata.
 
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { valueAt } from "../../../lib/json/path.ts";
@@ -16,11 +16,11 @@ import type { Body } from "./request-body.ts";
 export interface DecodeOptions {
   fieldValidation?: "Ignore" | "Warn" | "Strict";
   warn?(message: string): void;
-  /** Leaves nulls outside metadata for validation to refuse, where they would otherwise count as absent. */
+  /** With this option, nulls outside metadata stay for validation to refuse, and do not count as absent. */
   keepsNulls?: boolean;
 }
 
-/** Where a request is aimed. `namespace` is "" for cluster-scoped kinds; `name` is absent on create. */
+/** A Target's `namespace` is "" for cluster-scoped kinds, and its `name` is absent on create. */
 export interface Target {
   namespace: string;
   name?: string;
@@ -35,7 +35,7 @@ export const refuseBody: Refusal = (kind, why) =>
 export const refusePatch: Refusal = (kind, why, field = "patch") =>
   invalid(kind, "", [invalidValue(field, "", why)]);
 
-/** Works in place on `body.value`. */
+/** Decodes `body.value` in place. */
 export function decodeObject(
   kind: Kind,
   target: Target,
@@ -53,18 +53,18 @@ export function decodeObject(
   if (options.keepsNulls) pruneNulls(metadataSchema(kind), object.metadata);
   else pruneNulls(kind.schema, object);
   applyDefaults(kind.schema, object);
-  // Again, because the defaults are stored too.
+  // The defaults are stored too, so the extent is checked again.
   checkExtent(object);
   const malformed = metadataTypeCauses(kind, object.metadata);
   if (malformed.length > 0)
     throw refuse(kind, malformed.map(({ field, message }) => `${field}: ${message}`).join(", "));
   const decoded = object as unknown as KubeObject;
-  aim(decoded, target);
+  matchTarget(decoded, target);
   dropRepeatedOwners(decoded, options);
   return decoded;
 }
 
-/** The body of a server-side apply: a part of an object, which must be of the right shape to be merged. */
+/** Decodes the body of a server-side apply, a partial object that must be of the right shape to be merged. */
 export function decodeConfiguration(
   kind: Kind,
   { value: config, duplicates }: Body,
@@ -82,12 +82,8 @@ export function decodeConfiguration(
   const misfit = firstMisfit(kind.schema, config);
   if (misfit) throw refuseBody(kind, misfit);
   const [repeated] = repeatedItems(kind.schema, config);
-  if (repeated)
-    throw refuseBody(
-      kind,
-      `${repeated.path}: duplicate entries for key ${JSON.stringify(repeated.identity)}`,
-    );
-  return config;
+  if (!repeated) return config;
+  throw refuseBody(kind, `${repeated.path}: duplicate entries for key ${JSON.stringify(repeated.identity)}`);
 }
 
 function checkType(kind: Kind, object: JsonObject, refuse: Refusal): void {
@@ -100,7 +96,7 @@ function checkType(kind: Kind, object: JsonObject, refuse: Refusal): void {
 
 function reportFields(
   kind: Kind,
-  duplicates: string[],
+  duplicates: string[] = [],
   unknown: string[],
   options: DecodeOptions,
   refuse: Refusal,
@@ -154,7 +150,7 @@ function dropRepeatedOwners({ metadata }: KubeObject, options: DecodeOptions): v
   options.warn?.(".metadata.ownerReferences contains duplicate entries; each is kept once");
 }
 
-function aim({ metadata }: KubeObject, { namespace, name }: Target): void {
+function matchTarget({ metadata }: KubeObject, { namespace, name }: Target): void {
   if (namespace && metadata.namespace && metadata.namespace !== namespace) {
     throw badRequest("the namespace of the provided object does not match the namespace sent on the request");
   }

@@ -3,7 +3,7 @@ import { ApiError } from "../errors.ts";
 import { maxNesting, tooDeep } from "./request-body.ts";
 
 /** Each value costs bookkeeping, so a body full of tiny ones would hold the thread for seconds. */
-export const maxValues = 100_000;
+const maxValues = 100_000;
 
 /**
  * Refuses an object with too many values or levels. What the server adds is left out, or counted apart,
@@ -12,13 +12,13 @@ export const maxValues = 100_000;
 export function checkExtent({ metadata, status, ...content }: JsonObject): void {
   const { managedFields: _, ...members } = isJsonObject(metadata) ? metadata : {};
   const collections = Object.values(members).filter((part) => typeof part === "object");
-  const written = collections.reduce((sum, part) => sum + valuesIn(part, 3), valuesIn(content, 1));
-  if (Math.max(written, valuesIn(status, 2)) > maxValues)
+  const written = collections.reduce((sum, part) => sum + countValues(part, 3), countValues(content, 1));
+  if (Math.max(written, countValues(status, 2)) > maxValues)
     throw new ApiError("RequestEntityTooLarge", `the object holds more than ${maxValues} values`);
 }
 
-function valuesIn(value: unknown, depth: number): number {
+function countValues(value: unknown, depth: number): number {
   if (typeof value !== "object" || value === null) return 0;
   if (depth > maxNesting) throw tooDeep();
-  return Object.values(value).reduce<number>((sum, part) => sum + 1 + valuesIn(part, depth + 1), 0);
+  return Object.values(value).reduce<number>((sum, part) => sum + 1 + countValues(part, depth + 1), 0);
 }

@@ -1,8 +1,8 @@
-// What the server itself does to an object as it is created, updated and deleted. Nothing here stores anything.
+// These functions prepare an object to be created, updated or deleted. None of them stores anything.
 import { randomInt, randomUUID } from "node:crypto";
 import { cloneJson, jsonEqual } from "../../../lib/json/deep.ts";
 import { invalidValue } from "../causes.ts";
-import { conflict, invalid } from "../errors.ts";
+import { type Cause, conflict, invalid } from "../errors.ts";
 import { hasStatusSubresource, type QueryKind, type StoredKind } from "../kind.ts";
 import { type KubeObject, now, type ObjectMeta } from "../object-meta.ts";
 import { applyDefaults } from "../schema/structure.ts";
@@ -18,7 +18,7 @@ export interface DeleteOptions {
 }
 
 export function generatedName(prefix: string): string {
-  // No vowels or look-alikes, so that no word is spelled by chance.
+  // The alphabet has no vowels or look-alikes, so that no word is spelled by chance.
   const alphabet = "bcdfghjklmnpqrstvwxz2456789";
   return prefix.slice(0, 58) + Array.from({ length: 5 }, () => alphabet[randomInt(alphabet.length)]).join("");
 }
@@ -44,17 +44,13 @@ export function prepareUpdate(
   subresource?: "status",
 ): KubeObject {
   const { name, resourceVersion, managedFields } = given.metadata;
-  if (!resourceVersion) {
+  if (!resourceVersion)
     throw invalid(kind, name, [
       invalidValue("metadata.resourceVersion", 0, "must be specified for an update"),
     ]);
-  }
   if (resourceVersion !== old.metadata.resourceVersion) {
-    throw conflict(
-      kind,
-      name,
-      "the object has been modified; please apply your changes to the latest version and try again",
-    );
+    const why = "the object has been modified; please apply your changes to the latest version and try again";
+    throw conflict(kind, name, why);
   }
   if (subresource) {
     const object = { ...old, metadata: { ...old.metadata, managedFields }, status: given.status };
@@ -92,7 +88,7 @@ export function validateQuery(kind: QueryKind, query: KubeObject): void {
   if (causes.length > 0) throw invalid(kind, query.metadata.name ?? "", causes);
 }
 
-function contentCauses(kind: StoredKind | QueryKind, object: KubeObject): ReturnType<typeof schemaCauses> {
+function contentCauses(kind: StoredKind | QueryKind, object: KubeObject): Cause[] {
   return schemaCauses(kind.schema, { ...object, metadata: undefined });
 }
 
@@ -112,7 +108,7 @@ export function checkPreconditions(
   }
 }
 
-/** The object as it waits for its finalizers, or undefined when it can go at once. */
+/** Returns the object as it waits for its finalizers, or undefined when it can go at once. */
 export function prepareDelete(
   kind: StoredKind,
   live: KubeObject,
@@ -138,13 +134,13 @@ export function prepareDelete(
   return object;
 }
 
-/** Whether storing `next` would change anything but the times in managedFields. */
+/** Tells whether `next` differs from `old` in nothing but the times in managedFields. */
 export function isUnchanged(old: KubeObject, next: KubeObject): boolean {
-  const entriesOf = ({ metadata }: KubeObject): string[] =>
+  const timelessEntries = ({ metadata }: KubeObject): string[] =>
     (metadata.managedFields ?? []).map((entry) => JSON.stringify({ ...entry, time: undefined })).sort();
   const rest = (object: KubeObject): object => ({
     ...object,
     metadata: { ...object.metadata, managedFields: undefined },
   });
-  return jsonEqual(rest(old), rest(next)) && jsonEqual(entriesOf(old), entriesOf(next));
+  return jsonEqual(rest(old), rest(next)) && jsonEqual(timelessEntries(old), timelessEntries(next));
 }

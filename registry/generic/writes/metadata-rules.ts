@@ -5,7 +5,7 @@ import type { ObjectMeta, OwnerReference } from "../object-meta.ts";
 
 export const maxAnnotationBytes = 256 * 1024;
 
-/** The finalizers by which a deletion asks the garbage collector for help. */
+/** A deletion asks the garbage collector for help through these finalizers. */
 export const orphanFinalizer = "orphan";
 export const foregroundFinalizer = "foregroundDeletion";
 
@@ -66,13 +66,8 @@ function ownerCauses(owners: OwnerReference[]): Cause[] {
   ]);
   const controllers = owners.filter((owner) => owner.controller).map(({ kind, name }) => `${kind}/${name}`);
   if (controllers.length > 1) {
-    causes.push(
-      invalidValue(
-        "metadata.ownerReferences",
-        controllers,
-        "only one reference can have controller set to true",
-      ),
-    );
+    const why = "only one reference can have controller set to true";
+    causes.push(invalidValue("metadata.ownerReferences", controllers, why));
   }
   return causes;
 }

@@ -4,9 +4,9 @@ import { isJsonObject, type JsonObject, member, setOwn } from "../../../lib/json
 import { ApiError, badRequest } from "../errors.ts";
 import { maxBodyBytes, tooLarge } from "./request-body.ts";
 
-export const maxPatchOperations = 10_000;
+const maxPatchOperations = 10_000;
 
-/** RFC 7386. Changes neither argument. */
+/** Applies an RFC 7386 patch, and changes neither argument. */
 export function mergePatch(target: unknown, patch: unknown): unknown {
   if (!isJsonObject(patch)) return patch;
   const members = new Map(isJsonObject(target) ? Object.entries(target) : []);
@@ -18,8 +18,8 @@ export function mergePatch(target: unknown, patch: unknown): unknown {
 }
 
 /**
- * RFC 6902, with the leniency that Kubernetes has. Works in place on `target`. It is written out because the
- * libraries walk or clone whole values at each move, and take members such as `constructor` for present.
+ * Applies an RFC 6902 patch to `target` in place, as leniently as Kubernetes does. No library serves, since
+ * they walk or clone whole values at each move, and take members such as `constructor` for present.
  */
 export function applyJsonPatch(target: unknown, operations: unknown): unknown {
   if (!Array.isArray(operations) || !operations.every(isJsonObject)) {
@@ -36,10 +36,8 @@ export function applyJsonPatch(target: unknown, operations: unknown): unknown {
     } catch (error) {
       if (error instanceof ApiError) throw error;
       const what = JSON.stringify({ op: operation.op, path: operation.path }).slice(0, 300);
-      throw new ApiError(
-        "Invalid",
-        `operation ${index} of the JSON patch, ${what}, failed: ${messageOf(error)}`,
-      );
+      const message = `operation ${index} of the JSON patch, ${what}, failed: ${messageOf(error)}`;
+      throw new ApiError("Invalid", message);
     }
   }
   return document.value;
@@ -48,7 +46,7 @@ export function applyJsonPatch(target: unknown, operations: unknown): unknown {
 type Place = { list: unknown[]; index: number } | { object: JsonObject; key: string };
 
 class PatchedDocument {
-  /** Gives the whole document a place, like any of its parts. */
+  /** The holder gives the whole document a place, like any of its parts. */
   readonly #holder: JsonObject;
   #copiedBytes = 0;
 

@@ -1,4 +1,4 @@
-// From the text of a request to JSON values, within the limits of size and nesting.
+// This module parses the text of a request into JSON values, within the limits of size and nesting.
 import { parseYamlDocuments } from "../../../artifacts/formats/yaml/parse.ts";
 import { messageOf } from "../../../lib/errors/message.ts";
 import { ApiError, badRequest } from "../errors.ts";
@@ -10,8 +10,8 @@ const maxBodyNesting = maxNesting + 5;
 
 export interface Body {
   value: unknown;
-  /** The paths of keys that were given twice. The last value counts. */
-  duplicates: string[];
+  /** The keys at these paths were given twice, and their last value counts. */
+  duplicates?: string[];
 }
 
 export const tooLarge = (what: string): ApiError =>
@@ -26,9 +26,8 @@ export function parseJsonBody(text: string): Body {
   try {
     return { duplicates: scanJson(text), value: JSON.parse(text) };
   } catch (error) {
-    throw error instanceof ApiError
-      ? error
-      : badRequest(`the request body is not valid JSON: ${messageOf(error)}`);
+    if (error instanceof ApiError) throw error;
+    throw badRequest(`the request body is not valid JSON: ${messageOf(error)}`);
   }
 }
 
@@ -62,7 +61,7 @@ export function checkNesting(value: unknown, depth = 1): void {
 }
 
 interface Level {
-  /** Undefined inside an array. */
+  /** An array has no keys. */
   keys: Set<string> | undefined;
   key: string;
   index: number;
@@ -91,7 +90,7 @@ function scanJson(text: string): string[] {
       if (expectsKey && level?.keys) {
         const key = text.slice(at + 1, end);
         level.key = key.includes("\\") ? (JSON.parse(`"${key}"`) as string) : key;
-        if (level.keys.has(level.key) && duplicates.length < 100) duplicates.push(pathOf(levels));
+        if (level.keys.has(level.key) && duplicates.length < 100) duplicates.push(formatPath(levels));
         level.keys.add(level.key);
       }
       expectsKey = false;
@@ -110,7 +109,7 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-function pathOf(levels: Level[]): string {
+function formatPath(levels: Level[]): string {
   return levels
     .map(({ keys, key, index }) => (keys ? `.${key.slice(0, 253)}` : `[${index}]`))
     .join("")

@@ -53,7 +53,7 @@ const commitDurations = new Histogram({
   buckets: [0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10],
 });
 
-/** The writes of one stored kind. Each decodes, records ownership, mutates, validates, admits and commits, in that order. */
+/** Writes one stored kind. Each write decodes, records ownership, mutates, validates, admits and commits. */
 export class Store {
   readonly #kind: StoredKind;
   readonly #log: Log;
@@ -72,7 +72,7 @@ export class Store {
     delete sent.metadata.deletionTimestamp;
     delete sent.metadata.deletionGracePeriodSeconds;
     sent.metadata.managedFields = recordUpdate(this.#kind, undefined, sent, options.writer);
-    const given = await this.#mutated(sent, undefined, options);
+    const given = await this.#mutate(sent, undefined, options);
     const { metadata } = given;
     const prefix = metadata.name ? undefined : metadata.generateName;
     for (let attempt = 1; ; attempt++) {
@@ -95,7 +95,7 @@ export class Store {
     });
   }
 
-  /** Like `update` through /status, without decoding again what is stored. Does nothing once the object is gone. */
+  /** Works as `update` does through /status, without decoding again what is stored. Does nothing once the object is gone. */
   modifyStatus(
     target: Named,
     uid: string | undefined,
@@ -108,13 +108,7 @@ export class Store {
       const { apiVersion, kind, status: before } = live.object;
       const value = { apiVersion, kind, status: cloneJson(change(before)) };
       if (jsonEqual(value.status, before)) return;
-      const { status } = decodeObject(
-        this.#kind,
-        { namespace: "" },
-        { value, duplicates: [] },
-        options,
-        refuseBody,
-      );
+      const { status } = decodeObject(this.#kind, { namespace: "" }, { value }, options, refuseBody);
       await this.#replace(live, this.#withOwnership(live, { ...live.object, status }, options), options);
     });
   }
@@ -128,10 +122,8 @@ export class Store {
     if (type === "merge" && !isJsonObject(value)) throw badRequest("a merge patch must be an object");
     return retryStale(() => {
       const live = this.#require(target);
-      const patched = (type === "merge" ? mergePatch : applyJsonPatch)(
-        JSON.parse(live.json),
-        cloneJson(value),
-      );
+      const applyPatch = type === "merge" ? mergePatch : applyJsonPatch;
+      const patched = applyPatch(JSON.parse(live.json), cloneJson(value));
       checkNesting(patched);
       const given = decodeObject(this.#kind, target, { value: patched, duplicates }, options, refusePatch);
       return this.#replace(live, this.#withOwnership(live, given, options), options);
@@ -148,23 +140,15 @@ export class Store {
     return retryStale(async () => {
       const live = options.writer.subresource ? this.#require(target) : this.#find(target);
       const applied = applyConfiguration(this.#kind, live?.object, config, options.writer, options.force);
-      const given = decodeObject(
-        this.#kind,
-        target,
-        { value: applied, duplicates: [] },
-        { ...options, keepsNulls: true },
-        refusePatch,
-      );
+      const decoding = { ...options, keepsNulls: true };
+      const given = decodeObject(this.#kind, target, { value: applied }, decoding, refusePatch);
       if (live) return { item: await this.#replace(live, given, options), isCreated: false };
       if (given.metadata.uid) {
-        throw conflict(
-          this.#kind,
-          target.name,
-          `uid mismatch: the object has UID ${given.metadata.uid}, and none exists`,
-        );
+        const why = `uid mismatch: the object has UID ${given.metadata.uid}, and none exists`;
+        throw conflict(this.#kind, target.name, why);
       }
       await options.authorizeCreate();
-      const item = await this.#insert(await this.#mutated(given, undefined, options), options);
+      const item = await this.#insert(await this.#mutate(given, undefined, options), options);
       return { item, isCreated: true };
     });
   }
@@ -188,7 +172,7 @@ export class Store {
     const ignoreGone = (error: unknown): void => {
       if (!hasReason(error, "NotFound")) throw error;
     };
-    // Enough at a time to share syncs, few enough for watchers to keep up.
+    // A batch is large enough to share syncs, and small enough for watchers to keep up.
     for (let start = 0; start < objects.length; start += 256) {
       const targets = objects
         .slice(start, start + 256)
@@ -204,11 +188,7 @@ export class Store {
     };
   }
 
-  async #mutated(
-    object: KubeObject,
-    old: KubeObject | undefined,
-    options: WriteOptions,
-  ): Promise<KubeObject> {
+  async #mutate(object: KubeObject, old: KubeObject | undefined, options: WriteOptions): Promise<KubeObject> {
     return (await this.#admission.mutate({ kind: this.#kind, object, old, options })) ?? object;
   }
 
@@ -221,7 +201,7 @@ export class Store {
 
   async #replace(live: StoredItem, given: KubeObject, options: WriteOptions): Promise<StoredItem> {
     const old = live.object;
-    const mutated = await this.#mutated(given, old, options);
+    const mutated = await this.#mutate(given, old, options);
     const object = prepareUpdate(this.#kind, mutated, old, options.writer.subresource);
     await this.#admission.validate({ kind: this.#kind, object, old, options });
     for (const warning of finalizerWarnings(object.metadata, live.metadata)) options.warn?.(warning);
@@ -274,7 +254,7 @@ async function timed<T>(commit: Promise<T>): Promise<T> {
   }
 }
 
-/** Runs a read-modify-write again whenever another write came between. One of the rivals always wins, so it ends. */
+/** Runs a read-modify-write again whenever another write came between. One writer always wins, so the loop ends. */
 async function retryStale<T>(attempt: () => Promise<T>): Promise<T> {
   for (;;) {
     try {

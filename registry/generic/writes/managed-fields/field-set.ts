@@ -3,10 +3,10 @@ import { shorten } from "../../../../lib/text/shorten.ts";
 
 const maxSpelledLength = 400;
 
-/** A set of field paths, as a tree. A step is `f:name`, `k:{keys}` or `v:value`. Sets are never changed. */
+/** A FieldSet is a tree of field paths. A step is `f:name`, `k:{keys}` or `v:value`. Sets are never changed. */
 export class FieldSet {
   static readonly empty: FieldSet = new FieldSet(false, new Map());
-  /** Holds the path that leads to it, and nothing below. */
+  /** A leaf holds the path that leads to it, and nothing below. */
   static readonly leaf: FieldSet = new FieldSet(true, new Map());
 
   static of(isMember: boolean, children: Iterable<[string, FieldSet]>): FieldSet {
@@ -16,17 +16,13 @@ export class FieldSet {
     return isMember ? FieldSet.leaf : FieldSet.empty;
   }
 
-  /** All at once: adding thousands of sets one by one would copy the result each time. */
+  /** Joins all sets at once, since adding thousands one by one would copy the result each time. */
   static union(sets: readonly FieldSet[]): FieldSet {
     const filled = sets.filter((set) => !set.isEmpty);
     if (filled.length < 2) return filled[0] ?? FieldSet.empty;
     const byStep = new Map<string, FieldSet[]>();
     for (const { children } of filled) {
-      for (const [step, child] of children) {
-        const group = byStep.get(step);
-        if (group) group.push(child);
-        else byStep.set(step, [child]);
-      }
+      for (const [step, child] of children) if (!byStep.get(step)?.push(child)) byStep.set(step, [child]);
     }
     return FieldSet.of(
       filled.some((set) => set.isMember),
@@ -59,7 +55,7 @@ export class FieldSet {
     return this.children.get(step) ?? FieldSet.empty;
   }
 
-  /** The very same set, when they have no path in common. */
+  /** Returns this very set when the two have no path in common. */
   minus(other: FieldSet): FieldSet {
     if (other.isEmpty || this.isEmpty) return this;
     let children: Map<string, FieldSet> | undefined;
@@ -75,7 +71,7 @@ export class FieldSet {
     return this.minus(this.minus(other));
   }
 
-  /** Without the given field and all below it. */
+  /** Returns the set without the given field and all below it. */
   without(name: string): FieldSet {
     if (!this.children.has(`f:${name}`)) return this;
     return FieldSet.of(
@@ -84,7 +80,7 @@ export class FieldSet {
     );
   }
 
-  /** Such as `.spec.verify[signature="a"].value`. */
+  /** Yields paths such as `.spec.verify[signature="a"].value`. */
   *paths(prefix = ""): Iterable<string> {
     if (this.isMember) yield prefix;
     for (const step of [...this.children.keys()].sort()) yield* this.child(step).paths(prefix + spell(step));

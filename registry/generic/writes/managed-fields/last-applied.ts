@@ -1,4 +1,4 @@
-// What lets kubectl move an object between client-side and server-side apply.
+// The last-applied annotation lets kubectl move an object between client-side and server-side apply.
 
 import { cloneJson } from "../../../../lib/json/deep.ts";
 import type { JsonObject } from "../../../../lib/json/object.ts";
@@ -12,7 +12,7 @@ import { claimedFields, compare } from "./typed-value.ts";
 
 const annotation = "kubectl.kubernetes.io/last-applied-configuration";
 
-/** The fields that still have the value which client-side apply last gave them. */
+/** Returns the fields that still have the value which client-side apply last gave them. */
 export function matchingLastApplied(kind: StoredKind, live: KubeObject): FieldSet {
   try {
     const lastApplied = parseJsonBody(live.metadata.annotations?.[annotation] ?? "{}").value;

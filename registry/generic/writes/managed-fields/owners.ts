@@ -1,4 +1,4 @@
-// The entries of metadata.managedFields, in the form in which they are worked on.
+// An Owner is an entry of metadata.managedFields, with its fields parsed.
 import type { JsonObject } from "../../../../lib/json/object.ts";
 import type { ManagedFieldsEntry } from "../../object-meta.ts";
 import { FieldSet } from "./field-set.ts";
@@ -12,7 +12,7 @@ export interface Manager {
 export interface Owner extends Manager {
   time?: string;
   fields: FieldSet;
-  /** How the log has them. While the set stays the same, it need not be spelled out again. */
+  /** The stored form is reused while the set stays the same, so that it need not be spelled out again. */
   stored?: { fields: FieldSet; fieldsV1: JsonObject };
 }
 
@@ -22,7 +22,7 @@ export function isSameManager(a: Manager, b: Manager): boolean {
   return a.manager === b.manager && a.operation === b.operation && a.subresource === b.subresource;
 }
 
-/** Undefined when any entry is unusable. */
+/** Returns undefined when any entry is unusable. */
 export function parseOwners(
   entries: readonly ManagedFieldsEntry[],
   source: "stored" | "sent",
@@ -32,14 +32,8 @@ export function parseOwners(
       ({ manager = "", operation, subresource, time, apiVersion, fieldsType, fieldsV1 = {} }) => {
         if (!operation || !apiVersion || fieldsType !== "FieldsV1") throw new Error("incomplete entry");
         const fields = FieldSet.parse(fieldsV1);
-        return {
-          manager,
-          operation,
-          subresource: subresource || undefined,
-          time,
-          fields,
-          stored: source === "stored" ? { fields, fieldsV1 } : undefined,
-        };
+        const stored = source === "stored" ? { fields, fieldsV1 } : undefined;
+        return { manager, operation, subresource: subresource || undefined, time, fields, stored };
       },
     );
   } catch {
@@ -48,7 +42,7 @@ export function parseOwners(
 }
 
 export function toEntries(owners: Owner[], apiVersion: string): ManagedFieldsEntry[] | undefined {
-  const entries = capped(owners.filter((owner) => !owner.fields.isEmpty).sort(byOperationAndAge))
+  const entries = poolOldest(owners.filter((owner) => !owner.fields.isEmpty).sort(byOperationAndAge))
     .sort(byOperationAndAge)
     .map(({ manager, operation, time, fields, stored, subresource }) => ({
       manager,
@@ -69,7 +63,7 @@ function byOperationAndAge(a: Owner, b: Owner): number {
 }
 
 /** Many one-off writers must not grow an object without end: the oldest are pooled, as in Kubernetes. */
-function capped(oldestFirst: Owner[]): Owner[] {
+function poolOldest(oldestFirst: Owner[]): Owner[] {
   const pool: Manager = { manager: "ancient-changes", operation: "Update" };
   const updaters = oldestFirst.filter((owner) => owner.operation === "Update");
   if (updaters.length <= maxUpdateOwners) return oldestFirst;

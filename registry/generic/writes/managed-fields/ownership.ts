@@ -1,4 +1,4 @@
-// Who owns which field after a write: the bookkeeping of plain writes, and server-side apply itself.
+// This module works out who owns which field after a plain write, and does server-side apply.
 
 import { cloneJson, jsonEqual } from "../../../../lib/json/deep.ts";
 import type { JsonObject } from "../../../../lib/json/object.ts";
@@ -17,30 +17,23 @@ export interface Writer {
 
 const maxConflictsShown = 200;
 
+const leaves = (...names: string[]): JsonObject => Object.fromEntries(names.map((name) => [`f:${name}`, {}]));
+
 const serverSetFields = FieldSet.parse({
-  "f:apiVersion": {},
-  "f:kind": {},
-  "f:metadata": Object.fromEntries(
-    [
-      ".",
-      "f:name",
-      "f:namespace",
-      "f:uid",
-      "f:selfLink",
-      "f:resourceVersion",
-      "f:generation",
-      "f:creationTimestamp",
-      "f:managedFields",
-    ].map((step) => [step, {}]),
-  ),
+  ...leaves("apiVersion", "kind"),
+  "f:metadata": {
+    ".": {},
+    ...leaves("name", "namespace", "uid", "selfLink"),
+    ...leaves("resourceVersion", "generation", "creationTimestamp", "managedFields"),
+  },
 });
 
-/** The part of `fields` that this writer can own. As on a CRD, metadata counts through /status too. */
+/** Returns the part of `fields` that this writer can own. As on a CRD, metadata counts through /status too. */
 function writable(fields: FieldSet, { subresource }: Writer): FieldSet {
   return fields.without(subresource ? "spec" : "status");
 }
 
-function differenceOf(
+function diffFields(
   kind: StoredKind,
   live: object,
   next: object,
@@ -50,7 +43,7 @@ function differenceOf(
   return [writable(changed, writer).minus(serverSetFields), writable(removed, writer)];
 }
 
-/** The managedFields after a write that is not an apply. The writer takes what it changed, and never conflicts. */
+/** Returns the managedFields after a write that is not an apply. The writer takes what it changed, and never conflicts. */
 export function recordUpdate(
   kind: StoredKind,
   live: KubeObject | undefined,
@@ -60,7 +53,7 @@ export function recordUpdate(
   const owners = ownersBefore(live, writer.subresource ? undefined : next.metadata.managedFields);
   // An object whose managedFields were cleared stays untracked until the next apply.
   if (live && owners.length === 0) return undefined;
-  const [changed, removed] = differenceOf(kind, live ?? {}, next, writer);
+  const [changed, removed] = diffFields(kind, live ?? {}, next, writer);
   const self: Manager = { operation: "Update", ...writer };
   const remaining = owners.map((owner) => ({ ...owner, fields: owner.fields.minus(changed).minus(removed) }));
   if (changed.isEmpty) return toEntries(remaining, kind.apiVersion);
@@ -80,7 +73,7 @@ function ownersBefore(live: KubeObject | undefined, sent: ManagedFieldsEntry[] |
   );
 }
 
-/** The object that results from applying `config`, with its managedFields. */
+/** Returns the object that results from applying `config`, with its managedFields. */
 export function applyConfiguration(
   kind: StoredKind,
   live: KubeObject | undefined,
@@ -101,7 +94,7 @@ export function applyConfiguration(
     removeReleased(kind.schema, merged, earlier?.fields ?? FieldSet.empty, stillOwned),
   ) as KubeObject;
 
-  const [changed, removed] = differenceOf(kind, live ?? {}, next, writer);
+  const [changed, removed] = diffFields(kind, live ?? {}, next, writer);
   const isKubectl = writer.manager === "kubectl";
   if (live && !force)
     refuseConflicts(kind, others, isKubectl ? changed.minus(matchingLastApplied(kind, live)) : changed);
@@ -118,7 +111,7 @@ export function applyConfiguration(
 }
 
 function firstOwner(kind: StoredKind, live: KubeObject, writer: Writer): Owner {
-  const [fields] = differenceOf(kind, {}, live, writer);
+  const [fields] = diffFields(kind, {}, live, writer);
   return { ...writer, manager: "before-first-apply", operation: "Update", time: now(), fields };
 }
 

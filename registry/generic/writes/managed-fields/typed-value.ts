@@ -1,4 +1,4 @@
-// Objects as server-side apply sees them: trees whose branches are the granular maps and lists of a schema.
+// Server-side apply sees objects as trees, whose branches are the granular maps and lists of a schema.
 import { jsonEqual } from "../../../../lib/json/deep.ts";
 import { isJsonObject, member } from "../../../../lib/json/object.ts";
 import type { Schema } from "../../schema/fields.ts";
@@ -9,8 +9,8 @@ type Branches = Map<string, unknown>;
 
 const noBranches: Branches = new Map();
 
-/** The parts of a value by step, or undefined when the value is owned as a whole. */
-function branchesOf(schema: Schema, value: unknown): Branches | undefined {
+/** Returns the parts of a value by step, or undefined when the value is owned as a whole. */
+function toBranches(schema: Schema, value: unknown): Branches | undefined {
   if (isJsonObject(value)) {
     if (schema["x-kubernetes-map-type"] === "atomic") return undefined;
     const members: Branches = new Map();
@@ -43,9 +43,9 @@ function schemaAt(schema: Schema, step: string): Schema {
 const isDeclared = (schema: Schema, step: string): boolean =>
   step.startsWith("f:") && member(schema.properties, step.slice(2)) !== undefined;
 
-/** The fields that an applied configuration claims. A declared field with parts is claimed only through them. */
+/** Returns the fields that an applied configuration claims. A declared field with parts is claimed only through them. */
 export function claimedFields(schema: Schema, value: unknown, isEntry = false): FieldSet {
-  const branches = branchesOf(schema, value);
+  const branches = toBranches(schema, value);
   if (!branches) return FieldSet.leaf;
   return FieldSet.of(
     isEntry || (branches.size === 0 && !Array.isArray(value)),
@@ -57,7 +57,7 @@ export function claimedFields(schema: Schema, value: unknown, isEntry = false): 
 }
 
 export interface Difference {
-  /** Added or modified. */
+  /** These fields were added or modified. */
   changed: FieldSet;
   removed: FieldSet;
 }
@@ -67,7 +67,7 @@ const leafChanged: Difference = { ...noDifference, changed: FieldSet.leaf };
 const leafRemoved: Difference = { ...noDifference, removed: FieldSet.leaf };
 
 function allFields(schema: Schema, value: unknown): FieldSet {
-  const branches = branchesOf(schema, value);
+  const branches = toBranches(schema, value);
   if (!branches) return FieldSet.leaf;
   const children: [string, FieldSet][] = [];
   for (const [step, part] of branches) children.push([step, allFields(schemaAt(schema, step), part)]);
@@ -77,7 +77,7 @@ function allFields(schema: Schema, value: unknown): FieldSet {
 export function compare(schema: Schema, before: unknown, after: unknown): Difference {
   if (before === after) return noDifference;
   if (before === undefined) return { ...noDifference, changed: allFields(schema, after) };
-  const [old, current] = [branchesOf(schema, before), branchesOf(schema, after)];
+  const [old, current] = [toBranches(schema, before), toBranches(schema, after)];
   if (!old && !current)
     return jsonEqual(before, after) ? noDifference : after === undefined ? leafRemoved : leafChanged;
   const steps = new Set([...(old ?? noBranches).keys(), ...(current ?? noBranches).keys()]);
@@ -99,7 +99,7 @@ export function compare(schema: Schema, before: unknown, after: unknown): Differ
 /** Lays an applied configuration over the live value. */
 export function merge(schema: Schema, live: unknown, applied: unknown): unknown {
   if (applied === undefined) return live;
-  const [old, given] = [branchesOf(schema, live), branchesOf(schema, applied)];
+  const [old, given] = [toBranches(schema, live), toBranches(schema, applied)];
   if (old?.size && applied === null) return live;
   if (!old || !given) return applied;
   const steps = mergedOrder([...old.keys()], [...given.keys()]);
@@ -133,7 +133,7 @@ function mergedOrder(live: string[], applied: string[]): string[] {
 
 /** Removes what `released` held and nobody `owned` any more. As on a CRD, a value that this empties is null. */
 export function removeReleased(schema: Schema, value: unknown, released: FieldSet, owned: FieldSet): unknown {
-  const branches = branchesOf(schema, value);
+  const branches = toBranches(schema, value);
   if (!branches?.size || released.children.size === 0) return value;
   const kept = [...branches].flatMap(([step, part]): [string, unknown][] => {
     // Holding any part of a declared field counts as holding the field.
