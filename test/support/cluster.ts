@@ -11,7 +11,7 @@ export const clusterTools = ["etcd", "kube-apiserver", "kube-controller-manager"
 
 const toFlags = (flags) => Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
 
-export async function startCluster({ controllerManager = true } = {}) {
+export async function startCluster({ controllerManager = true, apiserverFlags: moreFlags } = {}) {
   const folder = scratch();
   const file = (name, text) => {
     writeFileSync(join(folder, name), text);
@@ -93,6 +93,7 @@ export async function startCluster({ controllerManager = true } = {}) {
     "requestheader-extra-headers-prefix": "X-Remote-Extra-",
     "proxy-client-cert-file": file("front-proxy.crt", frontProxy.certificate),
     "proxy-client-key-file": file("front-proxy.key", frontProxy.key),
+    ...moreFlags,
   });
   let apiserver;
   let manager;
