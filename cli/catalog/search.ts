@@ -1,13 +1,27 @@
 import type { ClusterObject } from "../../cluster/client.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import { parseLabelSelector, type Requirement } from "../../registry/generic/selectors/labels.ts";
-import type { SearchFlags } from "../commands/search.ts";
 import type { Connection } from "../connection.ts";
 import { asData, isDataFormat, print } from "../output.ts";
 import { ask, ifAllowed, listOf } from "../requests.ts";
 import { alternativesTo } from "../suggestions.ts";
 import { tell } from "../terminal/style.ts";
 import { type Cell, table } from "../terminal/table.ts";
+
+export interface SearchFlags {
+  catalog?: string[];
+  selector?: string;
+  package?: string;
+  providesApi?: { group: string; version?: string; kind: string };
+  installMode?: string;
+  channel?: string[];
+  version?: string;
+  upgradeFrom?: { name: string; version?: string };
+  expression?: string;
+  allVersions?: boolean;
+  limit?: number;
+  output: string;
+}
 
 export interface PackageSpec {
   catalog: string;
@@ -30,7 +44,7 @@ export async function search(connection: Connection, words: string[], flags: Sea
   const query = {
     apiVersion: "catalog.chandler.dev/v1alpha1",
     kind: "CatalogQuery",
-    spec: specOf(words, flags),
+    spec: buildSpec(words, flags),
   };
   const base = await connection.groupPath("catalog");
   await checkCatalogs(connection, base, flags.catalog ?? []);
@@ -45,13 +59,13 @@ export async function search(connection: Connection, words: string[], flags: Sea
   const { bundles, total } = answer.status;
   const listed = await ifAllowed(listOf<{ spec: PackageSpec }>(connection, `${base}/catalogpackages`));
   const packages = listed?.map(({ spec }) => spec);
-  if (total === 0) return tell(whyNothing(flags.package ?? words.join("-"), packages));
-  print(tableOf(bundles, packages ?? [], flags.output === "wide"));
+  if (total === 0) return tell(explainNoMatch(flags.package ?? words.join("-"), packages));
+  print(formatTable(bundles, packages ?? [], flags.output === "wide"));
   if (bundles.length < total) tell(`These are the first ${bundles.length} of ${total}.`);
 }
 
-function specOf(words: string[], flags: SearchFlags): object {
-  const matchExpressions: Requirement[] = requirementsOf(flags.selector ?? "");
+function buildSpec(words: string[], flags: SearchFlags): object {
+  const matchExpressions: Requirement[] = parseSelector(flags.selector ?? "");
   if (flags.catalog)
     matchExpressions.push({
       key: "olm.operatorframework.io/metadata.name",
@@ -73,7 +87,7 @@ function specOf(words: string[], flags: SearchFlags): object {
   };
 }
 
-function requirementsOf(selector: string): Requirement[] {
+function parseSelector(selector: string): Requirement[] {
   try {
     return parseLabelSelector(selector);
   } catch (error) {
@@ -91,14 +105,14 @@ export async function checkCatalogs(connection: Connection, base: string, names:
     throw new Error(`there is no catalog "${unknown}"${alternativesTo(unknown, known)}`);
 }
 
-function whyNothing(wanted: string, packages: PackageSpec[] | undefined): string {
+function explainNoMatch(wanted: string, packages: PackageSpec[] | undefined): string {
   if (packages?.length === 0) return 'No catalog holds any package yet: see "kubectl get clustercatalogs".';
   const names = packages?.map((spec) => spec.package) ?? [];
   const hint = wanted && !names.some((name) => name.includes(wanted)) ? alternativesTo(wanted, names) : "";
   return `Nothing matches${hint.endsWith("?") ? hint : "."}`;
 }
 
-function tableOf(bundles: BundleSpec[], packages: PackageSpec[], isWide: boolean): string {
+function formatTable(bundles: BundleSpec[], packages: PackageSpec[], isWide: boolean): string {
   const keyOf = (spec: PackageSpec): string => `${spec.catalog}:${spec.package}`;
   const byKey = new Map(packages.map((spec) => [keyOf(spec), spec]));
   const rows = bundles.map((bundle): Cell[] => {

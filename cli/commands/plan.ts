@@ -1,14 +1,8 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { type ConnectionFlags, withConnection, withConnectionFlags } from "../connection.ts";
+import type { PlanFlags } from "../extension/plan.ts";
 import { filesOption, parseBundle } from "../flag-values.ts";
 import { outputOption } from "../output.ts";
-
-export interface PlanFlags extends ConnectionFlags {
-  filename: string[];
-  resolveOnly?: boolean;
-  installed?: { name: string; version: string };
-  output: string;
-}
 
 export function addPlan(program: Command): void {
   const command = program
@@ -21,10 +15,10 @@ export function addPlan(program: Command): void {
     .option("--resolve-only", "stop after the bundle, its path and its dependencies; pull nothing")
     .option("--installed <bundle>", "start from BUNDLE@VERSION, not from what is installed", parseInstalled)
     .addOption(outputOption("text", "json", "yaml"));
-  withConnectionFlags(command).action(async (flags: PlanFlags) => {
-    const { plan, readQuestions } = await import("../extension/plan.ts");
-    const questions = await readQuestions(flags);
-    await withConnection(flags, (connection) => plan(connection, questions, flags.output));
+  withConnectionFlags(command).action(async (flags: PlanFlags & ConnectionFlags) => {
+    const { plan, readRequests } = await import("../extension/plan.ts");
+    const requests = await readRequests(flags);
+    await withConnection(flags, (connection) => plan(connection, requests, flags.output));
   });
 }
 

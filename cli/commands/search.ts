@@ -1,22 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
+import type { SearchFlags } from "../catalog/search.ts";
 import { type ConnectionFlags, withConnection, withConnectionFlags } from "../connection.ts";
 import { parseBundle, parseCount, repeated } from "../flag-values.ts";
 import { outputOption } from "../output.ts";
-
-export interface SearchFlags extends ConnectionFlags {
-  catalog?: string[];
-  selector?: string;
-  package?: string;
-  providesApi?: { group: string; version?: string; kind: string };
-  installMode?: string;
-  channel?: string[];
-  version?: string;
-  upgradeFrom?: { name: string; version?: string };
-  expression?: string;
-  allVersions?: boolean;
-  limit?: number;
-  output: string;
-}
 
 export function addSearch(program: Command): void {
   const command = program
@@ -47,7 +33,7 @@ export function addSearch(program: Command): void {
     .option("--all-versions", "every matching version, not only the newest")
     .option("--limit <count>", "at most this many", parseCount)
     .addOption(outputOption("table", "wide", "json", "yaml"));
-  withConnectionFlags(command).action(async (words: string[], flags: SearchFlags) => {
+  withConnectionFlags(command).action(async (words: string[], flags: SearchFlags & ConnectionFlags) => {
     const { search } = await import("../catalog/search.ts");
     await withConnection(flags, (connection) => search(connection, words, flags));
   });

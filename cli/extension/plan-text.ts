@@ -1,4 +1,4 @@
-// An answered plan, for people. All of its text is untrusted.
+// This file prints a plan for people. All text in a plan is untrusted.
 import type { Change, Permission, PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
 import { counted } from "../output.ts";
@@ -75,7 +75,7 @@ function changeLines(change: Change): string[] {
       ...(after === undefined ? [] : [line(`+ ${after}`, "green")]),
     ]),
   ]);
-  // These are rendered with a namespace, as OLM renders them, though they have none.
+  // Webhook configurations are cluster-scoped, but are rendered with a namespace as in OLM.
   const namespace = change.kind.endsWith("WebhookConfiguration") ? undefined : change.namespace;
   return [line(`${sign} ${describe({ ...change, namespace })}`, style), ...indented(indented(fields))];
 }
@@ -99,7 +99,7 @@ function permissionRow({
   role,
   verbs = [],
 }: Permission): Cell[] {
-  // As kubectl spells it: deployments.apps/scale.
+  // The resource is spelled as kubectl spells it, such as deployments.apps/scale.
   const qualified = resource?.replace(/\/|$/, (slash) => (apiGroup ? `.${apiGroup}` : "") + slash);
   const target = nonResourceURL ?? `${qualified}${resourceName ? ` (${resourceName})` : ""}`;
   const text = role ? `all that ${role} allows` : target;

@@ -6,28 +6,34 @@ import { valueAt } from "../../lib/json/path.ts";
 import { type ClusterExtension, clusterExtensions } from "../../registry/extension/cluster-extension.ts";
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import { pruneUnknown } from "../../registry/generic/schema/structure.ts";
-import type { PlanFlags } from "../commands/plan.ts";
 import type { Connection } from "../connection.ts";
 import { objectsOf, readManifests, titleOf } from "../manifest-files.ts";
 import { asData, isDataFormat, print } from "../output.ts";
 import { refusalsOf } from "../refusals.ts";
 import { ifAllowed } from "../requests.ts";
 import { tell } from "../terminal/style.ts";
-import { askPlan, extensionApiVersion } from "./ask-plan.ts";
+import { askPlan, type BundleName, extensionApiVersion } from "./ask-plan.ts";
 import { planText } from "./plan-text.ts";
 
-interface Question {
-  /** The file, line and object. */
+export interface PlanFlags {
+  filename: string[];
+  resolveOnly?: boolean;
+  installed?: BundleName;
+  output: string;
+}
+
+interface PlanRequest {
+  /** The origin names the file, line and object. */
   origin: string;
   name?: string;
   spec: JsonObject;
-  /** Those that the same files create. */
+  /** The same files create these namespaces. */
   namespaces: unknown[];
 }
 
 const blockedExitCode = 2;
 
-export async function readQuestions({ filename, resolveOnly, installed }: PlanFlags): Promise<Question[]> {
+export async function readRequests({ filename, resolveOnly, installed }: PlanFlags): Promise<PlanRequest[]> {
   const documents = await readManifests(filename);
   for (const { warning } of documents) if (warning) tell(warning, "warning");
   const objects = documents.flatMap(({ place, value }) =>
@@ -36,7 +42,7 @@ export async function readQuestions({ filename, resolveOnly, installed }: PlanFl
   const namespaces = objects
     .filter(({ object }) => object.kind === "Namespace")
     .map(({ object }) => valueAt(object, "metadata.name"));
-  const questions = objects.flatMap(({ object, origin }): Question[] => {
+  const requests = objects.flatMap(({ object, origin }): PlanRequest[] => {
     const { apiVersion, kind, spec } = object;
     const isOurs = apiVersion === extensionApiVersion;
     if (kind !== "ClusterExtension" && kind !== "ExtensionPlan") {
@@ -56,15 +62,15 @@ export async function readQuestions({ filename, resolveOnly, installed }: PlanFl
     const more = { ...(resolveOnly && { resolveOnly }), ...(installed && { installed }) };
     return [{ origin, name: name as string | undefined, spec: { ...spec, ...more }, namespaces }];
   });
-  if (questions.length === 0)
+  if (requests.length === 0)
     throw new Error(
       `there is no ClusterExtension in ${filename.join(", ").replace(/^-$/, "standard input")}`,
     );
-  if (installed && questions.length > 1) throw new Error("--installed needs a single ClusterExtension");
-  return questions;
+  if (installed && requests.length > 1) throw new Error("--installed needs a single ClusterExtension");
+  return requests;
 }
 
-/** What applying would refuse and a plan would not: the server sees only the spec, and takes it as a plan's. */
+/** Finds faults that only applying would show, since the server sees just the spec and reads it as a plan's. */
 function faultsHiddenFromPlan(extension: JsonObject): string[] {
   const manifest = cloneJson(extension);
   // An export is applied over its object, so what the server wrote is no fault.
@@ -80,16 +86,16 @@ function faultsHiddenFromPlan(extension: JsonObject): string[] {
   ];
 }
 
-export async function plan(connection: Connection, questions: Question[], format: string): Promise<void> {
+export async function plan(connection: Connection, requests: PlanRequest[], format: string): Promise<void> {
   const base = await connection.groupPath("extension");
   const answers = [];
-  for (const question of questions) {
-    const { origin, name, spec } = question;
+  for (const request of requests) {
+    const { origin, name, spec } = request;
     const answer = await askPlan(connection, base, name, spec).catch((error: Error) => {
       if (error instanceof ClusterError && error.code !== 400) throw error;
       throw new Error(`${origin}: ${error.message.replace(/^the request body .*?: (strict .*?: )?/, "")}`);
     });
-    await allowForOwnNamespaces(connection, question, answer.status);
+    await allowForOwnNamespaces(connection, request, answer.status);
     if (answer.status.blockers?.length) process.exitCode = blockedExitCode;
     answers.push(answer);
     if (isDataFormat(format)) continue;
@@ -112,7 +118,7 @@ export async function plan(connection: Connection, questions: Question[], format
 /** The server sees only the extension, but a namespace in the same files will be there when it is needed. */
 async function allowForOwnNamespaces(
   { client }: Connection,
-  { spec, namespaces }: Question,
+  { spec, namespaces }: PlanRequest,
   status: PlanStatus,
 ): Promise<void> {
   const others = status.blockers?.filter(({ reason }) => reason !== "NamespaceNotFound");

@@ -1,7 +1,7 @@
-// An extension's conditions. As upstream, Progressing stays True once it is done.
+// This file builds an extension's own conditions. As in OLM v1, Progressing stays True after a rollout is done.
 import type { Problem } from "../../lib/errors/reason-error.ts";
+import type { BundleRecord } from "../../registry/extension/annotations.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
-import type { BundleRecord } from "../../registry/extension/labels.ts";
 import { allMessages, type Deprecations } from "../../registry/extension/resolution/deprecations.ts";
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import {
@@ -18,18 +18,18 @@ import type { RolloutState } from "./runtime.ts";
 
 type Status = StatusWriter<ClusterExtension>;
 
-export interface Situation {
+export interface Outcome {
   installed?: BundleRecord;
   rollout?: RolloutState;
   blockers: Problem[];
-  /** Worth saying even when all is well. */
+  /** Notices are added to the messages even when nothing is wrong. */
   notices: string[];
   deprecations: Deprecations;
 }
 
-/** Trying again cannot help with these. */
+/** A retry cannot clear these reasons. */
 const finalReasons = ["InvalidConfiguration", "NoCluster", "RuntimeUnavailable", "Suspended"];
-const reasonsForAPerson = [
+const stalledReasons = [
   ...finalReasons,
   "InvalidBundle",
   "UnsafeCRDChange",
@@ -41,7 +41,7 @@ export const isFinal = ({ reason }: Problem): boolean => finalReasons.includes(r
 
 export function markExtension(
   status: Status,
-  { installed, rollout, blockers, notices, deprecations }: Situation,
+  { installed, rollout, blockers, notices, deprecations }: Outcome,
 ): void {
   const { readiness, progressing } = rollout && blockers.length === 0 ? rollout : blocked(blockers);
   const summary = installed && `${installed.name} is installed`;
@@ -68,7 +68,7 @@ function blocked(blockers: Problem[]): Pick<RolloutState, "readiness" | "progres
   const { reason } = first;
   const message = blockers.map((blocker) => blocker.message).join(". Also, ");
   return {
-    readiness: (reasonsForAPerson.includes(reason) ? stalled : retrying)({ reason, message }),
+    readiness: (stalledReasons.includes(reason) ? stalled : retrying)({ reason, message }),
     progressing: isFinal(first)
       ? progressingCondition("False", reason === "InvalidConfiguration" ? reason : "Blocked", message)
       : progressingCondition("True", "Retrying", message),
@@ -77,13 +77,8 @@ function blocked(blockers: Problem[]): Pick<RolloutState, "readiness" | "progres
 
 /** Marks a blocker that kept anything else from being found out, so the other conditions stand as they are. */
 export function markBlocked(status: Status, extension: ClusterExtension, blocker: Problem): void {
-  const earlier = besideProgress(extension);
-  const unknown = {
-    type: "Installed",
-    status: "Unknown",
-    reason: "Failed",
-    message: blocker.message,
-  } as const;
+  const earlier = otherConditions(extension);
+  const unknown: ConditionState = { ...blocker, type: "Installed", status: "Unknown", reason: "Failed" };
   const { readiness, progressing } = blocked([blocker]);
   status.mark(readiness).setConditions(...(earlier.length > 0 ? earlier : [unknown]), progressing);
 }
@@ -98,15 +93,15 @@ export function markPulling(
     return;
   const message = `reading ${name} from ${image || "its catalog"}`;
   status.mark(retrying({ reason: "Pulling", message }));
-  status.setConditions(...besideProgress(extension), progressingCondition("True", "RollingOut", message));
+  status.setConditions(...otherConditions(extension), progressingCondition("True", "RollingOut", message));
 }
 
-function besideProgress({ status }: ClusterExtension): ConditionState[] {
+function otherConditions({ status }: ClusterExtension): ConditionState[] {
   return status?.conditions?.filter(({ type }) => ![...readinessTypes, "Progressing"].includes(type)) ?? [];
 }
 
 function deprecationConditions(deprecations: Deprecations, isInstalled: boolean): ConditionState[] {
-  const stateOf = (type: string, messages: string[] | undefined): ConditionState => {
+  const toCondition = (type: string, messages: string[] | undefined): ConditionState => {
     if (!messages)
       return {
         type,
@@ -119,11 +114,11 @@ function deprecationConditions(deprecations: Deprecations, isInstalled: boolean)
       : { type, status: "False", reason: "NotDeprecated", message: "not deprecated" };
   };
   return [
-    stateOf("Deprecated", deprecations.package && allMessages(deprecations)),
-    stateOf("PackageDeprecated", deprecations.package),
-    stateOf("ChannelDeprecated", deprecations.channel),
+    toCondition("Deprecated", deprecations.package && allMessages(deprecations)),
+    toCondition("PackageDeprecated", deprecations.package),
+    toCondition("ChannelDeprecated", deprecations.channel),
     isInstalled
-      ? stateOf("BundleDeprecated", deprecations.bundle)
+      ? toCondition("BundleDeprecated", deprecations.bundle)
       : { type: "BundleDeprecated", status: "Unknown", reason: "Absent", message: "no bundle is installed" },
   ];
 }

@@ -1,12 +1,13 @@
-// Packs rendered manifests into immutable Secrets, which keeps them out of the log and from those who may read it.
+// Rendered manifests are packed into immutable Secrets, so that whoever may read the log cannot read them.
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { ClusterError, type HostCluster, metadataOnly } from "../../cluster/client.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
+import { toAnnotations } from "../../registry/extension/annotations.ts";
 import { secretsPath } from "../../registry/extension/history/helm-releases.ts";
-import { annotationsOf, groupNameOf, ownedBy, ownerLabels } from "../../registry/extension/labels.ts";
+import { groupNameOf, ownedBy, ownerLabels } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { maxSecretBytes } from "../../registry/extension/render/manifests.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
@@ -20,7 +21,7 @@ interface Entry {
   bytes: Buffer;
 }
 
-/** Creates the Secrets that are missing, and gives each manifest's place in them. */
+/** Creates the Secrets that are missing, and returns where each manifest is stored. */
 export async function storeManifests(
   host: HostCluster,
   extension: string,
@@ -33,7 +34,7 @@ export async function storeManifests(
     for (const { manifest, key } of entries) places.set(manifest, { name, key });
     if (await host.client.find(`${secretsPath(host)}/${name}`, metadataOnly.object)) continue;
     const body = {
-      metadata: { name, labels: ownerLabels(extension), annotations: annotationsOf(bundle) },
+      metadata: { name, labels: ownerLabels(extension), annotations: toAnnotations(bundle) },
       type: secretType,
       immutable: true,
       data: Object.fromEntries(entries.map(({ key, bytes }) => [key, bytes.toString("base64")])),

@@ -1,5 +1,4 @@
-// What wakes an extension, and how one is deleted.
-
+// This file declares what the extension controller watches, and finalizes deleted extensions.
 import type { HostCluster } from "../../cluster/client.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import {
@@ -7,7 +6,7 @@ import {
   clusterExtensions,
   usesHelm,
 } from "../../registry/extension/cluster-extension.ts";
-import { deploymentOfExtension } from "../../registry/extension/history/history.ts";
+import { getDeployment } from "../../registry/extension/history/history.ts";
 import { extensionOf } from "../../registry/extension/labels.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
@@ -25,7 +24,7 @@ import type { Result } from "../runtime/work-queue.ts";
 import { markBlocked } from "./conditions.ts";
 import { type ExtensionServices, Reconciler } from "./reconciler.ts";
 
-/** A slow registry holds one up for each extension that pulls from it. */
+/** The limit is high because a slow registry occupies one worker for each extension that pulls from it. */
 const concurrency = 32;
 
 export function startControllers(context: Context, services: ExtensionServices): Stoppable[] {
@@ -47,7 +46,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
   const hasDeployments = registry.storedKinds.includes(clusterObjectDeployments as StoredKind);
   const controller = controllerFor(context, clusterExtensions, { concurrency });
   const wake = (name: string): void =>
-    reconciler.drafting.has(name) ? controller.restart("", name) : controller.enqueue("", name);
+    reconciler.rendering.has(name) ? controller.restart("", name) : controller.enqueue("", name);
   const cluster = startClusterAccess(context, host, wake);
   const reconciler = new Reconciler(context, host, cluster, services);
 
@@ -57,7 +56,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
   ): Promise<Result | void> {
     const { metadata, spec } = extension;
     const needsDeployments =
-      !!deploymentOfExtension(registry, metadata.name) || (!usesHelm(spec) && !metadata.deletionTimestamp);
+      !!getDeployment(registry, metadata.name) || (!usesHelm(spec) && !metadata.deletionTimestamp);
     if (needsDeployments && !hasDeployments) {
       const message = "the objectdeployment group is not served; add it to --groups";
       markBlocked(status, extension, { reason: "RuntimeUnavailable", message });
@@ -72,7 +71,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
     extension: ClusterExtension,
     { signal, status }: ReconcileContext<ClusterExtension>,
   ): Promise<Result | void> {
-    const deployment = deploymentOfExtension(registry, extension.metadata.name);
+    const deployment = getDeployment(registry, extension.metadata.name);
     if (isOrphaning(extension) && deployment)
       await registry.modify(
         clusterObjectDeployments,

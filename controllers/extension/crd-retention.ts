@@ -1,4 +1,4 @@
-// crdDeletionPolicy: which CRDs a teardown leaves, because deleting one deletes its objects.
+// Deleting a CRD deletes its objects, so crdDeletionPolicy decides which CRDs a teardown keeps.
 import { type ClusterClient, ClusterError, type ClusterObject, listMetadata } from "../../cluster/client.ts";
 import { type Definition, hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import { clusterExtensions } from "../../registry/extension/cluster-extension.ts";
@@ -20,12 +20,12 @@ export function crdRetentionPolicy({ registry, cluster }: Context): RetentionPol
       return (await holdsKeptObjects(client, name, reference.name)) ? {} : undefined;
     if (!isDefinition(reference) || (policy === "IfUnused" && !(await hasObjects(client, live))))
       return undefined;
-    // Its webhook is gone, and one that never answers stalls garbage collection in the whole cluster.
+    // The conversion webhook goes with the operator, and a dead one stalls garbage collection in the whole cluster.
     return hasConverter(live) ? { spec: { conversion: { strategy: "None", webhook: null } } } : {};
   };
 }
 
-/** When the cluster will not say, it is safer to assume that there are some. */
+/** A CRD whose objects cannot be listed is assumed to have some. */
 async function hasObjects(
   client: ClusterClient,
   { spec = {} }: Definition,
@@ -35,15 +35,9 @@ async function hasObjects(
   const version = served.find(({ storage }) => storage) ?? served[0];
   if (!version) return true;
   const scope = namespace ? `/namespaces/${namespace}` : "";
+  const path = `/apis/${spec.group}/${version.name}${scope}/${spec.names?.plural}?limit=1`;
   try {
-    return (
-      (
-        await listMetadata(
-          client,
-          `/apis/${spec.group}/${version.name}${scope}/${spec.names?.plural}?limit=1`,
-        )
-      ).length > 0
-    );
+    return (await listMetadata(client, path)).length > 0;
   } catch (error) {
     // A kind that is listed for the first time answers 429 until its cache is filled.
     if (!ClusterError.isAnswer(error) || error.code === 429) throw error;

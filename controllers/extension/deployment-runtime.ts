@@ -1,12 +1,13 @@
 import type { HostCluster } from "../../cluster/client.ts";
 import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
+import { readBundleRecord } from "../../registry/extension/annotations.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import {
-  adoptedAnnotation,
-  deploymentOfExtension,
+  getDeployment,
   type History,
+  revisionAnnotations,
 } from "../../registry/extension/history/history.ts";
-import { annotationsOf, groupNameOf, ownerLabels, recordIn } from "../../registry/extension/labels.ts";
+import { groupNameOf, ownerLabels } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { progressionProbes, protectionOf } from "../../registry/extension/render/phases.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
@@ -24,10 +25,10 @@ import { progressingCondition, readReadiness } from "../runtime/readiness.ts";
 import { deleteManifests, storeManifests } from "./content-secrets.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 
-/** On the deployment, until what it did not take over of an earlier install or Helm release is removed. */
-export const takingOverNote = "chandler.dev/taking-over";
+/** The deployment has this annotation until the leftovers of an earlier install or Helm release are removed. */
+export const takingOverAnnotation = "chandler.dev/taking-over";
 
-/** By the reason of the deployment's Progressing. Any other is Blocked. */
+/** Maps the reason of the deployment's Progressing to the extension's. Any other reason becomes Blocked. */
 const progressByReason: Record<string, ["True" | "False", string] | undefined> = {
   NewClusterObjectSetProgressing: ["True", "RollingOut"],
   NewClusterObjectSetProgressed: ["True", "Succeeded"],
@@ -51,10 +52,12 @@ export class DeploymentRuntime implements Runtime {
   async maintain(extension: ClusterExtension, history: History): ReturnType<Runtime["maintain"]> {
     const deployment = history.deployment as ClusterObjectDeployment;
     const { metadata, status } = deployment;
-    const followed = cloneJson(deployment);
-    follow(followed, extension);
-    if (!metadata.deletionTimestamp && !jsonEqual(followed, deployment)) {
-      await this.#registry.modify(clusterObjectDeployments, deployment, (copy) => follow(copy, extension));
+    const wanted = cloneJson(deployment);
+    copySettings(wanted, extension);
+    if (!metadata.deletionTimestamp && !jsonEqual(wanted, deployment)) {
+      await this.#registry.modify(clusterObjectDeployments, deployment, (copy) =>
+        copySettings(copy, extension),
+      );
       return "changed";
     }
     const own = findCondition(status, "Progressing");
@@ -85,28 +88,33 @@ export class DeploymentRuntime implements Runtime {
   async deploy(
     extension: ClusterExtension,
     history: History,
-    draft: RenderedBundle,
-    notes: Record<string, string>,
+    rendered: RenderedBundle,
+    annotations: Record<string, string>,
   ): Promise<boolean> {
     const { name } = extension.metadata;
     const { deployment, mustAdopt, releases } = history;
-    const spec = await this.#rolloutOf(extension, draft);
+    const spec = await this.#storeRollout(extension, rendered);
     const earlier = deployment?.spec.template;
     if (
       earlier &&
       jsonEqual(earlier.spec, spec) &&
-      jsonEqual(recordIn(earlier.metadata?.annotations), draft.bundle)
+      jsonEqual(readBundleRecord(earlier.metadata?.annotations), rendered.bundle)
     ) {
-      await this.annotate(history, notes);
+      await this.annotate(history, annotations);
       return false;
     }
     const labels = ownerLabels(name);
-    const annotations = { ...annotationsOf(draft.bundle), ...(mustAdopt && { [adoptedAnnotation]: "true" }) };
-    const ownNotes = { ...notes, ...((mustAdopt || releases.length > 0) && { [takingOverNote]: "true" }) };
-    const template = { metadata: { labels, annotations }, spec };
+    const ownAnnotations = {
+      ...annotations,
+      ...((mustAdopt || releases.length > 0) && { [takingOverAnnotation]: "true" }),
+    };
+    const template = {
+      metadata: { labels, annotations: revisionAnnotations(rendered.bundle, history) },
+      spec,
+    };
     if (deployment) {
       await this.#registry.modify(clusterObjectDeployments, deployment, (copy) => {
-        copy.metadata.annotations = { ...copy.metadata.annotations, ...ownNotes };
+        copy.metadata.annotations = { ...copy.metadata.annotations, ...ownAnnotations };
         copy.spec.template = template;
       });
       return true;
@@ -114,25 +122,21 @@ export class DeploymentRuntime implements Runtime {
     const created: ClusterObjectDeployment = {
       apiVersion: clusterObjectDeployments.apiVersion,
       kind: clusterObjectDeployments.kind,
-      metadata: {
-        name: groupNameOf(name),
-        labels,
-        annotations: ownNotes,
-      },
+      metadata: { name: groupNameOf(name), labels, annotations: ownAnnotations },
       spec: { template },
     };
-    follow(created, extension);
+    copySettings(created, extension);
     await this.#registry.create(clusterObjectDeployments, created);
     return true;
   }
 
-  async #rolloutOf({ metadata, spec }: ClusterExtension, draft: RenderedBundle): Promise<Rollout> {
-    const places = await storeManifests(this.#host, metadata.name, draft);
+  async #storeRollout({ metadata, spec }: ClusterExtension, rendered: RenderedBundle): Promise<Rollout> {
+    const places = await storeManifests(this.#host, metadata.name, rendered);
     const collisionProtection = protectionOf(spec);
     return {
       collisionProtection,
       progressionProbes,
-      phases: draft.phases.map(({ name, objects }) => ({
+      phases: rendered.phases.map(({ name, objects }) => ({
         name,
         objects: objects.map((manifest) => {
           const own = protectionOf(spec, manifest);
@@ -147,15 +151,15 @@ export class DeploymentRuntime implements Runtime {
     };
   }
 
-  async annotate({ deployment }: History, notes: Record<string, string>): Promise<void> {
+  async annotate({ deployment }: History, annotations: Record<string, string>): Promise<void> {
     if (deployment)
       await this.#registry.modify(clusterObjectDeployments, deployment, ({ metadata }) => {
-        metadata.annotations = { ...metadata.annotations, ...notes };
+        metadata.annotations = { ...metadata.annotations, ...annotations };
       });
   }
 
   async remove({ metadata: { name } }: ClusterExtension): Promise<string | undefined> {
-    const deployment = deploymentOfExtension(this.#registry, name);
+    const deployment = getDeployment(this.#registry, name);
     if (!deployment) {
       await deleteManifests(this.#host, name);
       return undefined;
@@ -167,8 +171,8 @@ export class DeploymentRuntime implements Runtime {
   }
 }
 
-/** Passes on what an extension says of its rollouts, beside what they hold. */
-function follow({ metadata, spec }: ClusterObjectDeployment, extension: ClusterExtension): void {
+/** Copies the extension's rollout settings to its deployment. None of them causes a new revision. */
+function copySettings({ metadata, spec }: ClusterObjectDeployment, extension: ClusterExtension): void {
   const refresh = extension.metadata.annotations?.[refreshAnnotation];
   if (refresh) metadata.annotations = { ...metadata.annotations, [refreshAnnotation]: refresh };
   metadata.ownerReferences = [controllerReference(extension)];

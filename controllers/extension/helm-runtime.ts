@@ -2,8 +2,8 @@ import type { HostCluster } from "../../cluster/client.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { HelmReleases, ReleaseRevision } from "../../registry/extension/history/helm-releases.ts";
-import { adoptedAnnotation, type History } from "../../registry/extension/history/history.ts";
-import { annotationsOf, groupNameOf } from "../../registry/extension/labels.ts";
+import { type History, revisionAnnotations } from "../../registry/extension/history/history.ts";
+import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn, phasesOf, protectionOf } from "../../registry/extension/render/phases.ts";
 import { now } from "../../registry/generic/object-meta.ts";
@@ -26,7 +26,7 @@ interface Manifests {
   phases: Phase[];
 }
 
-interface Kept extends Manifests {
+interface CachedRevision extends Manifests {
   /** The key changes when the manifests must be read again. */
   key: string;
   cache: ObservedCache;
@@ -40,7 +40,7 @@ export class HelmRuntime implements Runtime {
   readonly #releases: HelmReleases;
   readonly #retention: RetentionPolicy;
   readonly #secrets: HelmSecrets;
-  readonly #kept = new Map<string, Kept>();
+  readonly #cache = new Map<string, CachedRevision>();
 
   constructor(host: HostCluster, cluster: ClusterAccess, releases: HelmReleases, retention: RetentionPolicy) {
     this.#host = host;
@@ -56,25 +56,28 @@ export class HelmRuntime implements Runtime {
     signal: AbortSignal,
   ): ReturnType<Runtime["maintain"]> {
     const newest = releases.findLast(({ bundle }) => bundle) as ReleaseRevision;
-    const kept = await this.#keep(extension, newest);
-    await kept.rateLimiter.wait(signal);
+    const cached = await this.#load(extension, newest);
+    await cached.rateLimiter.wait(signal);
     const isSuspended = !!extension.spec.suspend;
-    const progress = await rollOut({ ...kept, cluster: this.#cluster, later: [], isSuspended, signal });
-    kept.revision.phases = progress.observedPhases;
-    if (progress.hasRepaired) kept.rateLimiter.count();
+    const progress = await rollOut({ ...cached, cluster: this.#cluster, later: [], isSuspended, signal });
+    cached.revision.phases = progress.observedPhases;
+    if (progress.hasRepaired) cached.rateLimiter.count();
 
     const earlier = releases.filter((other) => other.version < newest.version);
     const isSettled = newest.status === "deployed" && !earlier.some(({ status }) => status === "deployed");
-    if (isSettled || isSuspended) return stateOf(newest, progress);
+    if (isSettled || isSuspended) return toRolloutState(newest, progress);
     if (progress.reason !== "AllObjectsReady") {
       if (progress.reason === "ObjectsNotReady" || !newest.status.startsWith("pending"))
-        return stateOf(newest, progress);
+        return toRolloutState(newest, progress);
       await this.#secrets.setStatus(newest, "failed", progress.message);
       return "changed";
     }
-    const left = await this.#tearDown(extension, earlier, [kept.revision], signal);
+    const left = await this.#tearDown(extension, earlier, [cached.revision], signal);
     if (left)
-      return stateOf(newest, { reason: "ObjectsNotReady", message: `removing what was dropped: ${left}` });
+      return toRolloutState(newest, {
+        reason: "ObjectsNotReady",
+        message: `removing what was dropped: ${left}`,
+      });
     await this.#secrets.setStatus(
       newest,
       "deployed",
@@ -90,9 +93,9 @@ export class HelmRuntime implements Runtime {
     { metadata }: ClusterExtension,
     history: History,
     { bundle, phases }: RenderedBundle,
-    notes: Record<string, string>,
+    annotations: Record<string, string>,
   ): Promise<boolean> {
-    const { current, releases, mustAdopt, revisionInCluster = 0 } = history;
+    const { current, releases, revisionInCluster = 0 } = history;
     const objects = objectsIn(phases);
     const [last] = releases.slice(-1);
     if (
@@ -101,7 +104,7 @@ export class HelmRuntime implements Runtime {
       jsonEqual(current.bundle, bundle) &&
       jsonEqual(await current.manifests(), objects)
     ) {
-      await this.annotate(history, notes);
+      await this.annotate(history, annotations);
       return false;
     }
     const firstDeployed = last ? (await this.#releases.read(this.#host, last)).info.first_deployed : now();
@@ -127,7 +130,7 @@ export class HelmRuntime implements Runtime {
         },
         objects,
       },
-      { ...annotationsOf(bundle), ...notes, ...(mustAdopt && { [adoptedAnnotation]: "true" }) },
+      { ...revisionAnnotations(bundle, history), ...annotations },
     );
     return true;
   }
@@ -138,7 +141,7 @@ export class HelmRuntime implements Runtime {
       await this.#secrets.patch(newest, { metadata: { annotations } });
   }
 
-  /** Objects that `successors` list stay, and pass to them. */
+  /** An object that one of the `successors` lists is handed over instead of deleted. */
   async remove(
     extension: ClusterExtension,
     signal: AbortSignal,
@@ -152,7 +155,7 @@ export class HelmRuntime implements Runtime {
 
   /** Stops watching the extension's objects. */
   forget(name: string): void {
-    if (this.#kept.delete(name)) this.#cluster.watches.unfollow(name);
+    if (this.#cache.delete(name)) this.#cluster.watches.unfollow(name);
   }
 
   async #tearDown(
@@ -161,35 +164,30 @@ export class HelmRuntime implements Runtime {
     successors: Revision[],
     signal: AbortSignal,
   ): Promise<string | undefined> {
+    const teardown = { cluster: this.#cluster, successors, retention: this.#retention, signal };
     // A revision is superseded only once it holds nothing.
     for (const release of revisions.filter(({ status, bundle }) => bundle && status !== "superseded")) {
       const { revision } = await this.#readManifests(extension, release);
-      const { left } = await tearDown({
-        cluster: this.#cluster,
-        revision,
-        successors,
-        retention: this.#retention,
-        signal,
-      });
+      const { left } = await tearDown({ ...teardown, revision });
       if (left) return left;
     }
     return undefined;
   }
 
-  async #keep(extension: ClusterExtension, revision: ReleaseRevision): Promise<Kept> {
+  async #load(extension: ClusterExtension, revision: ReleaseRevision): Promise<CachedRevision> {
     const { name } = extension.metadata;
     const key = `${revision.secret.uid} ${protectionOf(extension.spec)}`;
-    let kept = this.#kept.get(name);
-    if (kept?.key !== key) {
-      kept = {
+    let cached = this.#cache.get(name);
+    if (cached?.key !== key) {
+      cached = {
         ...(await this.#readManifests(extension, revision)),
         key,
         cache: new Map(),
         rateLimiter: new RepairRateLimiter(),
       };
-      this.#kept.set(name, kept);
+      this.#cache.set(name, cached);
     }
-    return kept;
+    return cached;
   }
 
   async #readManifests(
@@ -197,15 +195,15 @@ export class HelmRuntime implements Runtime {
     revision: ReleaseRevision,
   ): Promise<Manifests> {
     const { objects, info } = await this.#releases.read(this.#host, revision);
-    const rendered = phasesOf(objects as Manifest[]);
+    const grouped = phasesOf(objects as Manifest[]);
     const completedAt = revision.status === "deployed" ? info.last_deployed : undefined;
-    const phases = rendered.map((phase) => ({
+    const phases = grouped.map((phase) => ({
       ...pendingPhase(phase.name, phase.objects.map(referenceOf)),
       completedAt,
     }));
     return {
       revision: { ...extensionIdentity(name), holder: "helm", number: revision.version, phases },
-      phases: rendered.map((phase) => ({
+      phases: grouped.map((phase) => ({
         name: phase.name,
         digest: "",
         objects: phase.objects.map((manifest) => ({ manifest, protection: protectionOf(spec, manifest) })),
@@ -214,7 +212,7 @@ export class HelmRuntime implements Runtime {
   }
 }
 
-function stateOf(
+function toRolloutState(
   { version, status }: ReleaseRevision,
   { reason, message: detail }: Pick<Progress, "reason" | "message">,
 ): RolloutState {

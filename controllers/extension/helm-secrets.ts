@@ -1,5 +1,3 @@
-// Writes the Secrets in which Helm keeps a release's revisions.
-
 import type { HelmRelease, ReleaseStatus } from "../../artifacts/formats/chart/helm-release.ts";
 import { ClusterError, type HostCluster, metadataOnly } from "../../cluster/client.ts";
 import {
@@ -9,6 +7,7 @@ import {
 } from "../../registry/extension/history/helm-releases.ts";
 import { ownerLabels } from "../../registry/extension/labels.ts";
 
+/** Writes the Secrets in which Helm keeps a release's revisions. */
 export class HelmSecrets {
   readonly #host: HostCluster;
   readonly #releases: HelmReleases;
@@ -36,7 +35,7 @@ export class HelmSecrets {
     await this.#host.client.request("POST", secretsPath(this.#host), { body, accept: metadataOnly.object });
   }
 
-  /** Without a description, the earlier one stays. */
+  /** The revision keeps its description unless a new one is given. */
   async setStatus(revision: ReleaseRevision, status: ReleaseStatus, description?: string): Promise<void> {
     const { info, ...release } = await this.#releases.read(this.#host, revision);
     const changed = {

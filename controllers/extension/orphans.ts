@@ -1,17 +1,16 @@
 // A data folder that is lost in the middle of an upgrade forgets the revision whose objects were still to be removed.
-
 import { type ClusterObject, listMetadata } from "../../cluster/client.ts";
-import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { groupNameOf, ownedBy } from "../../registry/extension/labels.ts";
 import type { ClusterObjectSet } from "../../registry/objectdeployment/cluster-object-set.ts";
+import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { holderOf, revisionIn } from "../../registry/objectdeployment/ownership.ts";
 import { pendingPhase } from "../rollout/revision.ts";
 import { type Teardown, tearDown } from "../rollout/teardown.ts";
 import { extensionIdentity } from "./runtime.ts";
 
-/** The built-in kinds that an extension may hold, but for CRDs and namespaces, in the order in which they are removed. */
+/** Orphans are removed in this order. CRDs and namespaces are left out, because they hold data. */
 const kindsByVersion = {
   "admissionregistration.k8s.io/v1": ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"],
   "apps/v1": ["Deployment"],
@@ -27,7 +26,7 @@ function wasAppliedByChandler(live: ClusterObject): boolean {
   return writers.some(({ manager }) => manager === "chandler");
 }
 
-/** Tears down the extension's objects whose holder is none of `known`. Says what is left. */
+/** Tears down the extension's objects whose holder is none of `known`. Returns what is left. */
 export async function deleteOrphans(
   extension: string,
   known: ClusterObjectSet[],
@@ -47,14 +46,8 @@ export async function deleteOrphans(
       if (!holder || !number || known.some(({ metadata }) => metadata.uid === holder)) return [];
       // A copy that someone made of an object has its labels and annotations too.
       if (!wasAppliedByChandler(live)) return [];
-      const reference: ObjectReference = {
-        ...kind,
-        namespace: live.metadata.namespace,
-        name: live.metadata.name,
-      };
-      return [
-        { ...extensionIdentity(extension), holder, number, phases: [pendingPhase("strays", [reference])] },
-      ];
+      const phases = [pendingPhase("orphans", [referenceOf({ ...live, ...kind })])];
+      return [{ ...extensionIdentity(extension), holder, number, phases }];
     });
   });
   for (const revision of orphans.flat()) {

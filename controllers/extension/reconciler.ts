@@ -1,7 +1,6 @@
 import { ClusterError, type HostCluster } from "../../cluster/client.ts";
 import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
 import type { Bundles } from "../../registry/extension/bundles.ts";
-import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import {
   type ClusterExtension,
   clusterExtensions,
@@ -14,11 +13,10 @@ import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
-import { deprecationsOf } from "../../registry/extension/resolution/deprecations.ts";
+import { findDeprecations } from "../../registry/extension/resolution/deprecations.ts";
 import { ApiError } from "../../registry/generic/errors.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { isDefinition, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import { toRevision } from "../objectdeployment/set-revision.ts";
@@ -30,14 +28,14 @@ import { isFinal, markBlocked, markExtension, markPulling } from "./conditions.t
 import { storeManifests } from "./content-secrets.ts";
 import { crdRetentionPolicy } from "./crd-retention.ts";
 import { type Decision, decide } from "./decision.ts";
-import { DeploymentRuntime, takingOverNote } from "./deployment-runtime.ts";
+import { DeploymentRuntime, takingOverAnnotation } from "./deployment-runtime.ts";
 import { HelmRuntime } from "./helm-runtime.ts";
 import { deleteOrphans } from "./orphans.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 import { certificateCheckMs, WebhookCertificates } from "./webhook-certificates.ts";
 
 const retry = { maxBackoffMs: 10_000 };
-/** Each try asks the registry again. */
+/** Each retry of a pull asks the registry again, so those retries back off further. */
 const slowRetry = { maxBackoffMs: 60_000 };
 const needsPull = new Set(["BundleUnavailable", "InvalidBundle"]);
 
@@ -48,8 +46,8 @@ export interface ExtensionServices {
   certificates: CertificateProvider;
 }
 
-/** A Pass holds what the steps of one reconcile find out. */
-interface Pass extends ReconcileContext<ClusterExtension> {
+/** The steps of one reconcile share this state. */
+interface ReconcileState extends ReconcileContext<ClusterExtension> {
   extension: ClusterExtension;
   observed: ObservedState;
   rollout?: RolloutState;
@@ -58,27 +56,26 @@ interface Pass extends ReconcileContext<ClusterExtension> {
   hasCertificates?: boolean;
 }
 
-/** A result ends the pass: "changed" to begin anew, "unknown" to wait for an event. */
-type Step = (pass: Pass) => Promise<"changed" | "unknown" | undefined>;
+/** A step ends the reconcile by returning "changed" to requeue at once, or "unknown" to wait for an event. */
+type Step = (state: ReconcileState) => Promise<"changed" | "unknown" | undefined>;
 
 export class Reconciler {
-  /** The extensions whose pass only waits for a bundle, and may be cut short at no cost. */
-  readonly drafting = new Set<string>();
+  /** The reconciles of these extensions only wait for a bundle, and can be aborted at no cost. */
+  readonly rendering = new Set<string>();
   readonly #context: Context;
   readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
   readonly #planner: Planner;
-  readonly #bundles: Bundles;
-  readonly #certificateProvider: CertificateProvider;
+  readonly #services: ExtensionServices;
   readonly #deployments: DeploymentRuntime;
   readonly #helm: HelmRuntime;
   readonly #certificates: WebhookCertificates;
   readonly #steps: Step[] = [
-    (pass) => this.#maintainRevision(pass),
-    (pass) => this.#keepCertificates(pass),
-    (pass) => this.#finishTakeover(pass),
-    (pass) => this.#advance(pass),
-    (pass) => this.#restoreManifests(pass),
+    (state) => this.#maintainRevision(state),
+    (state) => this.#keepCertificates(state),
+    (state) => this.#finishTakeover(state),
+    (state) => this.#advance(state),
+    (state) => this.#restoreManifests(state),
   ];
 
   constructor(context: Context, host: HostCluster, cluster: ClusterAccess, services: ExtensionServices) {
@@ -86,8 +83,7 @@ export class Reconciler {
     this.#host = host;
     this.#cluster = cluster;
     this.#planner = services.planner;
-    this.#bundles = services.bundles;
-    this.#certificateProvider = services.certificates;
+    this.#services = services;
     this.#deployments = new DeploymentRuntime(context.registry, host);
     this.#helm = new HelmRuntime(host, cluster, services.helmReleases, crdRetentionPolicy(context));
     this.#certificates = new WebhookCertificates(cluster);
@@ -98,36 +94,33 @@ export class Reconciler {
     { signal, status }: ReconcileContext<ClusterExtension>,
   ): Promise<Result | void> {
     try {
-      const observed = await this.#planner.observe(
-        this.#context.registry,
-        extension.metadata.name,
-        extension.spec,
-      );
-      const pass: Pass = { extension, observed, signal, status, blockers: [] };
+      const { metadata, spec } = extension;
+      const observed = await this.#planner.observe(this.#context.registry, metadata.name, spec);
+      const state: ReconcileState = { extension, observed, signal, status, blockers: [] };
       for (const step of this.#steps) {
         signal.throwIfAborted();
-        const end = await step(pass);
+        const end = await step(state);
         if (end) return end === "changed" ? requeueNow : undefined;
       }
-      return this.#report(pass);
+      return this.#report(state);
     } catch (error) {
       signal.throwIfAborted();
       // A lost race is simply run again, and a settled extension is not declared broken because the cluster cannot be asked.
       const isSettled = extension.status?.observedGeneration === extension.metadata.generation;
       if (error instanceof ClusterError && (error.code === 409 || (error.isTransient && isSettled)))
         return retry;
-      markBlocked(status, extension, this.#blockerFor(error));
+      markBlocked(status, extension, this.#toBlocker(error));
       return retry;
     }
   }
 
-  /** Says what is left. */
+  /** Returns what is left to remove, if anything. */
   async uninstall(extension: ClusterExtension, signal: AbortSignal): Promise<string | undefined> {
     try {
       return (await this.#deployments.remove(extension)) ?? (await this.#removeEarlier(extension, signal));
     } catch (error) {
       signal.throwIfAborted();
-      return this.#blockerFor(error).message;
+      return this.#toBlocker(error).message;
     }
   }
 
@@ -136,38 +129,38 @@ export class Reconciler {
     this.#certificates.forget(name);
   }
 
-  /** It comes first, so that what is installed heals whatever keeps the next bundle out. */
-  async #maintainRevision(pass: Pass): ReturnType<Step> {
-    const { extension, signal } = pass;
-    const { history } = pass.observed;
+  /** This step comes first, so that the installed bundle is repaired even while the next one is blocked. */
+  async #maintainRevision(state: ReconcileState): ReturnType<Step> {
+    const { extension, signal } = state;
+    const { history } = state.observed;
     if (history.deployment) this.#helm.forget(extension.metadata.name);
     else if (!history.current) return undefined;
-    const state = await (history.deployment ? this.#deployments : this.#helm).maintain(
+    const rollout = await (history.deployment ? this.#deployments : this.#helm).maintain(
       extension,
       history,
       signal,
     );
-    if (typeof state === "string") return state;
-    pass.rollout = state;
+    if (typeof rollout === "string") return rollout;
+    state.rollout = rollout;
     return undefined;
   }
 
-  async #keepCertificates(pass: Pass): ReturnType<Step> {
-    const { name, history } = pass.observed;
+  async #keepCertificates(state: ReconcileState): ReturnType<Step> {
+    const { name, history } = state.observed;
     if (history.current && history.namespace)
-      pass.hasCertificates = await this.#certificates.keep(name, history.namespace);
+      state.hasCertificates = await this.#certificates.keep(name, history.namespace);
     return undefined;
   }
 
-  async #finishTakeover({ extension, observed, signal }: Pass): ReturnType<Step> {
+  async #finishTakeover({ extension, observed, signal }: ReconcileState): ReturnType<Step> {
     const { deployment, current } = observed.history;
-    if (!deployment?.metadata.annotations?.[takingOverNote] || !current?.isComplete) return undefined;
+    if (!deployment?.metadata.annotations?.[takingOverAnnotation] || !current?.isComplete) return undefined;
     const left = await this.#removeEarlier(extension, signal);
     if (left) throw new ReasonError("TakingOver", `removing what is left of the earlier install: ${left}`);
     await this.#context.registry.modify(
       clusterObjectDeployments,
       deployment,
-      ({ metadata }) => delete metadata.annotations?.[takingOverNote],
+      ({ metadata }) => delete metadata.annotations?.[takingOverAnnotation],
     );
     return "changed";
   }
@@ -188,64 +181,64 @@ export class Reconciler {
     );
   }
 
-  async #advance(pass: Pass): ReturnType<Step> {
-    const { extension, observed } = pass;
+  async #advance(state: ReconcileState): ReturnType<Step> {
+    const { extension, observed } = state;
     const { history, spec } = observed;
-    if (spec.suspend && !pass.rollout)
-      pass.blockers = [{ reason: "Suspended", message: "spec.suspend is set; clear it to go on" }];
+    if (spec.suspend && !state.rollout)
+      state.blockers = [{ reason: "Suspended", message: "spec.suspend is set; clear it to go on" }];
     if (spec.suspend || history.deployment?.metadata.deletionTimestamp) return undefined;
     const runtime: Runtime = usesHelm(spec) && !history.deployment ? this.#helm : this.#deployments;
     try {
-      const decision = (pass.decision = decide(extension, observed, this.#certificateProvider));
-      if (!decision.needsDraft) {
-        if (decision.needsNotes) await runtime.annotate(history, decision.notes);
+      const decision = (state.decision = decide(extension, observed, this.#services.certificates));
+      if (!decision.needsRendering) {
+        if (decision.needsAnnotating) await runtime.annotate(history, decision.annotations);
         return undefined;
       }
-      const draft = await this.#checkedDraft(pass, decision);
-      if (!draft) return undefined;
-      await this.#keepBundle(extension, history, draft);
-      const definitions = objectsIn(draft.phases).filter((manifest) => isDefinition(referenceOf(manifest)));
-      this.#certificates.withdrawFrom(
-        observed.name,
-        definitions.filter((crd) => !hasConverter(crd)).map(({ metadata }) => metadata.name),
-      );
-      pass.signal.throwIfAborted();
-      return (await runtime.deploy(extension, history, draft, decision.notes)) ? "changed" : undefined;
+      const rendered = await this.#renderAndCheck(state, decision);
+      if (!rendered) return undefined;
+      await this.#keepBundle(extension, history, rendered);
+      this.#certificates.withdrawFrom(observed.name, objectsIn(rendered.phases));
+      state.signal.throwIfAborted();
+      return (await runtime.deploy(extension, history, rendered, decision.annotations))
+        ? "changed"
+        : undefined;
     } catch (error) {
-      if (error instanceof ClusterError || pass.signal.aborted) throw error;
-      pass.blockers = [this.#blockerFor(error)];
+      if (error instanceof ClusterError || state.signal.aborted) throw error;
+      state.blockers = [this.#toBlocker(error)];
       return undefined;
     }
   }
 
   /** Advancing brings deleted Secrets back. When that is blocked, the installed bundle still needs them to heal. */
-  async #restoreManifests({ observed, blockers }: Pass): ReturnType<Step> {
+  async #restoreManifests({ observed, blockers }: ReconcileState): ReturnType<Step> {
     const { deployment, current } = observed.history;
     if (blockers.length === 0 || !deployment || !current?.isHindered) return undefined;
-    const draft = await this.#planner.render(observed, { bundle: current.bundle }).catch((error: unknown) => {
-      if (!(error instanceof ReasonError)) throw error;
-    });
-    if (draft) await storeManifests(this.#host, observed.name, draft);
+    const rendered = await this.#planner
+      .render(observed, { bundle: current.bundle })
+      .catch((error: unknown) => {
+        if (!(error instanceof ReasonError)) throw error;
+      });
+    if (rendered) await storeManifests(this.#host, observed.name, rendered);
     return undefined;
   }
 
-  /** Undefined when something blocks it. */
-  async #checkedDraft(pass: Pass, decision: Decision): Promise<RenderedBundle | undefined> {
-    const { extension, observed, signal } = pass;
-    pass.blockers = (await this.#planner.dependencies(observed, decision)).blockers;
-    if (pass.blockers.length > 0) return undefined;
-    this.drafting.add(observed.name);
-    const draft = await pass.status
+  /** Returns undefined, and sets the blockers, when a check fails. */
+  async #renderAndCheck(state: ReconcileState, decision: Decision): Promise<RenderedBundle | undefined> {
+    const { extension, observed, signal } = state;
+    state.blockers = (await this.#planner.checkDependencies(observed, decision)).blockers;
+    if (state.blockers.length > 0) return undefined;
+    this.rendering.add(observed.name);
+    const rendered = await state.status
       .during(
-        () => markPulling(pass.status, extension, decision.bundle),
+        () => markPulling(state.status, extension, decision.bundle),
         () => untilAborted(this.#planner.render(observed, decision), signal),
       )
-      .finally(() => this.drafting.delete(observed.name));
-    pass.blockers = (await this.#planner.preflight(observed, draft)).blockers;
-    return pass.blockers.length > 0 ? undefined : draft;
+      .finally(() => this.rendering.delete(observed.name));
+    state.blockers = (await this.#planner.preflight(observed, rendered)).blockers;
+    return state.blockers.length > 0 ? undefined : rendered;
   }
 
-  /** Published before the revision that needs it is made, so that no sweep takes it in between. */
+  /** The bundle's digest is published before its revision is made, so that no sweep removes it in between. */
   async #keepBundle(
     extension: ClusterExtension,
     history: History,
@@ -254,25 +247,32 @@ export class Reconciler {
     const { registry, content: store } = this.#context;
     if (extension.status?.contentDigests?.includes(content.digest) && (await store.isWhole(content.digest)))
       return;
-    await this.#bundles.keep(content, () =>
+    await this.#services.bundles.keep(content, () =>
       registry.modifyStatus(clusterExtensions, extension, (status) => ({
         ...status,
-        contentDigests: digestsOf(history, content.digest),
+        contentDigests: collectDigests(history, content.digest),
       })),
     );
   }
 
-  #report({ status, observed, rollout, decision, blockers, hasCertificates }: Pass): Result | undefined {
-    const { spec, offers, history } = observed;
+  #report({
+    status,
+    observed,
+    rollout,
+    decision,
+    blockers,
+    hasCertificates,
+  }: ReconcileState): Result | undefined {
+    const { spec, catalogs, history } = observed;
     const { installed, current } = history;
     markExtension(status, {
       installed,
       rollout,
       blockers,
       notices: spec.suspend && rollout ? ["upgrades and repairs are suspended"] : (decision?.warnings ?? []),
-      deprecations: deprecationsOf(offers, spec.source.catalog, installed, decision?.bundle),
+      deprecations: findDeprecations(catalogs, spec.source.catalog, installed, decision?.bundle),
     });
-    const digests = digestsOf(history);
+    const digests = collectDigests(history);
     status.setFields({
       install: installed && { bundle: { ...nameOf(installed), release: installed.release } },
       pendingUpgrade: decision?.pendingUpgrade && nameOf(decision.pendingUpgrade),
@@ -280,20 +280,20 @@ export class Reconciler {
       contentDigests: digests.length > 0 ? digests : undefined,
     });
     const [blocker] = blockers;
-    // A change of a catalog or of the spec is all that can mend a resolution.
+    // A change of a catalog or of the spec is all that can clear a failed resolution.
     if (blocker && !isFinal(blocker) && blocker.reason !== "ResolutionFailed")
       return needsPull.has(blocker.reason) ? slowRetry : retry;
     if (!spec.suspend && (rollout?.needsRetry || current?.isHindered)) return retry;
     return hasCertificates ? { requeueAfterMs: certificateCheckMs } : undefined;
   }
 
-  #blockerFor(error: unknown): Problem {
+  #toBlocker(error: unknown): Problem {
     if (error instanceof ReasonError) return { reason: error.reason, message: error.message };
     if (error instanceof ClusterError) return { reason: "ClusterUnavailable", message: error.message };
     if (error instanceof ApiError) return { reason: "RevisionRefused", message: error.message };
     if (error instanceof ContentLostError)
       return { reason: "ContentLost", message: `${error.message}, and is being loaded again` };
-    // Its text may quote a manifest.
+    // The error's text may quote a manifest, so it goes to the log alone.
     this.#context.logger.error({ err: error }, "reconciling an extension failed");
     return {
       reason: "InternalError",
@@ -302,7 +302,7 @@ export class Reconciler {
   }
 }
 
-function digestsOf({ kept, current }: History, ...more: string[]): string[] {
+function collectDigests({ kept, current }: History, ...more: string[]): string[] {
   const digests = [...kept, current?.bundle].flatMap((bundle) => bundle?.contentDigest ?? []);
   return [...new Set([...digests, ...more])].sort();
 }

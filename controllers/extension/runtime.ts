@@ -1,5 +1,3 @@
-// What the two ways of rolling an extension out have in common.
-
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import type { History } from "../../registry/extension/history/history.ts";
 import { groupNameOf, ownerLabels } from "../../registry/extension/labels.ts";
@@ -8,33 +6,34 @@ import type { ConditionState } from "../../registry/generic/conditions.ts";
 import type { Revision } from "../rollout/revision.ts";
 import type { Readiness } from "../runtime/readiness.ts";
 
-/** How the newest revision is doing. */
+/** A RolloutState says how far the newest revision has come. */
 export interface RolloutState {
   progressing: ConditionState;
   readiness: Readiness;
   available?: ConditionState;
   activeRevisions?: NonNullable<ClusterExtension["status"]>["activeRevisions"];
-  /** No event will tell when it may go on. */
+  /** The rollout must be polled, because no event announces that it can go on. */
   needsRetry?: boolean;
 }
 
+/** A Runtime stores and rolls out an extension's revisions, as an object deployment or as a Helm release. */
 export interface Runtime {
-  /** Keeps the newest revision rolled out. "changed" when `history` is out of date by now, "unknown" until an event tells. */
+  /** Rolls out the newest revision. Returns "changed" if `history` is now stale, or "unknown" to wait for an event. */
   maintain(
     extension: ClusterExtension,
     history: History,
     signal: AbortSignal,
   ): Promise<RolloutState | "changed" | "unknown">;
-  /** Makes the draft the newest revision, unless it is already. Says whether it wrote anything. */
+  /** Makes the rendered bundle the newest revision. Returns false if that revision already holds it. */
   deploy(
     extension: ClusterExtension,
     history: History,
-    draft: RenderedBundle,
-    notes: Record<string, string>,
+    rendered: RenderedBundle,
+    annotations: Record<string, string>,
   ): Promise<boolean>;
-  /** Replaces notes of the newest revision. They come back as its `annotations`. */
-  annotate(history: History, notes: Record<string, string>): Promise<void>;
-  /** Takes the objects out of the cluster. Says what is left. */
+  /** Sets annotations, which the history returns with the newest revision. */
+  annotate(history: History, annotations: Record<string, string>): Promise<void>;
+  /** Removes the objects from the cluster, and returns what is left. */
   remove(extension: ClusterExtension, signal: AbortSignal): Promise<string | undefined>;
 }
 

@@ -2,35 +2,24 @@ import { createPrivateKey, X509Certificate } from "node:crypto";
 import { type ClusterObject, listMetadata, metadataOnly } from "../../cluster/client.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { createAuthority, issueServing, isValidAndFresh } from "../../lib/pki/certificates.ts";
+import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
 import { certificateAnnotations, ownedBy } from "../../registry/extension/labels.ts";
 import { serviceHosts } from "../../registry/extension/render/target.ts";
+import { isDefinition, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 
 const lifeDays = 730;
 export const certificateCheckMs = 3_600_000;
 
-const secretKind = { apiVersion: "v1", kind: "Secret", plural: "secrets" };
-const callerKinds = [
-  {
-    apiVersion: "admissionregistration.k8s.io/v1",
-    kind: "ValidatingWebhookConfiguration",
-    plural: "validatingwebhookconfigurations",
-  },
-  {
-    apiVersion: "admissionregistration.k8s.io/v1",
-    kind: "MutatingWebhookConfiguration",
-    plural: "mutatingwebhookconfigurations",
-  },
-  {
-    apiVersion: "apiextensions.k8s.io/v1",
-    kind: "CustomResourceDefinition",
-    plural: "customresourcedefinitions",
-  },
+const secretKind = { apiVersion: "v1", kind: "Secret" };
+const consumerKinds = [
+  { apiVersion: "admissionregistration.k8s.io/v1", kind: "ValidatingWebhookConfiguration" },
+  { apiVersion: "admissionregistration.k8s.io/v1", kind: "MutatingWebhookConfiguration" },
+  { apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" },
 ];
 
 type Kind = typeof secretKind;
 type Found = ClusterObject & { kind: Kind; path: string };
-/** What a certificate's Secret holds, as text. */
 type Files = Record<"tls.crt" | "tls.key" | "ca.crt", string>;
 
 const encode = (text: string): string => Buffer.from(text).toString("base64");
@@ -43,9 +32,9 @@ const decode = (data: unknown): string =>
  */
 export class WebhookCertificates {
   readonly #cluster: ClusterAccess;
-  /** By extension, the versions that were last found in order. */
+  /** For each extension, this map holds the resourceVersions at which its certificates last needed nothing. */
   readonly #checked = new Map<string, { versions: string; at: number }>();
-  /** By extension, the CRDs of its newest revision that have no webhook. */
+  /** For each extension, this map names the CRDs of its newest revision that have no conversion webhook. */
   readonly #unconverted = new Map<string, string[]>();
 
   constructor(cluster: ClusterAccess) {
@@ -53,8 +42,12 @@ export class WebhookCertificates {
   }
 
   /** A CRD cannot lose its conversion webhook while it has a caBundle, which is not the rollout's to remove. */
-  withdrawFrom(extension: string, definitions: string[]): void {
-    this.#unconverted.set(extension, definitions);
+  withdrawFrom(extension: string, manifests: Manifest[]): void {
+    const unconverted = manifests.filter((one) => isDefinition(referenceOf(one)) && !hasConverter(one));
+    this.#unconverted.set(
+      extension,
+      unconverted.map(({ metadata }) => metadata.name),
+    );
   }
 
   forget(extension: string): void {
@@ -62,16 +55,16 @@ export class WebhookCertificates {
     this.#unconverted.delete(extension);
   }
 
-  /** Says whether the extension has any. */
+  /** Issues, renews and injects the extension's certificates. Returns whether it has any. */
   async keep(extension: string, namespace: string): Promise<boolean> {
     const secrets = await this.#find(extension, secretKind, `/api/v1/namespaces/${namespace}`);
     if (secrets.length === 0) return false;
-    const callers = (
-      await Promise.all(callerKinds.map((kind) => this.#find(extension, kind, `/apis/${kind.apiVersion}`)))
+    const consumers = (
+      await Promise.all(consumerKinds.map((kind) => this.#find(extension, kind, `/apis/${kind.apiVersion}`)))
     ).flat();
     const unconverted = this.#unconverted.get(extension) ?? [];
     const versions = String([
-      [...secrets, ...callers].map(({ metadata }) => metadata.resourceVersion),
+      [...secrets, ...consumers].map(({ metadata }) => metadata.resourceVersion),
       unconverted,
     ]);
     const checked = this.#checked.get(extension);
@@ -79,24 +72,24 @@ export class WebhookCertificates {
 
     const isWithdrawn = ({ kind, metadata }: Found): boolean =>
       kind.kind === "CustomResourceDefinition" && unconverted.includes(metadata.name);
-    for (const caller of callers.filter(isWithdrawn)) await this.#inject(await this.#read(caller), "");
+    for (const consumer of consumers.filter(isWithdrawn)) await this.#inject(await this.#read(consumer), "");
     for (const secret of secrets) {
-      const isItsCaller = ({ metadata }: Found): boolean =>
+      const isItsConsumer = ({ metadata }: Found): boolean =>
         metadata.annotations?.[certificateAnnotations.injectFrom] === `${namespace}/${secret.metadata.name}`;
       await this.#keepOne(
         secret,
-        callers.filter((caller) => isItsCaller(caller) && !isWithdrawn(caller)),
+        consumers.filter((consumer) => isItsConsumer(consumer) && !isWithdrawn(consumer)),
       );
     }
     this.#checked.set(extension, { versions, at: Date.now() });
     return true;
   }
 
-  async #keepOne(found: Found, callers: Found[]): Promise<void> {
+  async #keepOne(found: Found, consumers: Found[]): Promise<void> {
     const { annotations, namespace = "" } = found.metadata;
     const hosts = serviceHosts(annotations?.[certificateAnnotations.service] ?? "", namespace);
     const secret = await this.#read<{ data?: Partial<Files> }>(found);
-    const liveCallers = await Promise.all(callers.map((caller) => this.#read(caller)));
+    const liveConsumers = await Promise.all(consumers.map((consumer) => this.#read(consumer)));
     const { data = {} } = secret;
     const held = {
       "tls.crt": decode(data["tls.crt"]),
@@ -105,28 +98,28 @@ export class WebhookCertificates {
     };
     const trusted = [
       held["ca.crt"],
-      ...liveCallers.flatMap((caller) => clientConfigs(caller).map(({ caBundle }) => caBundle)),
+      ...liveConsumers.flatMap((consumer) => clientConfigs(consumer).map(({ caBundle }) => caBundle)),
     ];
-    const files = areFit(held, hosts) ? held : await issue(hosts, trusted);
+    const files = areValid(held, hosts) ? held : await issue(hosts, trusted);
     // The new CA is trusted before any pod can serve its certificate.
-    for (const caller of liveCallers) await this.#inject(caller, files["ca.crt"]);
+    for (const consumer of liveConsumers) await this.#inject(consumer, files["ca.crt"]);
     if (files === held) return;
     const encoded = Object.fromEntries(Object.entries(files).map(([key, text]) => [key, encode(text)]));
     await this.#patch(secret, [{ op: "add", path: "/data", value: { ...data, ...encoded } }]);
   }
 
-  async #inject(caller: Found, authorities: string): Promise<void> {
-    const operations = clientConfigs(caller)
+  async #inject(consumer: Found, authorities: string): Promise<void> {
+    const operations = clientConfigs(consumer)
       .filter(({ caBundle }) => caBundle !== authorities)
       .map(({ pointer }) => ({
         op: authorities ? "add" : "remove",
         path: `${pointer}/caBundle`,
         value: encode(authorities),
       }));
-    if (operations.length > 0) await this.#patch(caller, operations);
+    if (operations.length > 0) await this.#patch(consumer, operations);
   }
 
-  /** Under a field manager of its own, so that the rollout takes none of it for drift. */
+  /** The patch has its own field manager, so that the rollout does not take it for drift. */
   async #patch({ path, metadata }: Found, operations: object[]): Promise<void> {
     await this.#cluster.client.request("PATCH", `${path}?fieldManager=chandler-certificates`, {
       body: [
@@ -145,10 +138,8 @@ export class WebhookCertificates {
   async #find(extension: string, kind: Kind, base: string): Promise<Found[]> {
     const { client, mapper, watches } = this.#cluster;
     const found: Found[] = [];
-    for (const { metadata } of await listMetadata(
-      client,
-      `${base}/${kind.plural}?${ownedBy(extension, certificateAnnotations.label)}`,
-    )) {
+    const path = `${base}/${kind.kind.toLowerCase()}s?${ownedBy(extension, certificateAnnotations.label)}`;
+    for (const { metadata } of await listMetadata(client, path)) {
       const location = await mapper.locate({ ...kind, namespace: metadata.namespace, name: metadata.name });
       if (!location || metadata.deletionTimestamp) continue;
       await watches.follow(extension, location);
@@ -158,11 +149,11 @@ export class WebhookCertificates {
   }
 }
 
-function clientConfigs(caller: object): { pointer: string; caBundle: string }[] {
-  const webhooks = valueAt(caller, "webhooks");
+function clientConfigs(consumer: object): { pointer: string; caBundle: string }[] {
+  const webhooks = valueAt(consumer, "webhooks");
   const owners = Array.isArray(webhooks)
     ? webhooks.map((webhook: unknown, index) => [`/webhooks/${index}`, webhook] as const)
-    : [["/spec/conversion/webhook", valueAt(caller, "spec.conversion.webhook")] as const];
+    : [["/spec/conversion/webhook", valueAt(consumer, "spec.conversion.webhook")] as const];
   return owners
     .filter(([, owner]) => valueAt(owner, "clientConfig"))
     .map(([pointer, owner]) => ({
@@ -171,7 +162,7 @@ function clientConfigs(caller: object): { pointer: string; caBundle: string }[] 
     }));
 }
 
-function areFit(
+function areValid(
   { "tls.crt": certificate, "tls.key": key, "ca.crt": authority }: Files,
   hosts: string[],
 ): boolean {
@@ -185,7 +176,7 @@ function areFit(
   }
 }
 
-/** The CA before it stays trusted, since pods serve the old certificate until their volume is refreshed. */
+/** The previous CA stays trusted, since pods serve the old certificate until their volume is refreshed. */
 async function issue(hosts: string[], trusted: string[]): Promise<Files> {
   const authority = await createAuthority(`chandler-webhook-${Date.now()}`, lifeDays);
   const { certificate, key } = await issueServing(authority, hosts, lifeDays);

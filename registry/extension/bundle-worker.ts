@@ -1,4 +1,4 @@
-// The heavy work on bundles: pulling, parsing, rendering and comparing. It runs in a worker thread.
+// This worker thread pulls, parses, renders and compares bundles.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import type { BundleContent } from "../../artifacts/formats/bundle/model.ts";
@@ -19,7 +19,7 @@ import { permissionChanges } from "./plan/permissions.ts";
 import { manifestsOf } from "./render/manifests.ts";
 import { type RenderOptions, renderBundle } from "./render/render.ts";
 
-/** A BundleContent as JSON. */
+/** Packed holds a BundleContent as JSON, with its digest. */
 export interface Packed {
   bytes: Uint8Array;
   digest: string;

@@ -9,12 +9,12 @@ import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
 import { observeFetch } from "../observability/source-metrics.ts";
+import type { BundleRecord } from "./annotations.ts";
 import type { Packed } from "./bundle-worker.ts";
 import type { BundleWorker } from "./bundle-worker-client.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
-import type { BundleRecord } from "./labels.ts";
 
-/** How a bundle of this catalog may be pulled. */
+/** Returns the credentials and settings with which a catalog's bundles are pulled. */
 export type AccessFor = (catalog: ClusterCatalog | undefined) => Promise<SourceAccess>;
 
 const cacheBytes = 64 * 2 ** 20;
@@ -44,7 +44,7 @@ export class Bundles {
 
   /** Fails with BundleUnavailable or InvalidBundle. With `isRefresh`, a stored copy is only the fallback. */
   async load(bundle: BundleRecord, catalog: ClusterCatalog | undefined, isRefresh = false): Promise<Packed> {
-    const stored = await this.#stored(bundle);
+    const stored = await this.#readStored(bundle);
     if (stored && !isRefresh) return stored;
     try {
       return await (bundle.image ? this.#pullOnce(bundle.image, catalog) : this.#unembed(bundle, catalog));
@@ -66,22 +66,22 @@ export class Bundles {
     });
   }
 
-  /** The bundle's document in a catalog. It is empty when the catalog has none. */
-  async document(
+  /** Reads the bundle's document from a catalog. The document is empty when the catalog has none. */
+  async readDocument(
     { packageName, name }: Pick<BundleRecord, "packageName" | "name">,
     catalog?: ClusterCatalog,
   ): Promise<Fields> {
     return new Fields(catalog && (await this.#catalogs.document(catalog, "olm.bundle", packageName, name)));
   }
 
-  async #stored({ contentDigest: digest }: BundleRecord): Promise<Packed | undefined> {
+  async #readStored({ contentDigest: digest }: BundleRecord): Promise<Packed | undefined> {
     const { store } = this.#catalogs;
     if (!digest || !(await store.isWhole(digest))) return undefined;
     return { digest, bytes: await store.use(digest, (path) => readFile(path)) };
   }
 
   async #unembed(bundle: BundleRecord, catalog: ClusterCatalog | undefined): Promise<Packed> {
-    const objects = readProperties(await this.document(bundle, catalog))("olm.bundle.object");
+    const objects = readProperties(await this.readDocument(bundle, catalog))("olm.bundle.object");
     if (objects.length === 0) throw new Error("no catalog gives an image for it, or embeds its objects");
     const { packageName } = bundle;
     return this.#worker.run("unembed", {
@@ -90,7 +90,7 @@ export class Bundles {
     });
   }
 
-  /** A pull goes on when one who asked gives up, and is shared by those who ask meanwhile. */
+  /** Concurrent callers share one pull, which goes on even if they give up. */
   #pullOnce(image: string, catalog: ClusterCatalog | undefined): Promise<Packed> {
     const key = `${image} ${catalog?.metadata.name}`;
     const pulling =

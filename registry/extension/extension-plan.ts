@@ -14,9 +14,9 @@ import {
   extensionSpecFields,
   specCauses,
 } from "./extension-spec.ts";
-import { answerPlan, blockerFrom } from "./plan/answer.ts";
+import { answerPlan, toBlocker } from "./plan/answer.ts";
 import { planStatus } from "./plan/plan-fields.ts";
-import { type Planner, recordFor } from "./plan/planner.ts";
+import { findRecord, type Planner } from "./plan/planner.ts";
 
 export function extensionPlans(planner: Planner): QueryKind {
   return queryKind({
@@ -63,11 +63,11 @@ export function extensionPlans(planner: Planner): QueryKind {
             kept: [],
             releases: [],
             namespace: history.namespace,
-            installed: installed && recordFor(observed, installed),
+            installed: installed && findRecord(observed, installed),
           };
         return JSON.stringify(await answerPlan(planner, observed, resolveOnly));
       } catch (error) {
-        if (error instanceof ReasonError) return JSON.stringify({ blockers: [blockerFrom(error)] });
+        if (error instanceof ReasonError) return JSON.stringify({ blockers: [toBlocker(error)] });
         throw error instanceof ClusterError
           ? unavailable(`the cluster cannot be read: ${error.message}`)
           : error;

@@ -1,4 +1,4 @@
-// What a ClusterExtension asks for, and an ExtensionPlan too.
+// ClusterExtension and ExtensionPlan share this spec.
 import type { TObject } from "typebox";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseCauses, problemCauses, requiredValue } from "../generic/causes.ts";

@@ -6,9 +6,9 @@ import { ageColumn, type ViewKind, viewKind } from "../generic/kind.ts";
 import { list, object, optional, type Static, text } from "../generic/schema/fields.ts";
 import { type ClusterExtension, clusterExtensions } from "./cluster-extension.ts";
 import { bundleName, extensionGroupName, nameOf } from "./extension-spec.ts";
-import { allMessages, deprecationsOf } from "./resolution/deprecations.ts";
+import { allMessages, findDeprecations } from "./resolution/deprecations.ts";
 import { loadPackage } from "./resolution/packages.ts";
-import { pathFrom } from "./resolution/paths.ts";
+import { findPathFrom } from "./resolution/paths.ts";
 import { orFailure, resolveStep } from "./resolution/resolve.ts";
 
 const upgradeSpec = object("What the catalogs offer the extension now.", {
@@ -23,17 +23,17 @@ const upgradeSpec = object("What the catalogs offer the extension now.", {
 });
 
 export function extensionUpgrades(content: CatalogContent): ViewKind {
-  async function upgradeOf(
+  async function computeUpgrade(
     { spec, status }: ClusterExtension,
-    catalogs: ClusterCatalog[],
+    allCatalogs: ClusterCatalog[],
   ): Promise<Static<typeof upgradeSpec>> {
     const filter = spec.source.catalog;
     const installed = status?.install?.bundle;
-    const offers = await loadPackage(content, catalogs, filter);
-    const found = orFailure(() => pathFrom(offers, filter, installed));
+    const catalogs = await loadPackage(content, allCatalogs, filter);
+    const found = orFailure(() => findPathFrom(catalogs, filter, installed));
     const path = found instanceof ReasonError ? undefined : found.map(nameOf);
-    const latest = orFailure(() => resolveStep(offers, { ...filter, version: undefined }));
-    const messages = allMessages(deprecationsOf(offers, filter, installed));
+    const latest = orFailure(() => resolveStep(catalogs, { ...filter, version: undefined }));
+    const messages = allMessages(findDeprecations(catalogs, filter, installed));
     return {
       installed: installed && nameOf(installed),
       next: path?.[0],
@@ -82,10 +82,14 @@ export function extensionUpgrades(content: CatalogContent): ViewKind {
     source: clusterExtensions,
     inputs: [{ kind: clusterCatalogs, bearsOn: () => true }],
     rows(extension, reader) {
-      const catalogs = reader.list(clusterCatalogs);
+      const allCatalogs = reader.list(clusterCatalogs);
       const { name, labels } = extension.metadata;
       return [
-        { name, labels, body: async () => JSON.stringify({ spec: await upgradeOf(extension, catalogs) }) },
+        {
+          name,
+          labels,
+          body: async () => JSON.stringify({ spec: await computeUpgrade(extension, allCatalogs) }),
+        },
       ];
     },
   });

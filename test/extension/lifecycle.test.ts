@@ -1,4 +1,4 @@
-// Installing, upgrading and removing made-up operators on a real control plane.
+// These tests install, upgrade and remove made-up operators on a real control plane.
 import { join } from "node:path";
 import t from "tap";
 import { conditionOf } from "../support/api.ts";
@@ -24,9 +24,7 @@ t.test("extensions on a real control plane", needs({ tools: [...clusterTools, "c
   const world = await startExtensionWorld(t, { flags: ["--examples"] });
   const { api, kubelet, offer, apply, install, installed, held, plan, uninstall, leftOf, pathTo } = world;
   const { kubectl } = world.chandler;
-  const imagesOf = (name) =>
-    kubelet.images.filter((image) => image.includes(`/${name}:`)).map((image) => image.split(":")[1]);
-  const exists = async (path) => (await api.request("GET", path)).status === 200;
+  const { imagesOf, exists } = world;
 
   await t.test("the example operator installs with kubectl alone", async (t) => {
     await kubectl("apply", "-f", join(projectRoot, "examples/extension.yaml"));

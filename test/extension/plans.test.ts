@@ -1,4 +1,4 @@
-// What can be asked with no cluster: resolution, rendering and their refusals.
+// These tests need no cluster: they cover resolution, rendering and their refusals.
 import { randomBytes } from "node:crypto";
 import t from "tap";
 import { applyCatalog, catalogFolders, catalogPath, folderSource, packageOf } from "../support/catalogs.ts";
@@ -29,7 +29,7 @@ async function start(t, flags) {
     await applyCatalog(server.api, name, { source: folderSource(`${name}-${count}`), ...spec });
   }
   const tools = extensionTools(server.api);
-  /** The plan for a made-up operator. */
+  /** Plans a made-up operator. */
   async function planFor(options, more) {
     await serve("made-up", await publishPackage(undefined, "app", { "1.0.0": options }));
     return tools.plan("app", specOf("app", {}, more));
@@ -381,7 +381,7 @@ t.test("dependencies", async (t) => {
   const { api, serve, plan, pathTo, apply, held } = await start(t);
   const certified = { type: "certified", value: true };
   await serve("base", packageOf("base", ["2.0.0"], { properties: [certified] }));
-  // With no cluster nothing gets installed, so its status is written here.
+  // With no cluster nothing gets installed, so the extension's status is written here.
   await apply("base", specOf("base"));
   await held("base", "NoCluster");
   await api.patch(`${pathTo("base")}/status`, {

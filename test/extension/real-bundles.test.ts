@@ -1,4 +1,4 @@
-// Real operators on a real control plane.
+// These tests install real operators on a real control plane.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { loadAll } from "js-yaml";
@@ -13,7 +13,7 @@ import { definition, namespace, pathOf, sets } from "../support/rollouts.ts";
 
 const olm = join(dataFolder, "olm");
 
-/** Pushes every bundle, and gives the community catalog's documents for them. */
+/** Pushes every bundle, and returns the community catalog's documents for them. */
 async function pushBundles(host) {
   const documents = [];
   for (const name of readdirSync(join(olm, "bundles"))) {

@@ -1,4 +1,4 @@
-// What an installed extension survives, the Helm runtime, and the certificates that Chandler issues.
+// These tests cover what an installed extension survives, the Helm runtime, and the certificates that Chandler issues.
 import { X509Certificate } from "node:crypto";
 import { cpSync } from "node:fs";
 import t from "tap";
@@ -26,10 +26,8 @@ const encode = (text) => Buffer.from(text).toString("base64");
 
 t.test("keeping extensions running", needs({ tools: [...clusterTools, "crane", "helm"] }), async (t) => {
   const world = await startExtensionWorld(t);
-  const { api, kubelet, proxy, offer, apply, install, installed, held, plan, uninstall, leftOf, pathTo } =
-    world;
-  const imagesOf = (name) =>
-    kubelet.images.filter((image) => image.includes(`/${name}:`)).map((image) => image.split(":")[1]);
+  const { api, proxy, offer, apply, install, installed, held, plan, uninstall, leftOf, pathTo } = world;
+  const { imagesOf } = world;
   const uidOf = async (path) => (await api.get(path)).metadata.uid;
   async function heals(path) {
     const uid = await uidOf(path);
@@ -212,7 +210,7 @@ t.test("keeping extensions running", needs({ tools: [...clusterTools, "crane", "
       }
       t.ok(await isTrustedByAll(await served()));
 
-      // One that is about to expire stands in for the passing of time.
+      // A certificate that is about to expire stands in for the passing of time.
       const authority = await createAuthority("old");
       const hosts = ["", ".svc", ".svc.cluster.local"].map((suffix) => `hooked-service.default${suffix}`);
       const old = await issueServing(authority, hosts, 0.01);

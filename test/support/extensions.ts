@@ -1,4 +1,4 @@
-// Made-up operators, and ways to install and watch them.
+// These helpers make up operators, and install and watch them.
 import { createInterface } from "node:readline";
 import { conditionOf } from "./api.ts";
 import { pushCatalog } from "./catalogs.ts";
@@ -28,7 +28,7 @@ export const planOf = (name, spec) => ({ apiVersion, kind: "ExtensionPlan", meta
 export const objectsOf = ({ phases }) => phases.flatMap(({ objects }) => objects);
 
 /**
- * The objects of a bundle with one deployment and one CRD, in the group NAME.example.com.
+ * Builds the objects of a bundle with one deployment and one CRD, in the group NAME.example.com.
  * `csv` is laid over the CSV's spec, `crd` is the schema of the CRD's spec, and `objects` are shipped too.
  */
 export function operator(name, version, { csv, crd, rules = [], pod, objects = [], annotations } = {}) {
@@ -85,7 +85,7 @@ export const bundleFiles = (name, objects) => ({
 });
 
 /**
- * The catalog documents of a package whose channel leads through `versions`, a map from each version to
+ * Builds the catalog documents of a package whose channel leads through `versions`, a map from each version to
  * the options of `operator` and its catalog `properties`. With no `host`, the bundles are embedded.
  */
 export async function publishPackage(host, name, versions) {
@@ -128,7 +128,7 @@ export function extensionTools(api) {
     pathTo,
     apply: (name, spec) => api.apply(pathTo(name), extensionOf(name, spec)),
     plan: async (name, spec) => (await api.create(plans, planOf(name, spec))).status,
-    /** The extension, once it is ready at this version. */
+    /** Returns the extension once it is ready at this version. */
     installed: (name, version) =>
       api.until(
         pathTo(name),
@@ -142,7 +142,7 @@ export function extensionTools(api) {
       await tools.apply(name, spec);
       return tools.installed(name, version);
     },
-    /** The extension, once Ready is false for this reason. */
+    /** Returns the extension once Ready is false for this reason. */
     held: (name, reason, message = /./) =>
       api.until(
         pathTo(name),
@@ -156,7 +156,7 @@ export function extensionTools(api) {
       await api.delete(pathTo(name));
       await api.gone(pathTo(name));
     },
-    /** "Kind name" of whatever carries the extension's label. */
+    /** Lists the kind and name of whatever carries the extension's label. */
     async leftOf(name) {
       const collections = [
         ...["secrets", "configmaps", "services", "serviceaccounts", "namespaces"].map(
@@ -230,7 +230,7 @@ export async function runDeployments(api) {
   return kubelet;
 }
 
-/** A control plane, a registry that stands in for registry.example and quay.io, and Chandler behind them. */
+/** Starts a control plane, a registry that stands in for registry.example and quay.io, and Chandler behind them. */
 export async function startExtensionWorld(t, { flags = [] } = {}) {
   const [cluster, registry] = await Promise.all([
     startCluster({ controllerManager: false }),
@@ -264,6 +264,10 @@ export async function startExtensionWorld(t, { flags = [] } = {}) {
     host: registry.host,
     chandler: await start(),
     kubelet: await runDeployments(api),
+    /** Lists the image tags that the operator's deployment has had. */
+    imagesOf: (name) =>
+      world.kubelet.images.filter((image) => image.includes(`/${name}:`)).map((image) => image.split(":")[1]),
+    exists: async (path) => (await api.request("GET", path)).status === 200,
     async continueOn(dataDir) {
       await world.chandler.stop();
       world.chandler = await start({ dataDir, port: world.chandler.port });

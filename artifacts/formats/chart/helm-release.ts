@@ -1,4 +1,4 @@
-// One revision of a Helm release, as Helm keeps it in a Secret.
+// Helm keeps each revision of a release in a Secret, in this format.
 import { gunzipSync, gzipSync } from "node:zlib";
 import { parseYamlDocuments } from "../yaml/parse.ts";
 import { stringifyYaml } from "./yaml-text.ts";
@@ -16,12 +16,11 @@ export interface HelmRelease {
 
 const maxInflatedBytes = 256 * 2 ** 20;
 
-/** The value of the Secret's key `release`, as it stands in `data`. */
+/** Returns the value of `data.release` in the Secret. Helm and Kubernetes each add one layer of base64. */
 export function encodeRelease({ objects, ...release }: HelmRelease | Pick<HelmRelease, "objects">): string {
   const manifest = objects.map((object) => `---\n${stringifyYaml(object)}`).join("");
-  return Buffer.from(gzipSync(JSON.stringify({ ...release, manifest })).toString("base64")).toString(
-    "base64",
-  );
+  const zipped = gzipSync(JSON.stringify({ ...release, manifest }));
+  return Buffer.from(zipped.toString("base64")).toString("base64");
 }
 
 export function decodeRelease(data: string): HelmRelease {

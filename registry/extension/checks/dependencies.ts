@@ -1,4 +1,4 @@
-// Whether what a bundle requires is there. Nothing is ever installed to meet a requirement.
+// This file checks a bundle's requirements. Chandler never installs anything to meet one.
 import { readProperties } from "../../../artifacts/formats/fbc/csv.ts";
 import type { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import type { ResourceMapper } from "../../../cluster/resource-mapper.ts";
@@ -10,23 +10,23 @@ import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { isApiVersion } from "../../objectdeployment/manifest.ts";
 import type { Dependency } from "../plan/plan-fields.ts";
 
-/** Another extension's installed bundle. */
+/** An InstalledBundle is the bundle that another extension has installed. */
 export interface InstalledBundle {
   packageName: string;
   version: string;
-  /** Its document in a catalog, read only when a rule needs it. */
+  /** Reads the bundle's document from its catalog. Only CEL rules need it. */
   document(): Promise<Fields>;
 }
 
-export interface Surroundings {
-  neighbours: InstalledBundle[];
-  /** Absent when there is no cluster. */
+export interface Environment {
+  installedBundles: InstalledBundle[];
+  /** The mapper is absent when there is no cluster. */
   mapper?: ResourceMapper;
 }
 
 type Verdict = Omit<Dependency, "type">;
 
-/** Rules run on the serving thread, so all of one bundle's share a small budget. */
+/** Rules run on the serving thread, so all the rules of one bundle share a small budget. */
 const ruleLimits = { cost: 100_000, outputBytes: 2 ** 16 };
 const maxConstraints = 256;
 const tooMany: Verdict = {
@@ -36,8 +36,11 @@ const tooMany: Verdict = {
 };
 const bulkyProperties = ["olm.bundle.object", "olm.csv.metadata"];
 
-export async function dependenciesOf(document: Fields, surroundings: Surroundings): Promise<Dependency[]> {
-  const checker = new Checker(document, surroundings);
+export async function evaluateDependencies(
+  document: Fields,
+  environment: Environment,
+): Promise<Dependency[]> {
+  const checker = new Checker(document, environment);
   const checks = {
     "olm.package.required": (value: Fields) => checker.package(value),
     "olm.gvk.required": (value: Fields) => checker.api(value),
@@ -54,20 +57,20 @@ export async function dependenciesOf(document: Fields, surroundings: Surrounding
 
 class Checker {
   readonly #own: Fields;
-  readonly #surroundings: Surroundings;
+  readonly #environment: Environment;
   readonly #budget = new Budget(ruleLimits);
   #constraints = 0;
 
-  constructor(own: Fields, surroundings: Surroundings) {
+  constructor(own: Fields, environment: Environment) {
     this.#own = own;
-    this.#surroundings = surroundings;
+    this.#environment = environment;
   }
 
   package(value: Fields): Verdict {
     const name = value.text("packageName") || value.text("name");
     const range = value.text("versionRange");
     const requirement = `the package ${name} ${range}`.trim();
-    const versions = this.#surroundings.neighbours
+    const versions = this.#environment.installedBundles
       .filter(({ packageName }) => packageName === name)
       .map(({ version }) => version);
     if (versions.length === 0)
@@ -89,7 +92,7 @@ class Checker {
     if (readProperties(this.#own)("olm.gvk").some((api) => partsOf(api).join() === partsOf(value).join()))
       return { requirement, met: true, message: "the bundle provides it" };
     const location =
-      isApiVersion(apiVersion) && (await this.#surroundings.mapper?.locate({ apiVersion, kind, name: "" }));
+      isApiVersion(apiVersion) && (await this.#environment.mapper?.locate({ apiVersion, kind, name: "" }));
     return {
       requirement,
       met: !!location,
@@ -130,13 +133,13 @@ class Checker {
     const requirement = `a bundle for which ${source}`;
     try {
       const rule = new FieldExpression("its rule", source, ["properties"], "DependenciesUnmet");
-      for (const neighbour of this.#surroundings.neighbours) {
-        const all = (await neighbour.document()).objects("properties");
+      for (const bundle of this.#environment.installedBundles) {
+        const all = (await bundle.document()).objects("properties");
         const properties = all
           .filter((one) => !bulkyProperties.includes(one.text("type")))
           .map(({ raw }) => raw);
         if (rule.holds({ properties }, this.#budget))
-          return { requirement, met: true, message: `${neighbour.packageName} is one` };
+          return { requirement, met: true, message: `${bundle.packageName} is one` };
       }
       return { requirement, met: false, message: "install one with a ClusterExtension" };
     } catch (error) {

@@ -1,5 +1,4 @@
-// What the cluster would have against a rollout, found out by reading alone.
-
+// These checks find what would stop a rollout, without changing the cluster.
 import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
 import { groupOf, type ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
@@ -12,10 +11,11 @@ import {
   referenceOf,
 } from "../../objectdeployment/manifest.ts";
 import { judgeOwnership } from "../../objectdeployment/ownership.ts";
+import { readBundleRecord } from "../annotations.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
-import { extensionOf, groupNameOf, recordIn } from "../labels.ts";
+import { extensionOf, groupNameOf } from "../labels.ts";
 import type { CrdFinding } from "../plan/plan-fields.ts";
 import { protectionOf } from "../render/phases.ts";
 import { type Definition, describeFinding } from "./crd-safety.ts";
@@ -26,23 +26,23 @@ export interface Preflight {
   name: string;
   spec: ExtensionSpec;
   manifests: Manifest[];
-  /** The name of the bundle, if other content was rolled out under it. */
+  /** This is the bundle's name if other content was rolled out under the same name. */
   rebuilt?: string;
   thread: BundleWorker;
 }
 
 const maxNamed = 10;
-/** The most that a Secret holds, as base64, less room for a release's name and description. */
+/** A release may be as long as a Secret's limit in base64, less room for a release's name and description. */
 const maxReleaseLength = (2 ** 20 * 4) / 3 - 8192;
 
-export function blockerOf(reason: string, problems: string[], advice?: string): Problem[] {
+export function toBlockers(reason: string, problems: string[], advice?: string): Problem[] {
   const distinct = [...new Set(problems)];
   const more = distinct.length > maxNamed ? [`and ${distinct.length - maxNamed} more`] : [];
   const message = [...distinct.slice(0, maxNamed), ...more, ...(advice ? [advice] : [])].join("; ");
   return distinct.length > 0 ? [{ reason, message }] : [];
 }
 
-export async function missingNamespaces({ client, spec, manifests }: Preflight): Promise<Problem[]> {
+export async function checkNamespaces({ client, spec, manifests }: Preflight): Promise<Problem[]> {
   const own = manifests.map(referenceOf).filter(isNamespace);
   // Other objects carry a namespace that is ignored, because they are cluster-scoped.
   const watched = manifests.filter(({ kind }) => kind === "Role").map(({ metadata }) => metadata.namespace);
@@ -57,16 +57,10 @@ export async function missingNamespaces({ client, spec, manifests }: Preflight):
       ? []
       : `the namespace ${name} does not exist; create it with kubectl create namespace ${name}`;
   });
-  return blockerOf("NamespaceNotFound", problems.flat());
+  return toBlockers("NamespaceNotFound", problems.flat());
 }
 
-export async function unusableObjects({
-  client,
-  mapper,
-  name,
-  spec,
-  manifests,
-}: Preflight): Promise<Problem[]> {
+export async function checkObjects({ client, mapper, name, spec, manifests }: Preflight): Promise<Problem[]> {
   const shipped = manifests.filter((manifest) => isDefinition(referenceOf(manifest))) as Definition[];
   const claimant = { group: groupNameOf(name), number: Infinity };
   const unserved: string[] = [];
@@ -92,13 +86,13 @@ export async function unusableObjects({
     else collisions.push(`${describe(reference)}: ${claim.why}`);
   });
   return [
-    ...blockerOf("APIUnavailable", unserved.sort(), "install the CRDs that provide them first"),
-    ...blockerOf("ObjectCollision", foreignNamespaces),
-    ...blockerOf("ObjectCollision", collisions.sort(), "that setting is spec.install.collisionProtection"),
+    ...toBlockers("APIUnavailable", unserved.sort(), "install the CRDs that provide them first"),
+    ...toBlockers("ObjectCollision", foreignNamespaces),
+    ...toBlockers("ObjectCollision", collisions.sort(), "that setting is spec.install.collisionProtection"),
   ];
 }
 
-export async function unsafeDefinitions({
+export async function checkDefinitions({
   client,
   name,
   spec,
@@ -114,7 +108,7 @@ export async function unsafeDefinitions({
     );
     if (!live) return [];
     const bundleOf = ({ metadata }: ClusterObject): string | undefined =>
-      recordIn(metadata.annotations)?.name;
+      readBundleRecord(metadata.annotations)?.name;
     // What differs from the same bundle's CRD is drift, which is repaired anyway.
     const isDrift =
       extensionOf(live) === name && bundleOf(live) === bundleOf(next) && bundleOf(next) !== rebuilt;
@@ -124,10 +118,10 @@ export async function unsafeDefinitions({
   const blocking = enforcement === "None" ? [] : findings.filter(({ waived }) => !waived);
   const advice =
     "to accept a finding, add its id to spec.install.preflight.crdUpgradeSafety.waive; an ExtensionPlan lists them all";
-  return { findings, blockers: blockerOf("UnsafeCRDChange", blocking.map(describeFinding), advice) };
+  return { findings, blockers: toBlockers("UnsafeCRDChange", blocking.map(describeFinding), advice) };
 }
 
-export async function oversizedRelease(thread: BundleWorker, objects: Manifest[]): Promise<Problem[]> {
+export async function checkReleaseSize(thread: BundleWorker, objects: Manifest[]): Promise<Problem[]> {
   const { length } = await thread.run("encodeRelease", { objects });
   const message = "the Helm release does not fit into a Secret; set spec.install.runtime to ObjectDeployment";
   return length > maxReleaseLength ? [{ reason: "ReleaseTooLarge", message }] : [];

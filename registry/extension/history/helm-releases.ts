@@ -2,21 +2,22 @@ import { LRUCache } from "lru-cache";
 import type { HelmRelease, ReleaseStatus } from "../../../artifacts/formats/chart/helm-release.ts";
 import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
+import { type BundleRecord, readBundleRecord } from "../annotations.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
-import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
+import { extensionOf, groupNameOf } from "../labels.ts";
 
-/** One revision of an extension's Helm release, as far as the metadata of its Secret tells. */
+/** A ReleaseRevision is one revision of a Helm release, read from the metadata of its Secret. */
 export interface ReleaseRevision {
   version: number;
   status: ReleaseStatus;
-  /** Absent on a revision that the helm program made. */
+  /** A revision that the helm program made names no bundle. */
   bundle?: BundleRecord;
   secret: ClusterObject["metadata"];
 }
 
 export const secretsPath = ({ namespace }: HostCluster): string => `/api/v1/namespaces/${namespace}/secrets`;
 
-/** Reads releases. They are kept in Chandler's namespace: whoever can edit one can have anything applied. */
+/** Reads releases. They are kept in Chandler's namespace, because whoever can edit one can have anything applied. */
 export class HelmReleases {
   readonly #worker: BundleWorker;
   readonly #decoded = new LRUCache<string, HelmRelease>({ max: 64, ttl: 600_000, ttlAutopurge: true });
@@ -29,7 +30,7 @@ export class HelmReleases {
     return this.#worker.run("encodeRelease", release);
   }
 
-  /** Oldest first. A release of that name which is not the extension's gives none or, with `mustBeOurs`, a ReasonError. */
+  /** Lists the revisions, oldest first. A foreign release of the same name gives none, or throws with `mustBeOurs`. */
   async list(host: HostCluster, extension: string, mustBeOurs = false): Promise<ReleaseRevision[]> {
     const name = groupNameOf(extension);
     const selector = encodeURIComponent(`owner=helm,name=${name}`);
@@ -45,7 +46,7 @@ export class HelmReleases {
       .map(({ metadata }) => ({
         version: Number(metadata.labels?.version),
         status: metadata.labels?.status as ReleaseStatus,
-        bundle: recordIn(metadata.annotations),
+        bundle: readBundleRecord(metadata.annotations),
         secret: metadata,
       }))
       .sort((a, b) => a.version - b.version);

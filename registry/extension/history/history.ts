@@ -1,4 +1,4 @@
-// What an extension has rolled out. Its revisions say so, whichever runtime keeps them; its status only repeats it.
+// An extension's revisions record what it has rolled out, in either runtime. Its status only repeats them.
 import type { HostCluster } from "../../../cluster/client.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
@@ -12,61 +12,63 @@ import { type ClusterObjectSet, isActive } from "../../objectdeployment/cluster-
 import { readContent } from "../../objectdeployment/content.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { listRevisions } from "../../objectdeployment/revisions.ts";
+import { type BundleRecord, readBundleRecord, toAnnotations } from "../annotations.ts";
 import { usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
-import { type BundleRecord, extensionOf, groupNameOf, recordIn } from "../labels.ts";
+import { extensionOf, groupNameOf } from "../labels.ts";
 import type { Position } from "../resolution/upgrade-path.ts";
 import type { HelmReleases, ReleaseRevision } from "./helm-releases.ts";
-import { ownNamespaceOf, recoverBundle } from "./recovery.ts";
+import { findOwnNamespace, recoverBundle } from "./recovery.ts";
 
-/** On a revision that took over a running bundle, and so counts as installed before it completes. */
-export const adoptedAnnotation = "chandler.dev/adopted";
+/** A revision with this annotation took over a running bundle, and so counts as installed before it completes. */
+const adoptedAnnotation = "chandler.dev/adopted";
 
 export interface History extends Position {
-  /** The newest revision: what the cluster is being brought to. */
+  /** The current revision is the newest one, which the cluster is being brought to. */
   current?: {
     bundle: BundleRecord;
     isComplete: boolean;
-    /** Whether it is held up by something that rendering again may mend, such as a deleted Secret. */
+    /** The revision is held up by something that rendering again may repair, such as a deleted Secret. */
     isHindered: boolean;
     annotations: Record<string, string>;
     manifests(): Promise<Manifest[]>;
   };
   /** The installed bundle runs, but no revision of the wanted runtime holds it. */
   mustAdopt?: boolean;
-  /** The revision that its recovered objects carry. */
+  /** The objects of a recovered bundle carry this revision number. */
   revisionInCluster?: number;
   deployment?: ClusterObjectDeployment;
   releases: ReleaseRevision[];
-  /** Absent until a namespace that the extension is to create exists. */
+  /** The namespace is unknown while the extension has yet to create it. */
   namespace?: string;
 }
 
-export interface Subject {
+export function revisionAnnotations(bundle: BundleRecord, { mustAdopt }: History): Record<string, string> {
+  return { ...toAnnotations(bundle), ...(mustAdopt && { [adoptedAnnotation]: "true" }) };
+}
+
+interface Subject {
   name: string;
   spec: ExtensionSpec;
   reader: Reader;
   host?: HostCluster;
 }
 
-export function deploymentOfExtension(
-  reader: Reader,
-  extension: string,
-): ClusterObjectDeployment | undefined {
+export function getDeployment(reader: Reader, extension: string): ClusterObjectDeployment | undefined {
   const deployment = reader.get(clusterObjectDeployments, "", groupNameOf(extension));
   return deployment && extensionOf(deployment) === extension ? deployment : undefined;
 }
 
 export async function readHistory(subject: Subject, helm: HelmReleases): Promise<History> {
   const { name, spec, reader, host } = subject;
-  const deployment = deploymentOfExtension(reader, name);
+  const deployment = getDeployment(reader, name);
   if (!deployment && reader.get(clusterObjectDeployments, "", groupNameOf(name)))
     throw new ReasonError(
       "ObjectCollision",
       `the ClusterObjectDeployment ${groupNameOf(name)} belongs to something else; give the extension another name`,
     );
   if (!host) return { kept: [], releases: [], namespace: spec.namespace };
-  const namespace = spec.namespace ?? (await ownNamespaceOf(host, name));
+  const namespace = spec.namespace ?? (await findOwnNamespace(host, name));
   const sets = listRevisions(reader, groupNameOf(name));
   const history = deployment
     ? deploymentHistory(host, deployment, sets)
@@ -83,11 +85,11 @@ export async function readHistory(subject: Subject, helm: HelmReleases): Promise
   const mayBeBehind = findCondition(deployment?.status, "Ready")?.reason === "Superseded";
   if (history.current && !mayBeBehind) return { ...history, namespace };
   const found = await recoverBundle(host, name, { packageName, namespace });
-  const isNews = found && (!mayBeBehind || found.revision > (sets.at(-1)?.spec.revision ?? 0));
+  const isUnknown = found && (!mayBeBehind || found.revision > (sets.at(-1)?.spec.revision ?? 0));
   return {
     ...history,
     namespace,
-    ...(isNews && { installed: found.bundle, mustAdopt: true, revisionInCluster: found.revision }),
+    ...(isUnknown && { installed: found.bundle, mustAdopt: true, revisionInCluster: found.revision }),
   };
 }
 
@@ -97,7 +99,7 @@ function deploymentHistory(
   sets: ClusterObjectSet[],
 ): History {
   const { template } = deployment.spec;
-  const bundle = recordIn(template.metadata?.annotations);
+  const bundle = readBundleRecord(template.metadata?.annotations);
   const newest = sets.findLast(isActive);
   const isNewestCurrent =
     jsonEqual(newest?.spec.phases, template.spec.phases) &&
@@ -107,7 +109,7 @@ function deploymentHistory(
       ({ metadata, status }) => status?.completedAt ?? metadata.annotations?.[adoptedAnnotation],
     ),
     ...(template.metadata?.annotations?.[adoptedAnnotation] ? [{ metadata: template.metadata }] : []),
-  ].flatMap(({ metadata }) => recordIn(metadata.annotations) ?? []);
+  ].flatMap(({ metadata }) => readBundleRecord(metadata.annotations) ?? []);
   return {
     deployment,
     releases: [],

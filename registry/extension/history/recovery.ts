@@ -1,12 +1,13 @@
-// Finds out from the cluster which bundle runs, when the data folder does not know.
+// When the data folder does not know which bundle runs, the objects in the cluster tell.
 import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
 import { isHeld, revisionIn } from "../../objectdeployment/ownership.ts";
-import { type BundleRecord, groupNameOf, ownedBy, recordIn } from "../labels.ts";
+import { type BundleRecord, readBundleRecord } from "../annotations.ts";
+import { groupNameOf, ownedBy } from "../labels.ts";
 import { secretsPath } from "./helm-releases.ts";
 
 export const definitionsPath = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
-export interface Recovered {
+interface Recovered {
   bundle: BundleRecord;
   revision: number;
 }
@@ -31,7 +32,7 @@ export async function recoverBundle(
   const newestFirst = (objects: ClusterObject[]): Recovered[] =>
     objects
       .flatMap((object) => {
-        const bundle = recordIn(object.metadata.annotations);
+        const bundle = readBundleRecord(object.metadata.annotations);
         const isRunning = bundle?.packageName === packageName && !object.metadata.deletionTimestamp;
         return isRunning ? [{ bundle, revision: revisionIn(groupNameOf(extension), object) }] : [];
       })
@@ -46,7 +47,7 @@ export async function recoverBundle(
   return newestFirst([...roles, ...definitions.filter(isHeld)])[0];
 }
 
-/** The namespace that was created for an extension whose spec names none. */
-export async function ownNamespaceOf(host: HostCluster, extension: string): Promise<string | undefined> {
+/** Finds the namespace that was created for an extension whose spec names none. */
+export async function findOwnNamespace(host: HostCluster, extension: string): Promise<string | undefined> {
   return (await listMetadata(host.client, `/api/v1/namespaces?${ownedBy(extension)}`))[0]?.metadata.name;
 }

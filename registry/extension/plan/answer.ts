@@ -1,12 +1,10 @@
-// The answer to an ExtensionPlan.
-
 import type { Container } from "../../../artifacts/formats/bundle/model.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { nameOf } from "../extension-spec.ts";
 import { objectsIn } from "../render/phases.ts";
-import { allMessages, deprecationsOf } from "../resolution/deprecations.ts";
+import { allMessages, findDeprecations } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
 import { findUpgradePath } from "../resolution/upgrade-path.ts";
 import type { PlanStatus } from "./plan-fields.ts";
@@ -14,23 +12,23 @@ import type { ObservedState, Planner, RenderedBundle, Step } from "./planner.ts"
 
 type Answer = PlanStatus & { warnings: string[]; blockers: Problem[] };
 
-export const blockerFrom = ({ reason, message }: ReasonError): Problem => ({ reason, message });
+export const toBlocker = ({ reason, message }: ReasonError): Problem => ({ reason, message });
 
-/** As much as can be worked out: what fails becomes a blocker. */
+/** Answers as much of a plan as can be worked out. A step that fails becomes a blocker. */
 export async function answerPlan(
   planner: Planner,
   observed: ObservedState,
   resolveOnly: boolean,
 ): Promise<PlanStatus> {
-  const { spec, offers, history } = observed;
+  const { spec, catalogs, history } = observed;
   const answer: Answer = { warnings: [], blockers: [] };
   try {
-    const resolved = orFailure(() => resolveStep(offers, spec.source.catalog, history.installed));
+    const resolved = orFailure(() => resolveStep(catalogs, spec.source.catalog, history.installed));
     if (!(resolved instanceof ReasonError))
       answer.bundle = { ...nameOf(resolved), catalog: resolved.catalog, image: resolved.image };
-    const { bundle, path, isRollback, needsApproval, warnings } = findUpgradePath(offers, spec, history);
+    const { bundle, path, isRollback, needsApproval, warnings } = findUpgradePath(catalogs, spec, history);
     const step = { bundle, isRollback };
-    const { dependencies, blockers } = await planner.dependencies(observed, step);
+    const { dependencies, blockers } = await planner.checkDependencies(observed, step);
     Object.assign(answer, { path: path.map(nameOf), dependencies, blockers });
     answer.warnings.push(
       ...warnings,
@@ -38,14 +36,14 @@ export async function answerPlan(
         ? [`${step.bundle.name} waits until spec.upgrade.approvedBundle names it or a later step`]
         : []),
       ...(spec.suspend ? ["nothing happens while spec.suspend is set"] : []),
-      ...allMessages(deprecationsOf(offers, spec.source.catalog, step.bundle)).map(
+      ...allMessages(findDeprecations(catalogs, spec.source.catalog, step.bundle)).map(
         (text) => `deprecated: ${text.trim()}`,
       ),
     );
     if (!resolveOnly) await addObjects(planner, observed, step, answer);
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;
-    answer.blockers.push(blockerFrom(error));
+    answer.blockers.push(toBlocker(error));
   }
   return answer;
 }
@@ -56,20 +54,20 @@ async function addObjects(
   step: Step,
   answer: Answer,
 ): Promise<void> {
-  const draft = await planner.render(observed, step);
-  const { crdFindings, blockers } = await planner.preflight(observed, draft);
-  answer.phases = draft.phases.map(({ name, objects }) => ({
+  const rendered = await planner.render(observed, step);
+  const { crdFindings, blockers } = await planner.preflight(observed, rendered);
+  answer.phases = rendered.phases.map(({ name, objects }) => ({
     name,
     objects: objects.map(withoutSecretData),
   }));
-  answer.images = imagesOf(draft);
+  answer.images = listImages(rendered);
   answer.crdFindings = crdFindings;
   answer.blockers.push(...blockers);
-  answer.warnings.push(...draft.warnings);
+  answer.warnings.push(...rendered.warnings);
   if (!planner.hasCluster)
     answer.warnings.push("there is no cluster, so namespaces, APIs, collisions and CRDs are not checked");
   try {
-    const [before, after] = [await baselineOf(planner, observed), objectsIn(draft.phases)];
+    const [before, after] = [await loadBaseline(planner, observed), objectsIn(rendered.phases)];
     Object.assign(answer, await planner.compare(before, after));
     if (!answer.permissions) answer.warnings.push("the bundle grants too many permissions to list");
   } catch (error) {
@@ -78,8 +76,8 @@ async function addObjects(
   }
 }
 
-/** The objects of the live revision or, with none, those that the installed bundle renders to. */
-async function baselineOf(planner: Planner, observed: ObservedState): Promise<Manifest[]> {
+/** Returns the objects of the live revision or, without one, those that the installed bundle renders to. */
+async function loadBaseline(planner: Planner, observed: ObservedState): Promise<Manifest[]> {
   const { current, installed } = observed.history;
   if (current) return current.manifests();
   return installed ? objectsIn((await planner.render(observed, { bundle: installed })).phases) : [];
@@ -89,7 +87,7 @@ function withoutSecretData(manifest: Manifest): Manifest {
   return manifest.kind === "Secret" ? { ...manifest, data: undefined, stringData: undefined } : manifest;
 }
 
-function imagesOf({ phases, relatedImages }: RenderedBundle): string[] {
+function listImages({ phases, relatedImages }: RenderedBundle): string[] {
   const containers = objectsIn(phases)
     .filter(({ kind }) => kind === "Deployment")
     .flatMap((manifest) =>

@@ -1,10 +1,8 @@
-// How one set of manifests differs from another.
-
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
 import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
-import { bundleAnnotationKeys } from "../labels.ts";
+import { bundleAnnotationKeys } from "../annotations.ts";
 import type { Change } from "./plan-fields.ts";
 
 type FieldChange = NonNullable<Change["fields"]>[number];
@@ -19,7 +17,7 @@ export function changesBetween(before: Manifest[], after: Manifest[]): Change[] 
   const changed = [...next].flatMap(([identity, manifest]): Change[] => {
     const earlier = old.get(identity);
     if (!earlier) return [{ action: "Create", ...referenceOf(manifest) }];
-    const fields = [...fieldChanges(unmarked(earlier), unmarked(manifest), "")]
+    const fields = [...fieldChanges(withoutOrigin(earlier), withoutOrigin(manifest), "")]
       .slice(0, maxFields)
       .map((field) =>
         manifest.kind === "Secret" && !field.path.startsWith("metadata") ? { path: field.path } : field,
@@ -34,7 +32,7 @@ export function changesBetween(before: Manifest[], after: Manifest[]): Change[] 
 }
 
 /** Every object names its bundle, which is no change worth showing. */
-function unmarked({ metadata, ...rest }: Manifest): object {
+function withoutOrigin({ metadata, ...rest }: Manifest): object {
   const annotations = Object.entries(metadata.annotations ?? {}).filter(
     ([key]) => !bundleAnnotationKeys.includes(key),
   );
@@ -44,10 +42,10 @@ function unmarked({ metadata, ...rest }: Manifest): object {
 function* fieldChanges(before: unknown, after: unknown, path: string): Generator<FieldChange> {
   if (jsonEqual(before, after)) return;
   const isList = Array.isArray(before) && Array.isArray(after);
-  const [old, next] = isList ? [byName(before), byName(after)] : [before, after];
+  const [old, next] = isList ? [keyItems(before), keyItems(after)] : [before, after];
   // Items that only changed places give no difference below.
   if (!isJsonObject(old) || !isJsonObject(next) || jsonEqual(old, next)) {
-    yield { path, before: shown(before), after: shown(after) };
+    yield { path, before: showValue(before), after: showValue(after) };
     return;
   }
   for (const key of new Set([...Object.keys(old), ...Object.keys(next)])) {
@@ -56,15 +54,15 @@ function* fieldChanges(before: unknown, after: unknown, path: string): Generator
   }
 }
 
-/** By name where every item has its own, by position for other objects, and not at all for plain values. */
-function byName(items: unknown[]): JsonObject | undefined {
+/** Keys a list of objects by name if the names are unique, or else by position. A list of plain values gets no keys. */
+function keyItems(items: unknown[]): JsonObject | undefined {
   if (!items.every(isJsonObject)) return undefined;
   const names = items.map(({ name }) => name).filter((name) => typeof name === "string");
   const keys = new Set(names).size === items.length ? names : items.map((_, index) => String(index));
   return Object.fromEntries(keys.map((key, index) => [key, items[index]]));
 }
 
-function shown(value: unknown): string | undefined {
+function showValue(value: unknown): string | undefined {
   const text = JSON.stringify(value) as string | undefined;
   return text && shorten(text, maxValueLength);
 }

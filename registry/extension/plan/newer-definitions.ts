@@ -1,5 +1,4 @@
 // A rollback leaves CRDs as they are: objects may already use what the newer ones added.
-
 import { type ClusterClient, listMetadata } from "../../../cluster/client.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
 import { isJsonObject } from "../../../lib/json/object.ts";
@@ -7,11 +6,12 @@ import { valueAt } from "../../../lib/json/path.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import { type Manifest, parseManifest } from "../../objectdeployment/manifest.ts";
 import { isHeld, ownershipKeys } from "../../objectdeployment/ownership.ts";
+import { type BundleRecord, readBundleRecord } from "../annotations.ts";
 import { hasConverter } from "../checks/crd-safety.ts";
 import { definitionsPath } from "../history/recovery.ts";
-import { type BundleRecord, ownedBy, recordIn } from "../labels.ts";
+import { ownedBy } from "../labels.ts";
 
-/** The extension's CRDs that came from a newer bundle than `bundle`, fit to be applied again. */
+/** Reads the extension's CRDs that came from a newer bundle than `bundle`, in a form that can be applied again. */
 export async function newerDefinitions(
   client: ClusterClient,
   extension: string,
@@ -19,7 +19,7 @@ export async function newerDefinitions(
   isAdopting: boolean,
 ): Promise<Manifest[]> {
   const newer = (await listMetadata(client, `${definitionsPath}?${ownedBy(extension)}`)).filter((live) => {
-    const origin = recordIn(live.metadata.annotations);
+    const origin = readBundleRecord(live.metadata.annotations);
     const isOurs = origin?.packageName === bundle.packageName && (isAdopting || isHeld(live));
     return isOurs && !live.metadata.deletionTimestamp && compareBundleVersions(origin, bundle) > 0;
   });
@@ -35,14 +35,14 @@ export async function newerDefinitions(
         ),
       ),
     );
-    // It belongs to whoever rotates the certificate.
+    // The caBundle belongs to whoever rotates the certificate.
     const clientConfig = valueAt(spec, "conversion.webhook.clientConfig");
     if (isJsonObject(clientConfig)) delete clientConfig.caBundle;
     return parseManifest({ apiVersion, kind, metadata: { name, labels, annotations }, spec });
   });
 }
 
-/** Whether the older bundle, rendered as `manifests`, leaves the CRD's webhook unanswered. That would stall garbage collection. */
+/** Reports whether the older bundle's `manifests` do not serve the CRD's webhook, which would stall garbage collection. */
 export function losesConverter(crd: Manifest, manifests: Manifest[]): boolean {
   const own = manifests.find(
     ({ kind, metadata }) => kind === crd.kind && metadata.name === crd.metadata.name,

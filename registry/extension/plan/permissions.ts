@@ -1,4 +1,4 @@
-// What a set of manifests lets whom do. Roles are renamed with each version, so it is the grants that are compared.
+// Roles are renamed with each version of a bundle, so plans compare the grants that the roles make.
 import type { PolicyRule } from "../../../artifacts/formats/bundle/model.ts";
 import { describe, type Manifest } from "../../objectdeployment/manifest.ts";
 import type { Permission } from "./plan-fields.ts";
@@ -10,14 +10,14 @@ interface RoleObject {
   subjects?: { kind?: string; name?: string; namespace?: string }[];
 }
 
-/** A permission with one verb. */
+/** A Grant is a permission with one verb. */
 type Grant = Omit<Permission, "verbs"> & { verb?: string };
 
 const aggregationLabel = "rbac.authorization.k8s.io/aggregate-to-";
 /** A rule grants the product of its lists, which a small bundle can make huge. */
 const maxGrants = 50_000;
 
-/** Undefined when there are too many to compare. */
+/** Returns undefined when there are too many grants to compare. */
 export function permissionChanges(
   before: Manifest[],
   after: Manifest[],
@@ -27,11 +27,11 @@ export function permissionChanges(
     for (const grant of grantsIn(manifests)) if (grants.push(grant) > maxGrants) return undefined;
     return grants;
   });
-  return old && next && { gained: beyond(next, old), lost: beyond(old, next) };
+  return old && next && { gained: subtract(next, old), lost: subtract(old, next) };
 }
 
 function* grantsIn(manifests: (Manifest & RoleObject)[]): Generator<Grant> {
-  // In another version, which no cluster serves, their fields were never checked.
+  // Roles of any other API version were never validated, and no cluster serves them.
   const objects = manifests
     .filter(({ apiVersion }) => apiVersion === "rbac.authorization.k8s.io/v1")
     .map((object) => ({ ...object, rules: object.rules?.filter(grantsAnything) }));
@@ -39,7 +39,7 @@ function* grantsIn(manifests: (Manifest & RoleObject)[]): Generator<Grant> {
     if (kind === "ClusterRole") {
       for (const [label, value] of Object.entries(metadata.labels ?? {}))
         if (label.startsWith(aggregationLabel) && value === "true")
-          yield* grantsOf({ subject: `aggregated into ${label.slice(aggregationLabel.length)}` }, rules);
+          yield* expandRules({ subject: `aggregated into ${label.slice(aggregationLabel.length)}` }, rules);
     }
     if (!roleRef || !kind.endsWith("RoleBinding")) continue;
     const namespace = kind === "RoleBinding" ? metadata.namespace : undefined;
@@ -52,7 +52,7 @@ function* grantsIn(manifests: (Manifest & RoleObject)[]): Generator<Grant> {
     for (const { kind: sort = "", name = "", namespace: home } of subjects) {
       const place = sort === "ServiceAccount" ? (home ?? namespace) : undefined;
       const holder = { subject: describe({ apiVersion: "", kind: sort, namespace: place, name }), namespace };
-      if (role && !role.aggregationRule) yield* grantsOf(holder, role.rules);
+      if (role && !role.aggregationRule) yield* expandRules(holder, role.rules);
       else yield { ...holder, role: `${roleRef.kind} ${roleRef.name}` };
     }
   }
@@ -62,7 +62,7 @@ function* grantsIn(manifests: (Manifest & RoleObject)[]): Generator<Grant> {
 const grantsAnything = ({ verbs, apiGroups, resources, nonResourceURLs }: PolicyRule): boolean =>
   !!verbs?.length && !!(nonResourceURLs?.length || (apiGroups?.length && resources?.length));
 
-function* grantsOf(holder: Grant, rules: PolicyRule[] = []): Generator<Grant> {
+function* expandRules(holder: Grant, rules: PolicyRule[] = []): Generator<Grant> {
   for (const { verbs = [], apiGroups = [], resources = [], resourceNames, nonResourceURLs = [] } of rules)
     for (const verb of verbs) {
       for (const nonResourceURL of nonResourceURLs) yield { ...holder, nonResourceURL, verb };
@@ -73,27 +73,17 @@ function* grantsOf(holder: Grant, rules: PolicyRule[] = []): Generator<Grant> {
     }
 }
 
-const keyOf = ({
-  subject,
-  namespace,
-  role,
-  nonResourceURL,
-  apiGroup,
-  resource,
-  resourceName,
-  verb,
-}: Grant): string =>
-  JSON.stringify([subject, namespace, role, nonResourceURL, apiGroup, resource, resourceName, verb]);
+function keyOf(grant: Grant): string {
+  const { subject, namespace, role, nonResourceURL, apiGroup, resource, resourceName, verb } = grant;
+  return JSON.stringify([subject, namespace, role, nonResourceURL, apiGroup, resource, resourceName, verb]);
+}
 
-/** The grants that `others` do not cover, with the verbs on one resource put together. */
-function beyond(grants: Grant[], others: Grant[]): Permission[] {
+/** Returns the grants that `others` do not cover, with the verbs on one resource put together. */
+function subtract(grants: Grant[], others: Grant[]): Permission[] {
   const held = new Set(others.map(keyOf));
   const permissions = new Map<string, Permission>();
   for (const grant of grants) {
-    if (
-      held.has(keyOf(grant)) ||
-      (held.size > 0 && wideningsOf(grant).some((wider) => held.has(keyOf(wider))))
-    )
+    if (held.has(keyOf(grant)) || (held.size > 0 && listWider(grant).some((wider) => held.has(keyOf(wider)))))
       continue;
     const { verb, ...place } = grant;
     const { verbs = [] } = permissions.get(keyOf(place)) ?? {};
@@ -114,8 +104,8 @@ const widest = {
   verb: "*",
 };
 
-/** Every grant that would include this one. */
-function wideningsOf(grant: Grant): Grant[] {
+/** Lists every grant that would include this one. */
+function listWider(grant: Grant): Grant[] {
   return Object.entries(widest)
     .filter(([key]) => grant[key as keyof Grant] !== undefined)
     .reduce((grants, [key, value]) => grants.flatMap((one) => [one, { ...one, [key]: value }]), [grant]);

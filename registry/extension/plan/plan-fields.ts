@@ -1,4 +1,4 @@
-// The parts of an ExtensionPlan's answer.
+// This file declares the status of an ExtensionPlan.
 import {
   choice,
   flag,

@@ -1,5 +1,3 @@
-// Works out what installing a bundle takes. Plans and the controller both ask here, so they cannot disagree.
-
 import type { HostCluster } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
@@ -8,31 +6,32 @@ import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-catalog.ts";
 import type { Reader } from "../../generic/reads/snapshot.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
+import { type BundleRecord, bundleAnnotationKeys, toAnnotations } from "../annotations.ts";
 import type { Packed } from "../bundle-worker.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import { Bundles } from "../bundles.ts";
-import { dependenciesOf, type InstalledBundle } from "../checks/dependencies.ts";
+import { evaluateDependencies, type InstalledBundle } from "../checks/dependencies.ts";
 import {
-  blockerOf,
-  missingNamespaces,
-  oversizedRelease,
-  unsafeDefinitions,
-  unusableObjects,
+  checkDefinitions,
+  checkNamespaces,
+  checkObjects,
+  checkReleaseSize,
+  toBlockers,
 } from "../checks/preflight.ts";
 import { clusterExtensions, usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
-import { annotationsOf, type BundleRecord, bundleAnnotationKeys, ownerLabels } from "../labels.ts";
+import { ownerLabels } from "../labels.ts";
 import { objectsIn, phasesOf, type RenderedPhase } from "../render/phases.ts";
 import type { CertificateProvider } from "../render/target.ts";
-import { findListed, loadPackage, type PackageInCatalogs, recordOf } from "../resolution/packages.ts";
+import { findListed, loadPackage, type PackageInCatalogs, toRecord } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
 import type { CrdFinding, Dependency, PlanStatus } from "./plan-fields.ts";
 
 export interface PlannerOptions {
-  /** Absent when standalone. It is only read. */
+  /** The planner only reads the cluster. A standalone server has none. */
   cluster?: HostCluster;
   catalogs: CatalogContent;
   bundles: Bundles;
@@ -41,24 +40,24 @@ export interface PlannerOptions {
   certificates: CertificateProvider;
 }
 
-/** An extension, and all that is known of it before a bundle is chosen. */
+/** ObservedState holds all that is known of an extension before a bundle is chosen. */
 export interface ObservedState {
   name: string;
   spec: ExtensionSpec;
   reader: Reader;
-  offers: PackageInCatalogs;
+  catalogs: PackageInCatalogs;
   history: History;
 }
 
 export interface Step {
   bundle: BundleRecord;
   isRollback?: boolean;
-  /** Pull again, in case a tag has moved. */
+  /** A refresh pulls the bundle again, in case its tag has moved. */
   isRefresh?: boolean;
 }
 
 export interface RenderedBundle {
-  /** With the digest of `content`. */
+  /** This record includes the digest of `content`. */
   bundle: BundleRecord;
   content: Packed;
   phases: RenderedPhase[];
@@ -68,6 +67,7 @@ export interface RenderedBundle {
 
 const maxUnknownFields = 10;
 
+/** Works out what installing a bundle takes. Plans and the controller both use it, so they cannot disagree. */
 export class Planner {
   readonly #options: PlannerOptions;
 
@@ -85,60 +85,57 @@ export class Planner {
   }
 
   async observe(reader: Reader, name: string, spec: ExtensionSpec): Promise<ObservedState> {
-    const [offers, history] = await Promise.all([
-      loadPackage(this.#options.catalogs, reader.list(clusterCatalogs), spec.source.catalog),
+    const [catalogs, history] = await Promise.all([
+      this.#loadPackage(reader, spec),
       readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
-    const observed = { name, spec, reader, offers, history };
-    // Someone deleted its revisions. It still must not jump to the newest bundle.
+    const observed = { name, spec, reader, catalogs, history };
+    // An extension whose revisions were deleted still must not jump to the newest bundle.
     const remembered = reader.get(clusterExtensions, "", name)?.status?.install?.bundle;
     if (remembered && !history.installed)
       observed.history = {
         ...history,
-        installed: recordFor(observed, remembered),
+        installed: findRecord(observed, remembered),
         mustAdopt: !history.current,
       };
     return observed;
   }
 
+  #loadPackage(reader: Reader, spec: ExtensionSpec): Promise<PackageInCatalogs> {
+    return loadPackage(this.#options.catalogs, reader.list(clusterCatalogs), spec.source.catalog);
+  }
+
+  #readDocument(reader: Reader, bundle: BundleRecord): ReturnType<InstalledBundle["document"]> {
+    return this.#options.bundles.readDocument(bundle, getCatalog(reader, bundle));
+  }
+
   /** An unmet dependency stops a change of bundle, but neither a rollback nor a change of configuration. */
-  async dependencies(
+  async checkDependencies(
     { name, reader, history }: ObservedState,
     { bundle, isRollback }: Step,
   ): Promise<{ dependencies: Dependency[]; blockers: Problem[] }> {
-    const neighbours = reader
+    const installedBundles = reader
       .list(clusterExtensions)
       .flatMap(({ metadata, spec, status }): InstalledBundle[] => {
         const { packageName } = spec.source.catalog;
         const installed = status?.install?.bundle;
         if (!installed || metadata.name === name || metadata.deletionTimestamp) return [];
         const document = async (): ReturnType<InstalledBundle["document"]> => {
-          const offers = await loadPackage(
-            this.#options.catalogs,
-            reader.list(clusterCatalogs),
-            spec.source.catalog,
-          );
-          const catalog = findListed(offers, installed)?.offer.catalog;
-          return this.#options.bundles.document(
-            { packageName, name: installed.name },
-            catalogOf(reader, { catalog }),
-          );
+          const catalog = findListed(await this.#loadPackage(reader, spec), installed)?.source.catalog;
+          return this.#readDocument(reader, { ...installed, packageName, catalog });
         };
         return [{ packageName, version: installed.version, document }];
       });
-    const dependencies = await dependenciesOf(
-      await this.#options.bundles.document(bundle, catalogOf(reader, bundle)),
-      {
-        neighbours,
-        mapper: this.#options.cluster && new ResourceMapper(this.#options.cluster.client),
-      },
-    );
+    const dependencies = await evaluateDependencies(await this.#readDocument(reader, bundle), {
+      installedBundles,
+      mapper: this.#options.cluster && new ResourceMapper(this.#options.cluster.client),
+    });
     const unmet =
       isRollback || bundle.name === history.installed?.name ? [] : dependencies.filter(({ met }) => !met);
     const problems = unmet.map(
       ({ requirement, message }) => `${bundle.name} needs ${requirement}: ${message}`,
     );
-    return { dependencies, blockers: blockerOf("DependenciesUnmet", problems) };
+    return { dependencies, blockers: toBlockers("DependenciesUnmet", problems) };
   }
 
   /** Fails with BundleUnavailable, InvalidBundle or InvalidConfiguration. */
@@ -161,7 +158,7 @@ export class Planner {
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
     const located = { ...step.bundle, contentDigest: known?.contentDigest };
-    const content = await this.#options.bundles.load(located, catalogOf(reader, located), isRefresh);
+    const content = await this.#options.bundles.load(located, getCatalog(reader, located), isRefresh);
     const bundle = { ...located, contentDigest: content.digest };
     const { manifests, relatedImages, unknownFields } = await this.#options.bundleWorker.run("render", {
       bytes: content.bytes,
@@ -179,7 +176,7 @@ export class Planner {
     return {
       bundle,
       content,
-      phases: phasesOf([...manifests.map((manifest) => marked(manifest, name, bundle)), ...newer]),
+      phases: phasesOf([...manifests.map((manifest) => withOrigin(manifest, name, bundle)), ...newer]),
       relatedImages,
       warnings: [
         ...newer.map(({ metadata }) => `the CRD ${metadata.name} stays as a newer bundle left it`),
@@ -213,7 +210,7 @@ export class Planner {
     { bundle, phases }: RenderedBundle,
   ): Promise<{ crdFindings: CrdFinding[]; blockers: Problem[] }> {
     const [thread, manifests] = [this.#options.bundleWorker, objectsIn(phases)];
-    const size = usesHelm(spec) && !history.deployment ? await oversizedRelease(thread, manifests) : [];
+    const size = usesHelm(spec) && !history.deployment ? await checkReleaseSize(thread, manifests) : [];
     if (!this.#options.cluster) return { crdFindings: [], blockers: size };
     const { client } = this.#options.cluster;
     const earlierDigest = rolledOutAs(history, bundle)[0]?.contentDigest ?? bundle.contentDigest;
@@ -227,34 +224,34 @@ export class Planner {
       thread,
     };
     const [namespaces, objects, { findings, blockers }] = await Promise.all([
-      missingNamespaces(preflight),
-      unusableObjects(preflight),
-      unsafeDefinitions(preflight),
+      checkNamespaces(preflight),
+      checkObjects(preflight),
+      checkDefinitions(preflight),
     ]);
     return { crdFindings: findings, blockers: [...size, ...namespaces, ...objects, ...blockers] };
   }
 }
 
-/** All that is known of a bundle that is given by name and version. */
-export function recordFor({ spec, offers, history }: ObservedState, given: Installed): BundleRecord {
-  const listed = findListed(offers, given);
-  const known = [history.current?.bundle, ...history.kept, listed && recordOf(listed)].find(
+/** Finds the full record of a bundle that is given by name and version. */
+export function findRecord({ spec, catalogs, history }: ObservedState, given: Installed): BundleRecord {
+  const listed = findListed(catalogs, given);
+  const known = [history.current?.bundle, ...history.kept, listed && toRecord(listed)].find(
     (other) => other?.name === given.name && other.version === given.version,
   );
   return known ?? { packageName: spec.source.catalog.packageName, ...given };
 }
 
-/** What the revisions record of a bundle of this name, newest first. */
+/** Lists what the revisions record of the bundle with this name, newest first. */
 function rolledOutAs({ current, kept }: History, { name }: BundleRecord): BundleRecord[] {
   return [...kept, ...(current ? [current.bundle] : [])].filter((other) => other.name === name).reverse();
 }
 
-function catalogOf(reader: Reader, { catalog }: Pick<BundleRecord, "catalog">): ClusterCatalog | undefined {
+function getCatalog(reader: Reader, { catalog }: Pick<BundleRecord, "catalog">): ClusterCatalog | undefined {
   return catalog ? reader.get(clusterCatalogs, "", catalog) : undefined;
 }
 
 /** Every object names its extension and bundle, so that both can be recovered from the cluster. */
-function marked(manifest: Manifest, extension: string, bundle: BundleRecord): Manifest {
+function withOrigin(manifest: Manifest, extension: string, bundle: BundleRecord): Manifest {
   const { labels, annotations } = manifest.metadata;
   const own = Object.entries(annotations ?? {}).filter(([key]) => !bundleAnnotationKeys.includes(key));
   return {
@@ -262,7 +259,7 @@ function marked(manifest: Manifest, extension: string, bundle: BundleRecord): Ma
     metadata: {
       ...manifest.metadata,
       labels: { ...labels, ...ownerLabels(extension) },
-      annotations: { ...Object.fromEntries(own), ...annotationsOf({ ...bundle, contentDigest: undefined }) },
+      annotations: { ...Object.fromEntries(own), ...toAnnotations({ ...bundle, contentDigest: undefined }) },
     },
   };
 }

@@ -1,29 +1,32 @@
+import type { BundleRecord } from "../annotations.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../labels.ts";
 import { findListed, type PackageInCatalogs } from "./packages.ts";
 
-/** What the catalog says, by subject. Undefined where no catalog knows the subject. */
+/** Each subject has the catalog's deprecation messages, or undefined if no catalog knows the subject. */
 export type Deprecations = Record<"package" | "channel" | "bundle", string[] | undefined>;
 
 type Named = Pick<BundleRecord, "name" | "catalog">;
 
 /** The package and its channels are looked up in the catalog that `chosen` is from. */
-export function deprecationsOf(
-  offers: PackageInCatalogs,
+export function findDeprecations(
+  catalogs: PackageInCatalogs,
   { channels = [] }: CatalogFilter,
   bundle?: Named,
   chosen = bundle,
 ): Deprecations {
-  const offer =
-    (chosen && findListed(offers, chosen)?.offer) ?? offers.served.find(({ bundles }) => bundles.length > 0);
-  const messagesOf = (entries: ({ deprecation?: { message: string } } | undefined)[]): string[] =>
+  const source =
+    (chosen && findListed(catalogs, chosen)?.source) ??
+    catalogs.served.find(({ bundles }) => bundles.length > 0);
+  const listMessages = (entries: ({ deprecation?: { message: string } } | undefined)[]): string[] =>
     entries.flatMap((entry) => (entry?.deprecation ? [entry.deprecation.message] : []));
   return {
-    package: offer && messagesOf([offer.package]),
+    package: source && listMessages([source.package]),
     channel:
-      offer &&
-      messagesOf(offer.channels.filter(({ channel }) => channels.length === 0 || channels.includes(channel))),
-    bundle: offer && bundle && messagesOf([findListed(offers, bundle)?.entry]),
+      source &&
+      listMessages(
+        source.channels.filter(({ channel }) => channels.length === 0 || channels.includes(channel)),
+      ),
+    bundle: source && bundle && listMessages([findListed(catalogs, bundle)?.entry]),
   };
 }
 

@@ -1,4 +1,4 @@
-// What the catalogs that an extension selects hold of its package.
+// This file loads an extension's package from the catalogs that the extension selects.
 import type {
   BundleEntry,
   ChannelEntry,
@@ -7,48 +7,47 @@ import type {
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../../catalog/cluster-catalog.ts";
 import { selects } from "../../generic/selectors/label-selector.ts";
+import type { BundleRecord } from "../annotations.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../labels.ts";
 
-/** One package in one catalog. */
 export interface PackageInCatalog {
   catalog: string;
   priority: number;
   package?: PackageEntry;
   channels: ChannelEntry[];
-  /** Newest first. */
+  /** The bundles are ordered newest first. */
   bundles: BundleEntry[];
 }
 
 export interface PackageInCatalogs {
-  /** The catalogs that serve and are selected, the highest priority first. One may lack the package. */
+  /** These selected catalogs are serving, highest priority first. A catalog may lack the package. */
   served: PackageInCatalog[];
-  /** The names of the selected catalogs that have no content. */
+  /** These selected catalogs have no content. */
   pending: string[];
-  /** Whether any catalog is selected, even one that is switched off. */
+  /** A selected catalog counts here even if it is Unavailable. */
   hasCatalogs: boolean;
 }
 
 export interface Candidate {
-  offer: PackageInCatalog;
+  source: PackageInCatalog;
   entry: BundleEntry;
 }
 
 export async function loadPackage(
   content: CatalogContent,
-  catalogs: ClusterCatalog[],
+  allCatalogs: ClusterCatalog[],
   { selector = {}, packageName }: CatalogFilter,
 ): Promise<PackageInCatalogs> {
-  const selected = catalogs.filter(
+  const selected = allCatalogs.filter(
     ({ metadata }) => !metadata.deletionTimestamp && selects(selector, metadata.labels),
   );
-  const offers: PackageInCatalogs = { served: [], pending: [], hasCatalogs: selected.length > 0 };
+  const catalogs: PackageInCatalogs = { served: [], pending: [], hasCatalogs: selected.length > 0 };
   const isOfPackage = (entry: { package: string }): boolean => entry.package === packageName;
   for (const catalog of selected.filter(({ spec }) => spec.availabilityMode !== "Unavailable")) {
     const index = (await content.load(catalog))?.index;
-    if (!index) offers.pending.push(catalog.metadata.name);
+    if (!index) catalogs.pending.push(catalog.metadata.name);
     else
-      offers.served.push({
+      catalogs.served.push({
         catalog: catalog.metadata.name,
         priority: catalog.spec.priority ?? 0,
         package: index.packages.find(isOfPackage),
@@ -56,22 +55,22 @@ export async function loadPackage(
         bundles: index.bundles.filter(isOfPackage),
       });
   }
-  offers.served.sort((a, b) => b.priority - a.priority);
-  return offers;
+  catalogs.served.sort((a, b) => b.priority - a.priority);
+  return catalogs;
 }
 
-export function recordOf({ offer, entry }: Candidate): BundleRecord {
+export function toRecord({ source, entry }: Candidate): BundleRecord {
   const { package: packageName, bundle: name, version, release, image } = entry;
-  return { packageName, name, version, release, image, catalog: offer.catalog };
+  return { packageName, name, version, release, image, catalog: source.catalog };
 }
 
-/** The bundle as a catalog lists it: its own catalog if that still does, or else the first. */
+/** Finds the bundle in its own catalog or, failing that, in the first catalog that lists it. */
 export function findListed(
   { served }: PackageInCatalogs,
   { name, catalog }: Pick<BundleRecord, "name" | "catalog">,
 ): Candidate | undefined {
-  const listed = served.flatMap((offer) =>
-    offer.bundles.filter(({ bundle }) => bundle === name).map((entry) => ({ offer, entry })),
+  const listed = served.flatMap((source) =>
+    source.bundles.filter(({ bundle }) => bundle === name).map((entry) => ({ source, entry })),
   );
-  return listed.find(({ offer }) => offer.catalog === catalog) ?? listed[0];
+  return listed.find(({ source }) => source.catalog === catalog) ?? listed[0];
 }

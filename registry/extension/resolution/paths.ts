@@ -1,15 +1,14 @@
-// Whole upgrade paths, made of single steps of resolution.
-
+// An upgrade path is built from single steps of resolution.
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import { compareVersions, parseStrictVersion } from "../../../lib/versions/version.ts";
+import type { BundleRecord } from "../annotations.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../labels.ts";
 import type { Candidate, PackageInCatalogs } from "./packages.ts";
-import { candidatesOf, chooseAmong, type Installed, orFailure } from "./resolve.ts";
+import { chooseAmong, filterCandidates, type Installed, orFailure } from "./resolve.ts";
 
-/** A test for the one version that the filter pins. Undefined for a range. */
-export function pinOf({
+/** Returns a test for the one version that the filter pins, or undefined for a range. */
+export function parsePin({
   version = "",
 }: CatalogFilter): ((bundle: { version: string }) => boolean) | undefined {
   const pinned = parseStrictVersion(version.trim().replace(/^=?\s*v?/, ""));
@@ -22,18 +21,18 @@ export function pinOf({
   );
 }
 
-/** Every step that the extension would take, which is none when it is up to date. Throws if the first fails. */
-export function pathFrom(
-  offers: PackageInCatalogs,
+/** Lists every step that the extension would take, and none when it is up to date. Throws if the first step fails. */
+export function findPathFrom(
+  catalogs: PackageInCatalogs,
   filter: CatalogFilter,
   installed?: Installed,
 ): BundleRecord[] {
-  const next = candidatesOf(offers, filter);
+  const next = filterCandidates(catalogs, filter);
   const stepFrom = (from?: Installed): BundleRecord | ReasonError => orFailure(() => chooseAmong(next(from)));
   const first = stepFrom(installed);
   const path: BundleRecord[] = [];
   if (first instanceof ReasonError) {
-    const walked = installed && pinOf(filter) && pathTo(offers, filter, installed, () => true);
+    const walked = installed && parsePin(filter) && findPathTo(catalogs, filter, installed, () => true);
     if (!walked) throw first;
     path.push(...walked);
   }
@@ -46,18 +45,18 @@ export function pathFrom(
   }
 }
 
-/** The shortest upward path to a bundle that the filter allows and `isGoal` accepts. The steps before it may be out of range. */
-export function pathTo(
-  offers: PackageInCatalogs,
+/** Finds the shortest upward path to a bundle that the filter and `isGoal` accept. Earlier steps may be out of range. */
+export function findPathTo(
+  catalogs: PackageInCatalogs,
   filter: CatalogFilter,
   installed: Installed,
   isGoal: (candidate: Candidate) => boolean,
 ): BundleRecord[] | undefined {
-  const goals = candidatesOf(offers, filter)().filter(isGoal);
+  const goals = filterCandidates(catalogs, filter)().filter(isGoal);
   const [highest] = goals.map(({ entry }) => entry).sort((a, b) => compareBundleVersions(b, a));
   if (!highest) return undefined;
-  const next = candidatesOf(offers, { ...filter, version: undefined });
-  /** By bundle, the steps that reach it: each as the candidates of every catalog that has the edge. */
+  const next = filterCandidates(catalogs, { ...filter, version: undefined });
+  // Each bundle maps to the steps that reach it. A step lists the candidates of every catalog that has the edge.
   const reached = new Map<string, { from: Installed; steps: Candidate[][] }>([
     [installed.name, { from: installed, steps: [] }],
   ]);

@@ -1,49 +1,45 @@
-// One step of resolution, as OLM v1 takes it.
-
+// This file takes one step of resolution, as OLM v1 does.
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { parseConstraint } from "../../../lib/versions/constraint.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { upgradesFrom } from "../../catalog/upgrade-edges.ts";
+import type { BundleRecord } from "../annotations.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
-import type { BundleRecord } from "../labels.ts";
-import { type Candidate, type PackageInCatalogs, recordOf } from "./packages.ts";
+import { type Candidate, type PackageInCatalogs, toRecord } from "./packages.ts";
 
 export type Installed = Pick<BundleRecord, "name" | "version" | "release">;
 
-/** All that may follow a bundle, the best of each catalog first. Throws a ReasonError when that is nothing. */
+/** Lists what may follow a bundle, the best of each catalog first. Throws a ReasonError when nothing may. */
 export type NextCandidates = (installed?: Installed) => Candidate[];
 
 const maxListed = 8;
 
 const failure = (message: string): ReasonError => new ReasonError("ResolutionFailed", message);
 
-function listOf(items: string[]): string {
+function joinNames(items: string[]): string {
   const distinct = [...new Set(items)];
   const more = distinct.length - maxListed;
   return distinct.slice(0, maxListed).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
-const versionsOf = (candidates: Candidate[]): string => listOf(candidates.map(({ entry }) => entry.version));
+const joinVersions = (candidates: Candidate[]): string =>
+  joinNames(candidates.map(({ entry }) => entry.version));
 
-/** `why` is asked when nothing is left. */
-function narrowed(
-  candidates: Candidate[],
-  keep: (one: Candidate) => boolean,
-  why: () => string,
-): Candidate[] {
+/** Filters the candidates, and throws the message from `why` if none is left. */
+function narrow(candidates: Candidate[], keep: (one: Candidate) => boolean, why: () => string): Candidate[] {
   const left = candidates.filter(keep);
   if (left.length === 0) throw failure(why());
   return left;
 }
 
-function listedCandidates(
+function listCandidates(
   { served, pending, hasCatalogs }: PackageInCatalogs,
   filter: CatalogFilter,
 ): Candidate[] {
   if (pending.length > 0)
     throw failure(
-      `the catalog ${listOf(pending)} is not serving; see its conditions, or leave it out with spec.source.catalog.selector`,
+      `the catalog ${joinNames(pending)} is not serving; see its conditions, or leave it out with spec.source.catalog.selector`,
     );
   if (served.length === 0)
     throw failure(
@@ -51,51 +47,51 @@ function listedCandidates(
         ? "every selected catalog has availabilityMode Unavailable; make one available"
         : `there is no ClusterCatalog${filter.selector ? " that spec.source.catalog.selector matches" : ""}; create one`,
     );
-  const candidates = served.flatMap((offer) => offer.bundles.map((entry) => ({ offer, entry })));
+  const candidates = served.flatMap((source) => source.bundles.map((entry) => ({ source, entry })));
   if (candidates.length === 0)
     throw failure(
-      `the package ${filter.packageName} is not in the catalog ${listOf(served.map(({ catalog }) => catalog))}; see kubectl get catalogpackages`,
+      `the package ${filter.packageName} is not in the catalog ${joinNames(served.map(({ catalog }) => catalog))}; see kubectl get catalogpackages`,
     );
   return candidates;
 }
 
 /** Applies the filters that every step of a path shares. Throws a ReasonError that names the one which left nothing. */
-export function candidatesOf(offers: PackageInCatalogs, filter: CatalogFilter): NextCandidates {
+export function filterCandidates(catalogs: PackageInCatalogs, filter: CatalogFilter): NextCandidates {
   const { packageName, channels = [], version } = filter;
   const within = channels.length > 0 ? ` in the channel ${channels.join(" or ")}` : "";
   const allows = version ? parseConstraint(version) : () => true;
-  const listed = listedCandidates(offers, filter);
-  const inChannel = narrowed(
+  const listed = listCandidates(catalogs, filter);
+  const inChannel = narrow(
     listed,
     ({ entry }) => channels.length === 0 || !!entry.channels?.some((name) => channels.includes(name)),
     () =>
-      `${packageName} has no bundle${within}; set spec.source.catalog.channels to some of ${listOf(listed.flatMap(({ entry }) => entry.channels ?? []))}`,
+      `${packageName} has no bundle${within}; set spec.source.catalog.channels to some of ${joinNames(listed.flatMap(({ entry }) => entry.channels ?? []))}`,
   );
-  const inRange = narrowed(
+  const inRange = narrow(
     inChannel,
     ({ entry }) => {
       const parsed = parseStrictVersion(entry.version);
       return !!parsed && allows(parsed);
     },
     () =>
-      `no version of ${packageName}${within} ${version ? `matches ${JSON.stringify(version)}` : "is a semantic version"}; it has ${versionsOf(inChannel)}`,
+      `no version of ${packageName}${within} ${version ? `matches ${JSON.stringify(version)}` : "is a semantic version"}; it has ${joinVersions(inChannel)}`,
   ).sort((a, b) => Number(!!a.entry.deprecation) - Number(!!b.entry.deprecation));
 
   return (installed) => {
     if (!installed || filter.upgradeConstraintPolicy === "SelfCertified") return inRange;
     const from = { ...installed, package: packageName };
     const successors = new Map(
-      offers.served.map((offer) => [offer, upgradesFrom(offer, from, channels).get(packageName)]),
+      catalogs.served.map((source) => [source, upgradesFrom(source, from, channels).get(packageName)]),
     );
     // Comparing the text first spares parsing every version at every step.
     const [withoutBuild = ""] = installed.version.split("+");
-    return narrowed(
+    return narrow(
       inRange,
-      ({ offer, entry }) =>
-        !!successors.get(offer)?.has(entry.bundle) ||
+      ({ source, entry }) =>
+        !!successors.get(source)?.has(entry.bundle) ||
         (entry.version.startsWith(withoutBuild) && compareBundleVersions(entry, installed) === 0),
       () =>
-        `no upgrade edge${within} leads from the installed ${installed.name} to ${versionsOf(inRange)}; ask for another version or channel, or set upgradeConstraintPolicy to SelfCertified to jump at your own risk`,
+        `no upgrade edge${within} leads from the installed ${installed.name} to ${joinVersions(inRange)}; ask for another version or channel, or set upgradeConstraintPolicy to SelfCertified to jump at your own risk`,
     );
   };
 }
@@ -104,25 +100,25 @@ export function candidatesOf(offers: PackageInCatalogs, filter: CatalogFilter): 
 export function chooseAmong(candidates: Candidate[]): BundleRecord {
   const [best] = candidates as [Candidate];
   const tied = candidates.filter(
-    ({ offer, entry }) =>
-      offer.priority === best.offer.priority && !entry.deprecation === !best.entry.deprecation,
+    ({ source, entry }) =>
+      source.priority === best.source.priority && !entry.deprecation === !best.entry.deprecation,
   );
-  if (tied.some(({ offer }) => offer !== best.offer))
+  if (tied.some(({ source }) => source !== best.source))
     throw failure(
-      `the catalogs ${listOf(tied.map(({ offer }) => offer.catalog))} all offer ${best.entry.package} with priority ${best.offer.priority}; give one a higher spec.priority, or pick one with spec.source.catalog.selector`,
+      `the catalogs ${joinNames(tied.map(({ source }) => source.catalog))} all offer ${best.entry.package} with priority ${best.source.priority}; give one a higher spec.priority, or pick one with spec.source.catalog.selector`,
     );
-  return recordOf(best);
+  return toRecord(best);
 }
 
 export function resolveStep(
-  offers: PackageInCatalogs,
+  catalogs: PackageInCatalogs,
   filter: CatalogFilter,
   installed?: Installed,
 ): BundleRecord {
-  return chooseAmong(candidatesOf(offers, filter)(installed));
+  return chooseAmong(filterCandidates(catalogs, filter)(installed));
 }
 
-/** The result of `resolve`, or the ReasonError that it threw. */
+/** Returns the result of `resolve`, or the ReasonError that it threw. */
 export function orFailure<T>(resolve: () => T): T | ReasonError {
   try {
     return resolve();
