@@ -95,7 +95,7 @@ export class Reconciler {
   ): Promise<Result | void> {
     try {
       const { metadata, spec } = extension;
-      const observed = await this.#planner.observe(this.#context.registry, metadata.name, spec);
+      const observed = await this.#planner.observe(this.#context.registry, metadata.name, spec, signal);
       const state: ReconcileState = { extension, observed, signal, status, blockers: [] };
       for (const step of this.#steps) {
         signal.throwIfAborted();
@@ -224,14 +224,14 @@ export class Reconciler {
 
   /** Returns undefined, and sets the blockers, when a check fails. */
   async #renderAndCheck(state: ReconcileState, decision: Decision): Promise<RenderedBundle | undefined> {
-    const { extension, observed, signal } = state;
+    const { extension, observed } = state;
     state.blockers = (await this.#planner.checkDependencies(observed, decision)).blockers;
     if (state.blockers.length > 0) return undefined;
     this.rendering.add(observed.name);
     const rendered = await state.status
       .during(
         () => markPulling(state.status, extension, decision.bundle),
-        () => untilAborted(this.#planner.render(observed, decision), signal),
+        () => this.#planner.render(observed, decision),
       )
       .finally(() => this.rendering.delete(observed.name));
     state.blockers = (await this.#planner.preflight(observed, rendered)).blockers;
@@ -305,13 +305,4 @@ export class Reconciler {
 function collectDigests({ kept, current }: History, ...more: string[]): string[] {
   const digests = [...kept, current?.bundle].flatMap((bundle) => bundle?.contentDigest ?? []);
   return [...new Set([...digests, ...more])].sort();
-}
-
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

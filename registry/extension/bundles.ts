@@ -43,12 +43,22 @@ export class Bundles {
   }
 
   /** Fails with BundleUnavailable or InvalidBundle. With `isRefresh`, a stored copy is only the fallback. */
-  async load(bundle: BundleRecord, catalog: ClusterCatalog | undefined, isRefresh = false): Promise<Packed> {
+  async load(
+    bundle: BundleRecord,
+    catalog: ClusterCatalog | undefined,
+    isRefresh: boolean,
+    signal: AbortSignal,
+  ): Promise<Packed> {
     const stored = await this.#readStored(bundle);
     if (stored && !isRefresh) return stored;
     try {
-      return await (bundle.image ? this.#pullOnce(bundle.image, catalog) : this.#unembed(bundle, catalog));
+      signal.throwIfAborted();
+      return await untilAborted(
+        bundle.image ? this.#pullOnce(bundle.image, catalog) : this.#unembed(bundle, catalog),
+        signal,
+      );
     } catch (error) {
+      signal.throwIfAborted();
       if (stored) return stored;
       if (error instanceof ReasonError && error.reason === "InvalidBundle") throw error;
       const origin = bundle.image ? `pulled from ${bundle.image}` : "read from its catalog";
@@ -118,4 +128,12 @@ export class Bundles {
     if (result instanceof ReasonError) throw result;
     return result;
   }
+}
+
+function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = (): void => reject(signal.reason as Error);
+    signal.addEventListener("abort", abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
+  });
 }

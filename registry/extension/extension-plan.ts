@@ -44,7 +44,7 @@ export function extensionPlans(planner: Planner): QueryKind {
       ),
     ],
     requires: () => [{ verb: "create", group: extensionGroupName, resource: clusterExtensions.plural }],
-    async answer({ metadata, spec: { installed, resolveOnly = false, ...spec } }, { log }) {
+    async answer({ metadata, spec: { installed, resolveOnly = false, ...spec } }, { log, signal }) {
       const reader = new Snapshot(log);
       const name = metadata.name || spec.source.catalog.packageName.slice(0, 63).replace(/[-.]+$/, "");
       const existing = metadata.name ? reader.get(clusterExtensions, "", name) : undefined;
@@ -55,7 +55,7 @@ export function extensionPlans(planner: Planner): QueryKind {
             "InvalidConfiguration",
             refused.map(({ field, message }) => `${field}: ${message}`).join("; "),
           );
-        const observed = await planner.observe(reader, name, spec);
+        const observed = await planner.observe(reader, name, spec, signal);
         const { history } = observed;
         // A plan with no name is about no extension, whatever one is named after its package.
         if (!metadata.name || (installed && installed.name !== history.installed?.name))

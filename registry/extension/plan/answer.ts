@@ -68,7 +68,7 @@ async function addObjects(
     answer.warnings.push("there is no cluster, so namespaces, APIs, collisions and CRDs are not checked");
   try {
     const [before, after] = [await loadBaseline(planner, observed), objectsIn(rendered.phases)];
-    Object.assign(answer, await planner.compare(before, after));
+    Object.assign(answer, await planner.compare(before, after, observed.signal));
     if (!answer.permissions) answer.warnings.push("the bundle grants too many permissions to list");
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;

@@ -47,6 +47,8 @@ export interface ObservedState {
   reader: Reader;
   catalogs: PackageInCatalogs;
   history: History;
+  /** The signal is aborted when nobody waits for the outcome any more. */
+  signal: AbortSignal;
 }
 
 export interface Step {
@@ -80,16 +82,25 @@ export class Planner {
   }
 
   /** Lists the changed objects and permissions between two revisions. */
-  compare(before: Manifest[], after: Manifest[]): Promise<Pick<PlanStatus, "changes" | "permissions">> {
-    return this.#options.bundleWorker.run("compare", { before, after });
+  compare(
+    before: Manifest[],
+    after: Manifest[],
+    signal: AbortSignal,
+  ): Promise<Pick<PlanStatus, "changes" | "permissions">> {
+    return this.#options.bundleWorker.run("compare", { before, after }, { signal });
   }
 
-  async observe(reader: Reader, name: string, spec: ExtensionSpec): Promise<ObservedState> {
+  async observe(
+    reader: Reader,
+    name: string,
+    spec: ExtensionSpec,
+    signal: AbortSignal,
+  ): Promise<ObservedState> {
     const [catalogs, history] = await Promise.all([
       this.#loadPackage(reader, spec),
       readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
-    const observed = { name, spec, reader, catalogs, history };
+    const observed = { name, spec, reader, catalogs, history, signal };
     // An extension whose revisions were deleted still must not jump to the newest bundle.
     const remembered = reader.get(clusterExtensions, "", name)?.status?.install?.bundle;
     if (remembered && !history.installed)
@@ -153,22 +164,26 @@ export class Planner {
   }
 
   async #render(observed: ObservedState, step: Step): Promise<RenderedBundle> {
-    const { name, spec, reader, history } = observed;
+    const { name, spec, reader, history, signal } = observed;
     const known = rolledOutAs(history, step.bundle).find(({ image }) => image === step.bundle.image);
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
     const located = { ...step.bundle, contentDigest: known?.contentDigest };
-    const content = await this.#options.bundles.load(located, getCatalog(reader, located), isRefresh);
+    const content = await this.#options.bundles.load(located, getCatalog(reader, located), isRefresh, signal);
     const bundle = { ...located, contentDigest: content.digest };
-    const { manifests, relatedImages, unknownFields } = await this.#options.bundleWorker.run("render", {
-      bytes: content.bytes,
-      options: {
-        namespace: history.namespace,
-        ownsNamespace: !spec.namespace,
-        config: spec.config?.inline,
-        certificates: this.#options.certificates,
+    const { manifests, relatedImages, unknownFields } = await this.#options.bundleWorker.run(
+      "render",
+      {
+        bytes: content.bytes,
+        options: {
+          namespace: history.namespace,
+          ownsNamespace: !spec.namespace,
+          config: spec.config?.inline,
+          certificates: this.#options.certificates,
+        },
       },
-    });
+      { signal },
+    );
     const found = await this.#newerDefinitions(observed, step);
     const unconverted = found.filter((crd) => losesConverter(crd, manifests));
     const newer = found.map((crd) => (unconverted.includes(crd) ? withoutConverter(crd) : crd));
@@ -206,9 +221,10 @@ export class Planner {
 
   /** Without a cluster, only the size of a Helm release is checked. */
   async preflight(
-    { name, spec, history }: ObservedState,
+    { name, spec, history, signal }: ObservedState,
     { bundle, phases }: RenderedBundle,
   ): Promise<{ crdFindings: CrdFinding[]; blockers: Problem[] }> {
+    signal.throwIfAborted();
     const [thread, manifests] = [this.#options.bundleWorker, objectsIn(phases)];
     const size = usesHelm(spec) && !history.deployment ? await checkReleaseSize(thread, manifests) : [];
     if (!this.#options.cluster) return { crdFindings: [], blockers: size };
