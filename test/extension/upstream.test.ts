@@ -1,4 +1,4 @@
-// Plans, compared with what OLM v1's own resolver and renderer answer.
+// These tests compare plans with what OLM v1's own resolver and renderer answer.
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -18,12 +18,12 @@ const casesIn = (prefix) =>
       documentsIn(readFileSync(join(olm, "expected", file), "utf8")),
     ]);
 
-/** Without our own marks, and without the empty values that Go adds or omits. */
-function essenceOf(value) {
+/** Strips Chandler's labels and annotations, and the empty values that Go adds or omits. */
+function normalize(value) {
   if (typeof value !== "object" || value === null) return value || undefined;
-  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => essenceOf(item) ?? "") : undefined;
+  if (Array.isArray(value)) return value.length > 0 ? value.map((item) => normalize(item) ?? "") : undefined;
   const entries = Object.entries(value)
-    .map(([key, member]) => [key, key.startsWith("chandler.dev/") ? undefined : essenceOf(member)])
+    .map(([key, member]) => [key, key.startsWith("chandler.dev/") ? undefined : normalize(member)])
     .filter(([, member]) => member !== undefined);
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
@@ -37,7 +37,7 @@ const byIdentity = (objects) =>
       const hidden = object.kind === "Secret" ? { data: undefined, stringData: undefined } : {};
       return [
         `${object.kind} ${object.metadata.namespace} ${object.metadata.name}`,
-        essenceOf({ ...object, ...cut, ...hidden }),
+        normalize({ ...object, ...cut, ...hidden }),
       ];
     }),
   );

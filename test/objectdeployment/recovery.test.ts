@@ -1,4 +1,4 @@
-// Crashes, outages and lost data folders, none of which may cost the cluster an object.
+// No crash, outage or lost data folder may cost the cluster an object.
 import { cpSync } from "node:fs";
 import t from "tap";
 import { startChandler } from "../support/chandler.ts";
@@ -36,7 +36,7 @@ t.test("recovery on a real control plane", needs({ tools: clusterTools }), async
     return copy;
   };
 
-  /** How many requests kube-apiserver has counted for the kinds that are deployed here. */
+  /** Counts the matching requests that kube-apiserver has served for the kinds that are deployed here. */
   async function counted(test) {
     const lines = (await api.get("/metrics"))
       .split("\n")

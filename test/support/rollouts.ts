@@ -1,4 +1,4 @@
-// Manifests and lookups for the tests of object deployments.
+// The tests of object deployments share these manifests and lookups.
 import { conditionOf } from "./api.ts";
 
 const apiVersion = "objectdeployment.chandler.dev/v1alpha1";
@@ -63,7 +63,7 @@ export const probeOn = (group, kind, ...assertions) => ({
   assertions,
 });
 
-/** The probes that OLM gives workloads. */
+/** OLM gives workloads these probes. */
 export const workloadProbes = ["Deployment", "StatefulSet"].map((kind) =>
   probeOn(
     "apps",
@@ -72,6 +72,8 @@ export const workloadProbes = ["Deployment", "StatefulSet"].map((kind) =>
     conditionIs("Available"),
   ),
 );
+
+export const probed = { progressionProbes: workloadProbes };
 
 /** `phases` maps each name to manifests, or to entries that already have a `type`. */
 export function rollout(phases, more) {
@@ -104,12 +106,13 @@ export function rolloutTools(api) {
       await tools.apply(name, spec, more);
       return api.ready(`${deployments}/${name}`);
     },
-    /** The condition of the object at `path`, once it has this reason and its message matches. */
+    /** Waits until a condition of the object at `path` has this reason and a matching message, and returns it. */
     async reason(path, type, reason, message = /./) {
       const isIt = (object) =>
         conditionOf(object, type)?.reason === reason && message.test(conditionOf(object, type).message);
       return conditionOf(await api.until(path, isIt, `${type} ${reason} ${message}`), type);
     },
+    createByHand: (manifest) => api.create(pathOf(manifest).replace(/\/[^/]+$/, ""), manifest),
     live: (manifest) => api.get(pathOf(manifest)),
     exists: async (manifest) => (await api.request("GET", pathOf(manifest))).status === 200,
     uids: (manifests) =>

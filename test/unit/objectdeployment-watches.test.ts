@@ -1,4 +1,4 @@
-// A stand-in for kube-apiserver, since the real one cannot be made to expire a watch or withhold an event.
+// This test stands in for kube-apiserver, since the real one cannot be made to expire a watch or withhold an event.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
