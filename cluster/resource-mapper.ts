@@ -7,14 +7,14 @@ export interface ObjectReference {
   name: string;
 }
 
-/** Where the cluster serves one object. */
+/** A Location says where the cluster serves one object. */
 export interface Location {
   resource: string;
   isNamespaced: boolean;
-  /** Of all objects of the kind, in every namespace. */
+  /** This path lists the objects of the kind in all namespaces. */
   collectionPath: string;
   path: string;
-  /** As an Informer of the collection keys it. */
+  /** An Informer of the collection stores the object under this key. */
   key: string;
 }
 
@@ -26,20 +26,22 @@ interface Resource {
 
 export const groupOf = (apiVersion: string): string => apiVersion.split("/").at(-2) ?? "";
 
-/** Finds the URL of a kind through the cluster's discovery. A kind that it does not know is asked for again, so new CRDs are learnt. */
+/** The mapper finds the URL of a kind by discovery. It asks again for an unknown kind, and so learns of new CRDs. */
 export class ResourceMapper {
   readonly #client: ClusterClient;
   readonly #known = new Map<string, Resource[]>();
-  readonly #asking = new Map<string, Promise<Resource[]>>();
+  readonly #pending = new Map<string, Promise<Resource[]>>();
 
   constructor(client: ClusterClient) {
     this.#client = client;
   }
 
-  /** Undefined when the cluster does not serve the kind in this version. */
+  /** Returns undefined when the cluster does not serve the kind in this version. */
   async locate({ apiVersion, kind, namespace, name }: ObjectReference): Promise<Location | undefined> {
-    const isIt = (resource: Resource): boolean => resource.kind === kind && !resource.name.includes("/");
-    const resource = this.#known.get(apiVersion)?.find(isIt) ?? (await this.#discover(apiVersion)).find(isIt);
+    const servesKind = (resource: Resource): boolean =>
+      resource.kind === kind && !resource.name.includes("/");
+    const resource =
+      this.#known.get(apiVersion)?.find(servesKind) ?? (await this.#discover(apiVersion)).find(servesKind);
     if (!resource) return undefined;
     const scope = resource.namespaced ? `/namespaces/${encodeURIComponent(namespace ?? "")}` : "";
     return {
@@ -51,16 +53,14 @@ export class ResourceMapper {
     };
   }
 
-  /** Asks afresh, and takes any version: an object outlives the version that it was written in. */
+  /** Bypasses the cache and takes any version, because an object outlives the version that it was written in. */
   async locateInAnyVersion(reference: ObjectReference): Promise<Location | undefined> {
     const group = groupOf(reference.apiVersion);
     const served = group
       ? await this.#client.find<{ versions: { groupVersion: string }[] }>(`/apis/${group}`)
       : undefined;
-    for (const apiVersion of new Set([
-      reference.apiVersion,
-      ...(served?.versions.map(({ groupVersion }) => groupVersion) ?? []),
-    ])) {
+    const versions = served?.versions.map(({ groupVersion }) => groupVersion) ?? [];
+    for (const apiVersion of new Set([reference.apiVersion, ...versions])) {
       if (group) this.forget(apiVersion);
       const location = await this.locate({ ...reference, apiVersion });
       if (location) return location;
@@ -68,21 +68,21 @@ export class ResourceMapper {
     return undefined;
   }
 
-  /** For when a URL that was known has gone, as it does with its CRD. */
+  /** Drops the cached resources of a version, whose CRD may have been deleted. */
   forget(apiVersion: string): void {
     this.#known.delete(apiVersion);
   }
 
   #discover(apiVersion: string): Promise<Resource[]> {
-    let asking = this.#asking.get(apiVersion);
-    if (!asking) {
-      asking = this.#client
+    let request = this.#pending.get(apiVersion);
+    if (!request) {
+      request = this.#client
         .find<{ resources?: Resource[] }>(basePath(apiVersion))
         .then((list) => this.#known.set(apiVersion, list?.resources ?? []).get(apiVersion) ?? [])
-        .finally(() => this.#asking.delete(apiVersion));
-      this.#asking.set(apiVersion, asking);
+        .finally(() => this.#pending.delete(apiVersion));
+      this.#pending.set(apiVersion, request);
     }
-    return asking;
+    return request;
   }
 }
 

@@ -5,7 +5,7 @@ import { retryTransient } from "./retry.ts";
 
 export interface WatchOptions {
   labelSelector: string;
-  /** An object that this subscriber follows may have changed. */
+  /** This is called when an object that the subscriber follows may have changed. */
   onChange(subscriber: string): void;
   onError(this: void, error: Error): void;
 }
@@ -13,11 +13,11 @@ export interface WatchOptions {
 interface Watched {
   informer: Informer<ClusterObject>;
   started: Promise<void>;
-  /** By subscriber, the keys of the objects that it follows. */
+  /** This maps each subscriber to the keys of the objects that it follows. */
   followed: Map<string, Set<string>>;
 }
 
-/** One watch of metadata for each kind, however many subscribers follow its objects. It ends with the last of them. */
+/** All subscribers share one watch of metadata for each kind, which ends when the last of them leaves. */
 export class SharedWatches {
   readonly #client: ClusterClient;
   readonly #options: WatchOptions;
@@ -28,7 +28,7 @@ export class SharedWatches {
     this.#options = options;
   }
 
-  /** Once this resolves, no change of the object is missed. Gives its resourceVersion as last seen, if it has the label. */
+  /** Reports every later change of the object. Returns its last seen resourceVersion, if it has the label. */
   async follow(subscriber: string, { collectionPath, key }: Location): Promise<string | undefined> {
     const watched = this.#byPath.get(collectionPath) ?? this.#start(collectionPath);
     watched.followed.set(subscriber, (watched.followed.get(subscriber) ?? new Set<string>()).add(key));

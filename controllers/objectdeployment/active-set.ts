@@ -26,7 +26,7 @@ import { toRevision } from "./set-revision.ts";
 
 export const retry = { maxBackoffMs: 10_000 };
 
-/** Keeps one active set rolled out. What it remembers between passes can all be found out again. */
+/** An ActiveSet keeps one set rolled out. All that it keeps between passes is only a cache. */
 export class ActiveSet {
   readonly #context: Context;
   readonly #host: HostCluster;
@@ -52,7 +52,7 @@ export class ActiveSet {
     const { phases } = this.#content;
     const observed = set.status?.observedPhases;
     if (!observed) {
-      // Nothing is applied before this is on disk, or a crash could leave objects that teardown does not know of.
+      // The list of objects is stored before any is applied, so that a crash leaves none that teardown would miss.
       const observedPhases = phases.map(({ name, digest, objects }) =>
         pendingPhase(
           name,
@@ -96,20 +96,16 @@ export class ActiveSet {
     });
     // Earlier revisions are archived only once this one is known to be complete.
     await status.flush();
+    const earlier = siblings.filter((other) => isActive(other) && other.spec.revision < set.spec.revision);
     if (isReady && !isSuspended)
-      await this.#archive(siblings.filter(({ spec }) => spec.revision < set.spec.revision));
-    // Objects that are not ours yet carry no label, so no watch tells of them.
+      for (const other of earlier)
+        await registry.modify(clusterObjectSets, other, ({ spec }) => {
+          spec.lifecycleState = "Archived";
+        });
+    // Objects that have not been applied yet carry no label, so no watch reports their changes.
     const isUnwatched = fields.observedPhases.some(
       (phase) => phase.status === "PreconditionsNotMet" || phase.status === "Reconciling",
     );
     return isUnwatched ? retry : undefined;
-  }
-
-  async #archive(sets: ClusterObjectSet[]): Promise<void> {
-    for (const set of sets.filter(isActive)) {
-      await this.#context.registry.modify(clusterObjectSets, set, ({ spec }) => {
-        spec.lifecycleState = "Archived";
-      });
-    }
   }
 }

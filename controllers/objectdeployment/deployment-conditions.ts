@@ -4,12 +4,14 @@ import { type ConditionState, findCondition } from "../../registry/generic/condi
 import type { ClusterObjectDeployment } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { type ClusterObjectSet, isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
 import {
+  falseCondition,
   progressing,
   progressingCondition,
   type Readiness,
   ready,
   retrying,
   stalled,
+  trueCondition,
 } from "../runtime/readiness.ts";
 
 export interface Outcome {
@@ -17,7 +19,7 @@ export interface Outcome {
   progress: ConditionState;
 }
 
-export function underWay(reason: string, message: string): Outcome {
+export function inProgress(reason: string, message: string): Outcome {
   return {
     readiness: progressing({ reason, message }),
     progress: progressingCondition("True", reason, message),
@@ -31,29 +33,16 @@ export function blocked(reason: string, message: string): Outcome {
   };
 }
 
-export function availabilityOf(owned: ClusterObjectSet[]): ConditionState {
+export function availableCondition(owned: ClusterObjectSet[]): ConditionState {
   const active = owned.filter(isActive);
   const working = active.findLast(isWorking);
-  if (working)
-    return {
-      type: "Available",
-      status: "True",
-      reason: "Available",
-      message: `${working.metadata.name} is available`,
-    };
-  return active.length > 0
-    ? {
-        type: "Available",
-        status: "False",
-        reason: "Unavailable",
-        message: "no active revision has all its objects ready",
-      }
-    : {
-        type: "Available",
-        status: "False",
-        reason: "NoActiveRevision",
-        message: "there is no active revision",
-      };
+  if (working) return trueCondition("Available", "Available", `${working.metadata.name} is available`);
+  return falseCondition(
+    "Available",
+    active.length > 0
+      ? { reason: "Unavailable", message: "no active revision has all its objects ready" }
+      : { reason: "NoActiveRevision", message: "there is no active revision" },
+  );
 }
 
 /** A revision that is being replaced still works while its objects pass their probes, whoever holds them. */
@@ -64,7 +53,7 @@ function isWorking({ status }: ClusterObjectSet): boolean {
   return condition?.status === "True" || (condition?.reason === "Superseded" && isIntact);
 }
 
-/** How long the revision has left to complete; negative when it is late. */
+/** Returns how long the revision has left to complete, which is negative when it is late. */
 export function timeLeftMs(
   { spec }: ClusterObjectDeployment,
   { metadata, status }: ClusterObjectSet,
@@ -73,19 +62,12 @@ export function timeLeftMs(
   return Date.parse(metadata.creationTimestamp ?? "") + spec.progressDeadlineMinutes * 60_000 - Date.now();
 }
 
-export function progressOf(deployment: ClusterObjectDeployment, newest: ClusterObjectSet): Outcome {
-  const {
-    reason,
-    status,
-    message: detail = "the rollout is starting",
-  } = findCondition(newest.status, "Ready") ?? {};
-  const message = `${newest.metadata.name}: ${detail}`;
+export function judgeProgress(deployment: ClusterObjectDeployment, newest: ClusterObjectSet): Outcome {
+  const { name } = newest.metadata;
+  const { reason, status, message: detail } = findCondition(newest.status, "Ready") ?? {};
+  const message = `${name}: ${detail ?? "the rollout is starting"}`;
   if (newest.status?.completedAt) {
-    const done = progressingCondition(
-      "False",
-      "NewClusterObjectSetProgressed",
-      `${newest.metadata.name} has completed`,
-    );
+    const done = progressingCondition("False", "NewClusterObjectSetProgressed", `${name} has completed`);
     const needsPerson = reason === "Superseded" || findCondition(newest.status, "Stalled");
     const notReady = (needsPerson ? stalled : retrying)({ reason: reason ?? "ObjectsNotReady", message });
     return { readiness: status === "True" ? ready(message) : notReady, progress: done };
@@ -94,14 +76,14 @@ export function progressOf(deployment: ClusterObjectDeployment, newest: ClusterO
   if (reason === "InvalidSpecification") return blocked("RevisionInvalidSpecification", message);
   if (reason === "NoCluster" || reason === "Superseded") return blocked(reason, message);
   if (deployment.spec.suspend || newest.spec.suspend)
-    return blocked("Suspended", `${newest.metadata.name} is not complete, and spec.suspend is set`);
+    return blocked("Suspended", `${name} is not complete, and spec.suspend is set`);
   if (timeLeftMs(deployment, newest) <= 0) {
     return blocked(
       "ProgressDeadlineExceeded",
       `not complete after ${deployment.spec.progressDeadlineMinutes} min, and still waiting for ${message}`,
     );
   }
-  return underWay(
+  return inProgress(
     reason === "PreconditionsNotMet" ? "RevisionPreconditionsNotMet" : "NewClusterObjectSetProgressing",
     message,
   );

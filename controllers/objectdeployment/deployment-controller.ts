@@ -22,40 +22,36 @@ import {
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
-import type { StatusWriter } from "../runtime/status.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import {
-  availabilityOf,
+  availableCondition,
   blocked,
+  inProgress,
+  judgeProgress,
   type Outcome,
-  progressOf,
   timeLeftMs,
-  underWay,
 } from "./deployment-conditions.ts";
-import { revisionInCluster } from "./revision-in-cluster.ts";
+import { findRevisionInCluster } from "./revision-in-cluster.ts";
 import { isArchived } from "./set-conditions.ts";
 
 const hashLabel = "chandler.dev/template-hash";
 const [managedByLabel, managedBy] = ["app.kubernetes.io/managed-by", "object-controller"];
 
-type Status = StatusWriter<ClusterObjectDeployment>;
+type Report = (outcome: Outcome) => void;
 
 export function startDeploymentController(context: Context): Stoppable {
   const { registry, cluster } = context;
   const ownedBy = ({ metadata }: ClusterObjectDeployment): ClusterObjectSet[] =>
     listRevisions(registry, metadata.name).filter((set) => getControllerOf(set)?.uid === metadata.uid);
-  const report = (
-    deployment: ClusterObjectDeployment,
-    status: Status,
-    { readiness, progress }: Outcome,
-  ): void => void status.mark(readiness).setConditions(availabilityOf(ownedBy(deployment)), progress);
 
   async function reconcile(
     deployment: ClusterObjectDeployment,
     { signal, status }: ReconcileContext<ClusterObjectDeployment>,
   ): Promise<Result | void> {
     const { metadata, spec } = deployment;
-    if (metadata.deletionTimestamp) return finalize(deployment, status);
+    const report: Report = ({ readiness, progress }) =>
+      void status.mark(readiness).setConditions(availableCondition(ownedBy(deployment)), progress);
+    if (metadata.deletionTimestamp) return finalize(deployment, report);
     await adoptOwnerless(deployment);
     for (const set of ownedBy(deployment).filter(isArchived).reverse().slice(spec.revisionHistoryLimit))
       await registry.remove(clusterObjectSets, set);
@@ -69,24 +65,19 @@ export function startDeploymentController(context: Context): Stoppable {
             "UnmanagedRevision",
             `was made by hand; label it ${managedByLabel}=${managedBy} to have it adopted`,
           ];
-      report(deployment, status, blocked(reason, `the revision ${newest.metadata.name} ${problem}`));
+      report(blocked(reason, `the revision ${newest.metadata.name} ${problem}`));
     } else if (newest && isCurrent(deployment, newest)) {
-      report(deployment, status, progressOf(deployment, newest));
+      report(judgeProgress(deployment, newest));
       const left = timeLeftMs(deployment, newest);
       return left > 0 && left < Infinity ? { requeueAfterMs: left } : undefined;
     } else if (spec.suspend) {
-      report(
-        deployment,
-        status,
-        blocked("Suspended", "the template is not rolled out, because spec.suspend is set"),
-      );
+      report(blocked("Suspended", "the template is not rolled out, because spec.suspend is set"));
     } else {
-      return createRevision(deployment, { signal, status });
+      return createRevision(deployment, report, signal);
     }
-    return undefined;
   }
 
-  /** It must also be the highest: a revision that was deleted by hand is followed by a new one, never by an old. */
+  /** The current set must also be the highest, so that a set that is deleted by hand is followed by a new one. */
   function isCurrent(deployment: ClusterObjectDeployment, set: ClusterObjectSet): boolean {
     return (
       set.metadata.labels?.[hashLabel] === templateHash(deployment) &&
@@ -108,14 +99,13 @@ export function startDeploymentController(context: Context): Stoppable {
 
   async function createRevision(
     deployment: ClusterObjectDeployment,
-    { signal, status }: ReconcileContext<ClusterObjectDeployment>,
+    report: Report,
+    signal: AbortSignal,
   ): Promise<Result | void> {
-    const {
-      metadata: { name: group },
-      spec: { template },
-    } = deployment;
+    const group = deployment.metadata.name;
+    const { template } = deployment.spec;
     try {
-      const inCluster = cluster ? await revisionInCluster(cluster, deployment) : 0;
+      const inCluster = cluster ? await findRevisionInCluster(cluster, deployment) : 0;
       signal.throwIfAborted();
       const revision = Math.max(inCluster, (listRevisions(registry, group).at(-1)?.spec.revision ?? 0) + 1);
       const labels = {
@@ -134,48 +124,34 @@ export function startDeploymentController(context: Context): Stoppable {
         },
         spec: { ...template.spec, group, revision, lifecycleState: "Active" },
       });
-      return undefined;
     } catch (error) {
       if (error instanceof ClusterError || error instanceof AdmissionError) {
-        report(deployment, status, underWay("RevisionPreconditionsNotMet", error.message));
+        report(inProgress("RevisionPreconditionsNotMet", error.message));
         return { maxBackoffMs: 10_000 };
       }
       if (!hasReason(error, "Invalid", "RequestEntityTooLarge")) throw error;
-      report(
-        deployment,
-        status,
-        blocked("InvalidSpecification", `the template gives no valid revision: ${messageOf(error)}`),
-      );
-      return undefined;
+      report(blocked("InvalidSpecification", `the template gives no valid revision: ${messageOf(error)}`));
     }
   }
 
-  async function finalize(deployment: ClusterObjectDeployment, status: Status): Promise<Result | void> {
+  async function finalize(deployment: ClusterObjectDeployment, report: Report): Promise<Result | void> {
     if (!isOrphaning(deployment) && !isTearingDown(deployment)) return undefined;
     if (!(await (isOrphaning(deployment) ? orphanSets(deployment) : deleteSets(deployment))))
       return requeueNow;
     const [left] = ownedBy(deployment);
-    if (left)
-      report(
-        deployment,
-        status,
-        underWay(
-          "Deleting",
-          `tearing down ${left.metadata.name}: ${findCondition(left.status, "Ready")?.message ?? "starting"}`,
-        ),
-      );
+    const progress = findCondition(left?.status, "Ready")?.message ?? "starting";
+    if (left) report(inProgress("Deleting", `tearing down ${left.metadata.name}: ${progress}`));
     else await registry.modify(clusterObjectDeployments, deployment, removeOwnFinalizers);
-    return undefined;
   }
 
-  /** False when a set changed meanwhile, and so was not deleted. */
+  /** Returns false when a set changed meanwhile, and so was not deleted. */
   async function deleteSets(deployment: ClusterObjectDeployment): Promise<boolean> {
     for (const set of ownedBy(deployment))
       if (!set.metadata.deletionTimestamp && !(await registry.remove(clusterObjectSets, set))) return false;
     return true;
   }
 
-  /** Like `deleteSets`. It also ends the teardowns that had begun. */
+  /** Releases the sets and ends the teardowns that had begun. Returns false when a set changed meanwhile. */
   async function orphanSets(deployment: ClusterObjectDeployment): Promise<boolean> {
     const { name, uid } = deployment.metadata;
     // The garbage collector may have taken the ownerReferences off already.

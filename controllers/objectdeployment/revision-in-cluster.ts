@@ -8,10 +8,10 @@ import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
 
 /**
- * The highest revision on the template's live objects. After a lost or restored data folder, numbering
- * goes on from there. What cannot be read is left for the revision to report: it may be what mends it.
+ * Finds the highest revision on the template's live objects, where numbering goes on after a lost or restored
+ * data folder. Unreadable objects are skipped, because the new revision may be what repairs them.
  */
-export async function revisionInCluster(
+export async function findRevisionInCluster(
   host: HostCluster,
   { metadata, spec }: ClusterObjectDeployment,
 ): Promise<number> {

@@ -17,7 +17,7 @@ export function setReadiness(reason: string, message: string): Readiness {
   return { state: statesByReason[reason] ?? "Stalled", reason, message };
 }
 
-/** Whether its teardown has finished. */
+/** A set counts as archived only once its teardown has finished. */
 export function isArchived({ spec, status }: ClusterObjectSet): boolean {
   return spec.lifecycleState === "Archived" && findCondition(status, "Ready")?.reason === "Archived";
 }

@@ -1,6 +1,9 @@
 import { ClusterError, type HostCluster } from "../../cluster/client.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
-import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
+import {
+  type ClusterObjectDeployment,
+  clusterObjectDeployments,
+} from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import {
   type ClusterObjectSet,
   clusterObjectSets,
@@ -49,21 +52,28 @@ export function startSetController(context: Context, retention: RetentionPolicy)
   });
 }
 
+/** The key changes when the set's siblings must be reconciled again. */
+const lifecycleKey = (set: ClusterObjectSet | undefined): string =>
+  String(set && [isActive(set), isOrphaning(set), !!set.status?.observedPhases]);
+
+/** The key changes when the deployment's sets must be reconciled again. */
+const settingsKey = ({ metadata, spec }: Partial<ClusterObjectDeployment> = {}): string =>
+  String([spec?.suspend, metadata?.deletionTimestamp, metadata?.annotations?.[refreshAnnotation]]);
+
 class SetController implements Stoppable {
   readonly #context: Context;
   readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
   readonly #retention: RetentionPolicy;
   readonly #controller: Controller<ClusterObjectSet>;
-  /** By name. */
-  readonly #active = new Map<string, ActiveSet>();
+  readonly #activeByName = new Map<string, ActiveSet>();
 
   constructor(context: Context, host: HostCluster, retention: RetentionPolicy) {
     const controller = controllerFor(context, clusterObjectSets, {
       concurrency: 8,
       onFailure(set, { reason, message }, status) {
         status.mark(setReadiness(reason, message));
-        // Only a Secret can come to hold something else.
+        // A retry helps only with a Secret, because inline manifests cannot change.
         const hasSecrets = set.spec.phases.some(({ objects }) => objects?.some(({ secretRef }) => secretRef));
         return hasSecrets ? retry : undefined;
       },
@@ -79,25 +89,19 @@ class SetController implements Stoppable {
       for (const { metadata } of listRevisions(context.registry, group))
         controller.restart("", metadata.name);
     };
-    const standing = (set: ClusterObjectSet | undefined): string =>
-      String(set && [isActive(set), isOrphaning(set), !!set.status?.observedPhases]);
     controller.onChange(clusterObjectSets, (current, previous) => {
       if (!current && previous) this.#forget(previous);
-      if (standing(current) !== standing(previous)) restartGroup((current ?? previous)?.spec.group ?? "");
-      // What it no longer upholds falls back to the earlier revisions.
+      if (lifecycleKey(current) !== lifecycleKey(previous))
+        restartGroup((current ?? previous)?.spec.group ?? "");
+      // Earlier revisions restore the objects that this one can no longer be relied on to restore.
       else if (current && previous && appliedObjects(current).length < appliedObjects(previous).length)
         controller.enqueueWhere(
           ({ spec }) => spec.group === current.spec.group && spec.revision < current.spec.revision,
         );
     });
     controller.onChange(clusterObjectDeployments, (current, previous) => {
-      const wishOf = (deployment: typeof current): string =>
-        String([
-          deployment?.spec.suspend,
-          deployment?.metadata.deletionTimestamp,
-          deployment?.metadata.annotations?.[refreshAnnotation],
-        ]);
-      if (wishOf(current) !== wishOf(previous)) restartGroup((current ?? previous)?.metadata.name ?? "");
+      if (settingsKey(current) !== settingsKey(previous))
+        restartGroup((current ?? previous)?.metadata.name ?? "");
     });
     controller.start((set, reconciling) => this.#reconcile(set, reconciling));
   }
@@ -119,19 +123,16 @@ class SetController implements Stoppable {
       signal.throwIfAborted();
       if (!(error instanceof ClusterError)) throw error;
       // A lost race is simply run again, and a ready set is not declared broken because the cluster cannot be asked.
-      const isNews =
+      const shouldReport =
         error.code !== 409 &&
         !(error.isTransient && isActive(set) && findCondition(set.status, "Ready")?.status === "True");
-      if (isNews)
+      if (shouldReport)
         status.mark(setReadiness(isActive(set) ? "PreconditionsNotMet" : "Archiving", error.message));
       return retry;
     } finally {
-      // A set whose finalizer was taken off can go in the middle of a pass, which then follows its objects anew.
-      if (
-        this.#context.registry.get(clusterObjectSets, "", set.metadata.name)?.metadata.uid !==
-        set.metadata.uid
-      )
-        this.#forget(set);
+      // A set without its finalizer can vanish in the middle of a pass, which may then have started watches again.
+      const stored = this.#context.registry.get(clusterObjectSets, "", set.metadata.name);
+      if (stored?.metadata.uid !== set.metadata.uid) this.#forget(set);
     }
   }
 
@@ -160,25 +161,24 @@ class SetController implements Stoppable {
     const { registry } = this.#context;
     const obstacle = isOrphaning(set) ? undefined : teardownObstacle(registry, set);
     if (obstacle) return { left: obstacle };
-    const successors = listRevisions(registry, set.spec.group).filter(isActive).map(toRevision);
     return tearDown({
       cluster: this.#cluster,
       revision: toRevision(set),
       isOrphaning: isOrphaning(set),
-      successors,
+      successors: listRevisions(registry, set.spec.group).filter(isActive).map(toRevision),
       retention: this.#retention,
       signal,
     });
   }
 
   #activeSet({ metadata: { name } }: ClusterObjectSet): ActiveSet {
-    const active = this.#active.get(name) ?? new ActiveSet(this.#context, this.#host, this.#cluster);
-    this.#active.set(name, active);
+    const active = this.#activeByName.get(name) ?? new ActiveSet(this.#context, this.#host, this.#cluster);
+    this.#activeByName.set(name, active);
     return active;
   }
 
   #forget({ metadata: { name } }: ClusterObjectSet): void {
-    this.#active.delete(name);
+    this.#activeByName.delete(name);
     this.#cluster.watches.unfollow(name);
   }
 }

@@ -10,7 +10,7 @@ export interface ClusterAccess {
   watches: SharedWatches;
 }
 
-/** `onChange` hears who follows a deployed object that changed. The caller stops the watches. */
+/** Calls `onChange` with the owner's name when a deployed object changes. The caller stops the watches. */
 export function startClusterAccess(
   { logger }: Context,
   { client }: HostCluster,

@@ -1,4 +1,4 @@
-// What a pass finds out about each object, and how that is summed up in a set's status.
+// This file sums up what a pass finds out about each object in the status of its phase.
 import { groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
@@ -6,29 +6,31 @@ import { describe } from "../../registry/objectdeployment/manifest.ts";
 
 export interface Finding {
   reference: ObjectReference;
-  /** Absent while the cluster does not serve the kind. */
+  /** The resource is absent while the cluster does not serve the kind. */
   resource?: string;
-  /** What holds the object up. */
+  /** The messages say what holds the object up. */
   messages: string[];
 }
 
 const maxNamed = 5;
 const maxMessageLength = 1024;
 
+export const hasMessages = ({ messages }: Finding): boolean => messages.length > 0;
+
 /** Cuts the middle out, because the cluster quotes a whole value before it says what is wrong with it. */
-function abridged(message: string, length: number): string {
+function abridge(message: string, length: number): string {
   if (message.length <= length) return message;
   return `${message.slice(0, length / 2)}…${message.slice(1 - length / 2)}`.toWellFormed();
 }
 
 /** Names the first few objects that have messages. */
 export function summarize(findings: readonly Finding[]): string {
-  const troubled = findings.filter(({ messages }) => messages.length > 0);
+  const troubled = findings.filter(hasMessages);
   const named = troubled
     .slice(0, maxNamed)
     .map(
       ({ reference, messages }) =>
-        `${describe(reference)}: ${abridged(messages.join(", "), maxMessageLength)}`,
+        `${describe(reference)}: ${abridge(messages.join(", "), maxMessageLength)}`,
     );
   return [...named, ...(troubled.length > maxNamed ? [`and ${troubled.length - maxNamed} more`] : [])].join(
     "; ",
@@ -41,13 +43,13 @@ export function withStatus(
   findings: readonly Finding[] = [],
 ): ObservedPhase {
   const objectDetails = findings
-    .filter(({ messages }) => messages.length > 0)
+    .filter(hasMessages)
     .map(({ reference: { apiVersion, kind, namespace, name }, resource = kind, messages }) => ({
       group: groupOf(apiVersion),
       resource,
       namespace,
       name,
-      messages: messages.slice(0, maxNamed).map((message) => abridged(message, maxMessageLength / 2)),
+      messages: messages.slice(0, maxNamed).map((message) => abridge(message, maxMessageLength / 2)),
     }));
   return {
     ...phase,

@@ -1,7 +1,7 @@
 import { ClusterError } from "../../cluster/client.ts";
 import type { Location, ObjectReference } from "../../cluster/resource-mapper.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
-import type { Wanted } from "../../registry/objectdeployment/content.ts";
+import type { DesiredObject } from "../../registry/objectdeployment/content.ts";
 import {
   identityOf,
   isSameObject,
@@ -19,7 +19,7 @@ import type { ClusterAccess } from "./cluster-access.ts";
 import type { Finding } from "./findings.ts";
 import type { Revision } from "./revision.ts";
 
-/** What was last seen of an object that was as it should be. While its resourceVersion stays, no request is needed. */
+/** The cache holds the last version of each synced object, which needs no request until that version changes. */
 export type ObservedCache = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;
 
 export interface RevisionAccess {
@@ -30,43 +30,43 @@ export interface RevisionAccess {
 }
 
 export type State =
-  /** As this revision has it. `messages` are the probes that it fails. */
+  /** The object matches its manifest, and `messages` are the probes that it fails. */
   | "synced"
-  /** Missing or different, and not yet tried. */
+  /** The object may be missing or different, and has had no dry run yet. */
   | "due"
   /** The dry run passed. */
   | "accepted"
-  /** It cannot be read, or the dry run failed. */
+  /** The object cannot be read, or the dry run failed. */
   | "refused"
-  /** Its manifest does not fit its kind's scope. */
+  /** The manifest does not fit the scope of its kind. */
   | "invalid"
   | "terminating"
   | "collision"
-  /** A later revision holds it. */
+  /** A later revision holds the object. */
   | "superseded";
 
-/** One object of a rollout, during one pass. */
+/** A LiveObject tracks one object of a revision through one pass. */
 export class LiveObject implements Finding {
   readonly reference: ObjectReference;
   state: State = "due";
   messages: string[] = [];
   isPresent = false;
-  /** Of a superseded object: who holds it. */
+  /** This revision holds the object if it is superseded. */
   laterRevision: number | undefined;
   readonly #cluster: ClusterAccess;
   readonly #revision: Revision;
   readonly #probes: Probe[];
-  readonly #wanted: Wanted;
+  readonly #desired: DesiredObject;
   readonly #cache: ObservedCache;
   #location: Location | undefined;
   #live: Manifest | undefined;
 
-  constructor({ cluster, revision, probes = [], cache }: RevisionAccess, wanted: Wanted) {
-    this.reference = referenceOf(wanted.manifest);
+  constructor({ cluster, revision, probes = [], cache }: RevisionAccess, desired: DesiredObject) {
+    this.reference = referenceOf(desired.manifest);
     this.#cluster = cluster;
     this.#revision = revision;
     this.#probes = probes;
-    this.#wanted = wanted;
+    this.#desired = desired;
     this.#cache = cache;
   }
 
@@ -74,28 +74,28 @@ export class LiveObject implements Finding {
     return this.#location?.resource;
   }
 
-  /** The same for every way to list one object, as far as the cluster knows its kind. */
+  /** The identity ignores the namespace of an object that the cluster knows to be cluster-scoped. */
   get identity(): string {
     const isClusterScoped = this.#location?.isNamespaced === false;
     return identityOf(isClusterScoped ? { ...this.reference, namespace: undefined } : this.reference);
   }
 
-  /** Reads the object and decides whose it is. `heldSince` is a time at which the set is known to have held it. */
+  /** Reads the object and decides who owns it. The revision is known to have held it at `heldSince`. */
   async observe(heldSince: string | undefined): Promise<void> {
     try {
       await this.#observe(heldSince);
     } catch (error) {
-      // The others are still looked after: one of them may be the webhook or server that this one needs.
+      // The pass goes on, because another object may be the webhook or server that this one needs.
       if (!ClusterError.isAnswer(error)) throw error;
       this.#settle("refused", [`it cannot be read: ${error.message}`]);
     }
   }
 
-  /** A missing or unmarked object that a later revision upholds must not come back with this one's content. */
-  leaveTo(revision: number, upheld: ObjectReference[]): void {
+  /** A missing or unmarked object that a later revision has applied must not come back with older content. */
+  leaveTo(revision: number, applied: ObjectReference[]): void {
     if (this.state !== "due" || (this.#live && isHeldBy(this.#revision, this.#live))) return;
     const isNamespaced = this.#location?.isNamespaced ?? true;
-    if (!upheld.some((other) => isSameObject(this.reference, other, isNamespaced))) return;
+    if (!applied.some((other) => isSameObject(this.reference, other, isNamespaced))) return;
     this.laterRevision = revision;
     this.#settle("superseded", [`revision ${revision} has yet to restore it`]);
   }
@@ -125,7 +125,7 @@ export class LiveObject implements Finding {
     const { uid, creationTimestamp = "", deletionTimestamp } = live.metadata;
     // An edit may strip the annotations, and is drift like any other.
     const wasOurs = known ? known.uid === uid : heldSince !== undefined && creationTimestamp <= heldSince;
-    const claim = judgeOwnership(live, this.#revision, this.#wanted.protection, wasOurs);
+    const claim = judgeOwnership(live, this.#revision, this.#desired.protection, wasOurs);
     if (claim.is === "later") {
       this.laterRevision = claim.revision;
       this.#settle("superseded", probeFailures(this.#probes, live, true));
@@ -134,7 +134,7 @@ export class LiveObject implements Finding {
     else if (claim.is === "collision") this.#settle("collision", [claim.why]);
   }
 
-  /** Asks the cluster what applying would do, which alone knows its defaults and canonical forms. */
+  /** Asks the cluster what applying would change, because only the cluster knows its defaults and canonical forms. */
   async dryRunApply(): Promise<void> {
     const result = await this.#apply(true);
     const live = this.#live;
@@ -158,7 +158,7 @@ export class LiveObject implements Finding {
     if (result) this.#remember(result);
   }
 
-  /** Undefined when the cluster refuses. A 409 is thrown: the object changed after it was read, so whose it is must be decided again. */
+  /** Returns undefined when the cluster refuses. A conflict is thrown, because the owner must then be decided again. */
   async #apply(dryRun: boolean): Promise<Manifest | undefined> {
     const { apiVersion, kind } = this.reference;
     const { client, mapper, watches } = this.#cluster;
@@ -172,8 +172,8 @@ export class LiveObject implements Finding {
         return undefined;
       }
       await watches.follow(this.#revision.owner.name, location);
-      const manifest = withOwnership(this.#revision, this.#wanted.manifest);
-      // No object has version 1, and a create ignores it: so this never lands on one that appeared meanwhile.
+      const manifest = withOwnership(this.#revision, this.#desired.manifest);
+      // A create ignores version 1 and no object has it, so this never overwrites an object that appeared meanwhile.
       const { uid, resourceVersion = "1" } = this.#live?.metadata ?? {};
       const namespace = location.isNamespaced ? this.reference.namespace : undefined;
       return await client.apply<Manifest>(

@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 /** This many repairs within the window are a fight with another controller. */
 const fight = { repairs: 5, windowMs: 10_000, pauseMs: 2000 };
 
-/** Slows repairs down while something undoes them as fast as they are made. */
+/** The limiter slows repairs down while something undoes them as fast as they are made. */
 export class RepairRateLimiter {
   #times: number[] = [];
 

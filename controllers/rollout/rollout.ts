@@ -1,10 +1,10 @@
-// One pass over an active revision: look at every object, then bring the phases up in order.
+// A pass over an active revision observes every object, and then applies the phases in order.
 import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { isDefinition, isNamespace } from "../../registry/objectdeployment/manifest.ts";
-import { type Finding, summarize, withStatus } from "./findings.ts";
+import { type Finding, hasMessages, summarize, withStatus } from "./findings.ts";
 import { LiveObject, type RevisionAccess, type State } from "./live-object.ts";
 
 export interface Pass extends RevisionAccess {
@@ -29,7 +29,7 @@ export interface Progress {
   message: string;
   observedPhases: ObservedPhase[];
   objectCounts: { total: number; present: number; synced: number; ready: number };
-  /** Whether objects were written again that had been complete. */
+  /** This is true when the pass wrote an object of a phase that had been complete. */
   hasRepaired: boolean;
 }
 
@@ -39,13 +39,13 @@ interface Verdict {
   findings: Finding[];
 }
 
-const having = (objects: LiveObject[], ...states: State[]): LiveObject[] =>
+const inState = (objects: LiveObject[], ...states: State[]): LiveObject[] =>
   objects.filter(({ state }) => states.includes(state));
 
 export async function rollOut(pass: Pass): Promise<Progress> {
   const { phases, later } = pass;
   const observed = pass.revision.phases;
-  const objectsByPhase = phases.map((phase) => phase.objects.map((wanted) => new LiveObject(pass, wanted)));
+  const objectsByPhase = phases.map((phase) => phase.objects.map((desired) => new LiveObject(pass, desired)));
   for (const [index, objects] of objectsByPhase.entries()) {
     pass.signal.throwIfAborted();
     await inParallel(objects, (object) => object.observe(observed[index]?.completedAt));
@@ -55,7 +55,7 @@ export async function rollOut(pass: Pass): Promise<Progress> {
   for (const { number, applied } of later.toReversed())
     for (const object of all) object.leaveTo(number, applied);
   const lostRevision = await findLostRevision(pass, all);
-  const mayAdvance = !later.some(({ isActive }) => isActive) && having(all, "invalid").length === 0;
+  const mayAdvance = !later.some(({ isActive }) => isActive) && inState(all, "invalid").length === 0;
 
   const verdicts: (Verdict | undefined)[] = [];
   let hasRepaired = false;
@@ -65,25 +65,25 @@ export async function rollOut(pass: Pass): Promise<Progress> {
     const wasComplete = observed[index]?.completedAt !== undefined;
     const isNext = mayAdvance && verdicts.every((verdict) => verdict?.reason === "AllObjectsReady");
     const mayWrite = (wasComplete || isNext) && !pass.isSuspended && !lostRevision;
-    if (wasComplete || isNext) await inParallel(having(objects, "due"), (object) => object.dryRunApply());
+    if (wasComplete || isNext) await inParallel(inState(objects, "due"), (object) => object.dryRunApply());
     if (mayWrite && (await writePhase(objects, wasComplete, pass.signal))) hasRepaired ||= wasComplete;
     verdicts.push(
-      wasComplete || isNext || having(objects, "superseded", "invalid").length > 0
-        ? verdictOn(objects, pass.isSuspended)
+      wasComplete || isNext || inState(objects, "superseded", "invalid").length > 0
+        ? judgePhase(objects, pass.isSuspended)
         : undefined,
     );
   }
 
   return {
-    ...conclusion(pass, verdicts, lostRevision),
+    ...conclude(pass, verdicts, lostRevision),
     observedPhases: observed.map((phase, index) =>
       withStatus(phase, verdicts[index]?.status ?? "Pending", verdicts[index]?.findings),
     ),
     objectCounts: {
       total: all.length,
       present: all.filter(({ isPresent }) => isPresent).length,
-      synced: having(all, "synced").length,
-      ready: having(all, "synced", "superseded").filter(({ messages }) => messages.length === 0).length,
+      synced: inState(all, "synced").length,
+      ready: inState(all, "synced", "superseded").filter((object) => !hasMessages(object)).length,
     },
     hasRepaired,
   };
@@ -98,24 +98,24 @@ function invalidateRepeats(all: LiveObject[]): void {
   }
 }
 
-/** A revision that the cluster has and the store does not, as after a restore. What it changed must not be rolled back unasked. */
+/** Finds a revision that only the cluster knows, as after a restore. Its changes must not be rolled back unasked. */
 async function findLostRevision({ later }: Pass, all: LiveObject[]): Promise<number | undefined> {
-  const lost = having(all, "superseded").filter(
+  const lost = inState(all, "superseded").filter(
     ({ laterRevision = 0 }) => !later.some(({ number }) => number === laterRevision),
   );
   if (!later.some(({ isActive }) => isActive)) await inParallel(lost, (object) => object.reclaimIfEqual());
-  return having(lost, "superseded")[0]?.laterRevision;
+  return inState(lost, "superseded")[0]?.laterRevision;
 }
 
 /**
  * Writes all of a phase or, when a dry run failed or something collides, none of it. A repair
- * writes what it can. Says whether it wrote.
+ * writes what it can. Returns whether anything was written.
  */
 async function writePhase(objects: LiveObject[], isRepair: boolean, signal: AbortSignal): Promise<boolean> {
-  if (!isRepair && having(objects, "collision").length > 0) return false;
-  let due = having(objects, "accepted");
+  if (!isRepair && inState(objects, "collision").length > 0) return false;
+  let due = inState(objects, "accepted");
   // The dry run of an object cannot pass before its own phase has brought its namespace or CRD.
-  if (!isRepair && having(objects, "refused").length > 0)
+  if (!isRepair && inState(objects, "refused").length > 0)
     due = due.filter(
       ({ reference, isPresent }) => !isPresent && (isNamespace(reference) || isDefinition(reference)),
     );
@@ -126,48 +126,46 @@ async function writePhase(objects: LiveObject[], isRepair: boolean, signal: Abor
   return due.length > 0;
 }
 
-function verdictOn(objects: LiveObject[], isSuspended: boolean): Verdict {
-  const saying = (state: State, message: (object: LiveObject) => string): Finding[] =>
-    having(objects, state).map((object) => ({
+function judgePhase(objects: LiveObject[], isSuspended: boolean): Verdict {
+  const withMessage = (state: State, message: (object: LiveObject) => string): Finding[] =>
+    inState(objects, state).map((object) => ({
       reference: object.reference,
       resource: object.resource,
       messages: [message(object)],
     }));
-  const unwritten = saying(
+  const unwritten = withMessage(
     "accepted",
     ({ isPresent }) =>
       `it ${isPresent ? "differs" : "is missing"}${isSuspended ? ", and spec.suspend is set" : ""}`,
   );
   const candidates: Verdict[] = [
-    { reason: "InvalidSpecification", status: "InvalidSpecification", findings: having(objects, "invalid") },
-    { reason: "ObjectCollision", status: "PreconditionsNotMet", findings: having(objects, "collision") },
-    { reason: "PreconditionsNotMet", status: "PreconditionsNotMet", findings: having(objects, "refused") },
+    { reason: "InvalidSpecification", status: "InvalidSpecification", findings: inState(objects, "invalid") },
+    { reason: "ObjectCollision", status: "PreconditionsNotMet", findings: inState(objects, "collision") },
+    { reason: "PreconditionsNotMet", status: "PreconditionsNotMet", findings: inState(objects, "refused") },
     {
       reason: "Superseded",
       status: "Superseded",
-      findings: saying("superseded", ({ laterRevision }) => `revision ${laterRevision} has taken it over`),
+      findings: withMessage(
+        "superseded",
+        ({ laterRevision }) => `revision ${laterRevision} has taken it over`,
+      ),
     },
     {
       reason: "ObjectsNotReady",
       status: "Reconciling",
-      findings: [...unwritten, ...having(objects, "terminating")],
+      findings: [...unwritten, ...inState(objects, "terminating")],
     },
     {
       reason: "ObjectsNotReady",
       status: "Stabilizing",
-      findings: objects.filter(({ messages }) => messages.length > 0),
+      findings: objects.filter(hasMessages),
     },
   ];
-  return (
-    candidates.find(({ findings }) => findings.length > 0) ?? {
-      reason: "AllObjectsReady",
-      status: "Ready",
-      findings: [],
-    }
-  );
+  const ready: Verdict = { reason: "AllObjectsReady", status: "Ready", findings: [] };
+  return candidates.find(({ findings }) => findings.length > 0) ?? ready;
 }
 
-function conclusion(
+function conclude(
   { phases }: Pass,
   verdicts: (Verdict | undefined)[],
   lostRevision: number | undefined,

@@ -1,4 +1,4 @@
-// The only code that deletes objects in the cluster.
+// Teardown deletes the objects that a revision holds, or hands them over to another revision.
 
 import { ClusterError } from "../../cluster/client.ts";
 import { groupOf, type Location, type ObjectReference } from "../../cluster/resource-mapper.ts";
@@ -25,7 +25,7 @@ export interface Teardown {
   revision: Revision;
   /** An orphaning teardown releases every object and deletes none. */
   isOrphaning?: boolean;
-  /** The group's active revisions, oldest first. */
+  /** The successors are the group's active revisions, oldest first. */
   successors: Revision[];
   retention: RetentionPolicy;
   signal: AbortSignal;
@@ -60,7 +60,7 @@ async function remove(teardown: Teardown, reference: ObjectReference): Promise<F
   return { reference, resource: location?.resource, messages: obstacle ? [obstacle] : [] };
 }
 
-/** Says why the set still has the object, if it does. */
+/** Returns why the revision still holds the object, or undefined once it does not. */
 async function removeAt(
   { cluster: { client, watches }, revision, isOrphaning, successors, retention, signal }: Teardown,
   reference: ObjectReference,
@@ -73,15 +73,16 @@ async function removeAt(
   );
   const isKept =
     successor || isOrphaning || successors.flatMap(listedObjects).some((listed) => contains(live, listed));
-  const parting = isKept || live.metadata.deletionTimestamp ? undefined : await retention(revision, live);
+  const releasePatch =
+    isKept || live.metadata.deletionTimestamp ? undefined : await retention(revision, live);
 
   signal.throwIfAborted();
   // Both writes hold only for the version that was just judged.
   const { uid, resourceVersion, deletionTimestamp } = live.metadata;
-  if (isKept || parting) {
+  if (isKept || releasePatch) {
     const annotations = handOverAnnotations(isOrphaning ? undefined : successor);
     await client.request("PATCH", location.path, {
-      body: { ...parting, metadata: { resourceVersion, annotations } },
+      body: { ...releasePatch, metadata: { resourceVersion, annotations } },
       contentType: "application/merge-patch+json",
     });
     return undefined;
@@ -102,7 +103,7 @@ async function removeAt(
     : "it is being deleted";
 }
 
-/** Whether deleting `live` would take the other object along. */
+/** Reports whether deleting `live` would delete the other object too. */
 function contains(live: Manifest, other: ObjectReference): boolean {
   const reference = referenceOf(live);
   return (

@@ -1,4 +1,4 @@
-// From the phases of a rollout to their manifests, wherever those are kept.
+// This file reads the manifests of a rollout, whether they are inline or in Secrets.
 import { createHash } from "node:crypto";
 import { promisify } from "node:util";
 import { gunzip } from "node:zlib";
@@ -11,7 +11,7 @@ import { checkNesting } from "../generic/writes/request-body.ts";
 import { describe, identityOf, type Manifest, parseManifest, referenceOf } from "./manifest.ts";
 import type { PhaseObject, Protection, Rollout } from "./rollout-fields.ts";
 
-export interface Wanted {
+export interface DesiredObject {
   manifest: Manifest;
   protection: Protection;
 }
@@ -19,12 +19,12 @@ export interface Wanted {
 export interface Phase {
   name: string;
   digest: string;
-  objects: Wanted[];
+  objects: DesiredObject[];
 }
 
 export interface Content {
   phases: Phase[];
-  /** By path, the resourceVersion of each Secret that was read. */
+  /** This maps the path of each Secret that was read to its resourceVersion. */
   secrets: Map<string, string | undefined>;
 }
 
@@ -47,13 +47,11 @@ export async function readContent(host: HostCluster, rollout: Rollout): Promise<
   const seen = new Set<string>();
   const phases: Phase[] = [];
   for (const phase of rollout.phases) {
-    const objects: Wanted[] = [];
+    const objects: DesiredObject[] = [];
     const hash = createHash("sha256");
-    for (const [index, { inlineManifest, secretRef, collisionProtection }] of (
-      phase.objects ?? []
-    ).entries()) {
+    for (const { inlineManifest, secretRef, collisionProtection } of phase.objects ?? []) {
       const value = secretRef ? await secrets.read(secretRef) : inlineManifest;
-      const manifest = manifestOf(value, `object ${index + 1} of phase ${phase.name}`);
+      const manifest = checkManifest(value, `object ${objects.length + 1} of phase ${phase.name}`);
       const reference = referenceOf(manifest);
       if (seen.has(identityOf(reference)))
         throw invalidSpecification(
@@ -74,19 +72,16 @@ export async function readContent(host: HostCluster, rollout: Rollout): Promise<
   };
 }
 
-/** Whether reading again would give the same. */
+/** Reports whether the Secrets are unchanged, so that reading them again would give the same content. */
 export async function isCurrent({ client }: HostCluster, { secrets }: Content): Promise<boolean> {
   for (const [path, resourceVersion] of secrets) {
-    if (
-      (await client.find<ClusterObject>(path, metadataOnly.object))?.metadata.resourceVersion !==
-      resourceVersion
-    )
-      return false;
+    const secret = await client.find<ClusterObject>(path, metadataOnly.object);
+    if (secret?.metadata.resourceVersion !== resourceVersion) return false;
   }
   return true;
 }
 
-function manifestOf(value: unknown, place: string): Manifest {
+function checkManifest(value: unknown, place: string): Manifest {
   try {
     checkNesting(value);
     return parseManifest(value);
@@ -104,11 +99,8 @@ class SecretReader {
     this.#host = host;
   }
 
-  async read({
-    name,
-    namespace = this.#host.namespace,
-    key,
-  }: NonNullable<PhaseObject["secretRef"]>): Promise<unknown> {
+  async read(secretRef: NonNullable<PhaseObject["secretRef"]>): Promise<unknown> {
+    const { name, namespace = this.#host.namespace, key } = secretRef;
     const path = `/api/v1/namespaces/${namespace}/secrets/${name}`;
     const label = `the Secret ${namespace}/${name}`;
     const secret = this.byPath.get(path) ?? (await this.#host.client.find<Secret>(path));

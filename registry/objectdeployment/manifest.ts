@@ -1,4 +1,4 @@
-// One object of a rollout, as its author wrote it.
+// A manifest is one object of a rollout, as its author wrote it.
 import type { ClusterObject } from "../../cluster/client.ts";
 import { groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
@@ -16,7 +16,7 @@ const serverSetFields = [
   "managedFields",
 ];
 
-/** A copy that is fit to apply. Throws with what is wrong. */
+/** Returns a copy that can be applied, or throws an error that says what is wrong. */
 export function parseManifest(value: unknown): Manifest {
   if (!isJsonObject(value) || !isJsonObject(value.metadata))
     throw new Error("it must be an object with metadata");
@@ -64,12 +64,12 @@ export function referenceOf({ apiVersion, kind, metadata: { namespace, name } }:
   return { apiVersion, kind, namespace: namespace || undefined, name };
 }
 
-/** The same for every version of one object. */
+/** The identity is the same for every API version of one object. */
 export function identityOf({ apiVersion, kind, namespace, name }: ObjectReference): string {
   return [groupOf(apiVersion), kind, namespace, name].join("/");
 }
 
-/** Whether `other` names the same object. One that is cluster-scoped may be listed with any namespace, or none. */
+/** A cluster-scoped object is the same whether it is listed with a namespace or without. */
 export function isSameObject(one: ObjectReference, other: ObjectReference, isNamespaced: boolean): boolean {
   return (
     one.name === other.name &&
@@ -77,7 +77,7 @@ export function isSameObject(one: ObjectReference, other: ObjectReference, isNam
   );
 }
 
-/** Such as `Deployment team/web`. */
+/** Names an object for a message, as in `Deployment team/web`. */
 export function describe({ kind, namespace, name }: ObjectReference): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }

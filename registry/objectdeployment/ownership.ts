@@ -1,4 +1,4 @@
-// Who a cluster object belongs to. Annotations record it: an ownerReference to a Chandler object would
+// Annotations record who owns a cluster object, because an ownerReference to a Chandler object would
 // have the garbage collector delete everything once a data folder is lost.
 import type { ClusterObject } from "../../cluster/client.ts";
 import type { Manifest } from "./manifest.ts";
@@ -6,7 +6,7 @@ import type { Protection } from "./rollout-fields.ts";
 
 const ownerAnnotation = "chandler.dev/owner";
 const revisionAnnotation = "chandler.dev/revision";
-/** The uid of the set that holds the object, and alone may delete it. A released object has none. */
+/** Only the revision that this annotation names may delete the object. A released object has no holder. */
 const holderAnnotation = "chandler.dev/holder";
 const managedLabel = "chandler.dev/managed";
 
@@ -21,7 +21,7 @@ export interface RevisionId {
   holder: string;
 }
 
-/** The annotations that pass an object to another set of its group or, without one, release it. */
+/** Returns the annotations that pass an object to a successor or, without one, release it. */
 export function handOverAnnotations(successor: RevisionId | undefined): Record<string, string | null> {
   return successor ? ownershipAnnotations(successor) : { [holderAnnotation]: null };
 }
@@ -42,7 +42,7 @@ export function withOwnership(revision: RevisionId, manifest: Manifest): Manifes
   };
 }
 
-/** The object without what only says who holds it, for comparing content. */
+/** Strips what differs between revisions that apply the same content, so that objects can be compared. */
 export function withoutOwnership(object: Manifest): object {
   const annotations = {
     ...object.metadata.annotations,
@@ -55,7 +55,7 @@ export function withoutOwnership(object: Manifest): object {
   };
 }
 
-/** The revision of `group` that last wrote the object, or 0. */
+/** Returns the revision of `group` that last wrote the object, or 0. */
 export function revisionIn(group: string, { metadata: { annotations = {} } }: ClusterObject): number {
   return annotations[ownerAnnotation] === group && /^\d{1,10}$/.test(annotations[revisionAnnotation] ?? "")
     ? Number(annotations[revisionAnnotation])
@@ -73,7 +73,9 @@ export function isHeldBy({ group, number, holder }: RevisionId, live: ClusterObj
 
 export type Ownership = { is: "ours" } | { is: "later"; revision: number } | { is: "collision"; why: string };
 
-/** What a set may do with an object that exists. `wasOurs` says that it held this very object before. */
+const collision = (why: string): Ownership => ({ is: "collision", why });
+
+/** Decides whether a revision may write an existing object. `wasOurs` says that it held this very object before. */
 export function judgeOwnership(
   live: ClusterObject,
   { group, number }: Omit<RevisionId, "holder">,
@@ -88,25 +90,15 @@ export function judgeOwnership(
   }
   if (owner && isHeld(live)) {
     // Taking back what another group took would never end.
-    const mayTake = protection === "None" && !wasOurs;
-    return mayTake
-      ? { is: "ours" }
-      : {
-          is: "collision",
-          why: `it belongs to the object deployment ${owner}; take it out of one of the two`,
-        };
+    if (protection === "None" && !wasOurs) return { is: "ours" };
+    return collision(`it belongs to the object deployment ${owner}; take it out of one of the two`);
   }
   if (wasOurs || protection === "None") return { is: "ours" };
   const controller = ownerReferences.find((reference) => reference.controller);
   if (controller)
-    return {
-      is: "collision",
-      why: `it is controlled by ${controller.kind} ${controller.name}; set collisionProtection to None to take it`,
-    };
-  return protection === "IfNoController"
-    ? { is: "ours" }
-    : {
-        is: "collision",
-        why: "it exists already; delete it, or set collisionProtection to IfNoController to adopt it",
-      };
+    return collision(
+      `it is controlled by ${controller.kind} ${controller.name}; set collisionProtection to None to take it`,
+    );
+  if (protection === "IfNoController") return { is: "ours" };
+  return collision("it exists already; delete it, or set collisionProtection to IfNoController to adopt it");
 }

@@ -1,4 +1,4 @@
-// When an object of a rollout counts as ready.
+// Probes say when an object of a rollout counts as ready.
 import { groupOf } from "../../cluster/resource-mapper.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
@@ -66,7 +66,7 @@ export function probeCauses(field: string, { selector, assertions }: Probe): Cau
   ];
 }
 
-/** What the live object still fails. With `isAnyGeneration`, what its controller last reported counts, however old. */
+/** Lists the probes that the live object fails. With `isAnyGeneration`, a status of any age counts. */
 export function probeFailures(probes: readonly Probe[], live: Manifest, isAnyGeneration = false): string[] {
   const assertions = probes
     .filter(({ selector: { groupKind, label = {} } }) =>
@@ -87,7 +87,7 @@ export function probeFailures(probes: readonly Probe[], live: Manifest, isAnyGen
   });
 }
 
-/** The assertion in short, and what is wrong. Values are shown only from `status`, since a spec may hold secrets. */
+/** Returns the assertion's name and its failure. Only values of `status` are shown, since a spec may hold secrets. */
 function check(
   { conditionEqual, fieldsEqual, fieldValue }: Static<typeof assertion>,
   subject: JsonObject,
@@ -114,13 +114,11 @@ function check(
   const condition = conditionsOf(subject).find(({ type }) => type === conditionEqual?.type);
   if (!condition) return [name, "the condition is missing"];
   if (isStale(condition.observedGeneration)) return [name, "the condition is of an earlier generation"];
-  const detail =
-    typeof condition.message === "string" && condition.message ? ` (${condition.message.slice(0, 200)})` : "";
+  const { status, message } = condition;
+  const detail = typeof message === "string" && message ? ` (${message.slice(0, 200)})` : "";
   return [
     name,
-    condition.status === conditionEqual?.status
-      ? undefined
-      : `the condition is ${String(condition.status)}${detail}`,
+    status === conditionEqual?.status ? undefined : `the condition is ${String(status)}${detail}`,
   ];
 }
 

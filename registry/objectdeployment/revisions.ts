@@ -1,4 +1,4 @@
-// How the revisions of one group stand to each other, and to their deployment.
+// This file relates the revisions of one group to each other and to their deployment.
 import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { findCondition } from "../generic/conditions.ts";
 import { getControllerOf } from "../generic/object-meta.ts";
@@ -7,7 +7,7 @@ import { type ClusterObjectDeployment, clusterObjectDeployments } from "./cluste
 import { type ClusterObjectSet, clusterObjectSets, isActive } from "./cluster-object-set.ts";
 import { isTearingDown } from "./teardown-rules.ts";
 
-/** Oldest first. */
+/** Lists the sets of a group, oldest first. */
 export function listRevisions(reader: Reader, group: string): ClusterObjectSet[] {
   return reader
     .list(clusterObjectSets)
@@ -20,7 +20,7 @@ export function findDeployment(reader: Reader, set: ClusterObjectSet): ClusterOb
   return deployment?.metadata.uid === getControllerOf(set)?.uid ? deployment : undefined;
 }
 
-/** The objects that the set has applied, and can be relied on to restore. */
+/** Lists the objects that the set has applied, and can be relied on to restore. */
 export function appliedObjects(set: ClusterObjectSet): ObjectReference[] {
   if (!isActive(set) || findCondition(set.status, "Ready")?.reason === "PreconditionsNotMet") return [];
   return (set.status?.observedPhases ?? [])
@@ -30,7 +30,7 @@ export function appliedObjects(set: ClusterObjectSet): ObjectReference[] {
 
 /** Nothing of a set is deleted until it is known what the revisions that stay still need. */
 export function teardownObstacle(reader: Reader, set: ClusterObjectSet): string | undefined {
-  // It never applied anything.
+  // A set with no observed phases never applied anything.
   if (!set.status?.observedPhases) return undefined;
   const { group, revision } = set.spec;
   const siblings = listRevisions(reader, group);

@@ -1,4 +1,4 @@
-// What a ClusterObjectSet holds, and a ClusterObjectDeployment's template too.
+// A ClusterObjectSet and the template of a ClusterObjectDeployment share these fields.
 import type { TObject } from "typebox";
 import { forbiddenValue, problemCauses, requiredValue } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";

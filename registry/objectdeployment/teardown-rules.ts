@@ -1,11 +1,11 @@
-// How both kinds are deleted.
+// Object deployments and object sets share these rules for deletion.
 import type { KubeObject } from "../generic/object-meta.ts";
 import { orphanFinalizer } from "../generic/writes/metadata-rules.ts";
 
-export const teardownFinalizer = "chandler.dev/teardown";
+const teardownFinalizer = "chandler.dev/teardown";
 
-/** Stands in for the teardown finalizer on an object that is deleted with `--cascade=orphan`. */
-export const releaseFinalizer = "chandler.dev/release";
+/** This finalizer replaces the teardown finalizer on an object that is deleted with `--cascade=orphan`. */
+const releaseFinalizer = "chandler.dev/release";
 
 export const teardownRules = {
   /** The finalizer is there from the first write on, so that no deletion can slip past the teardown. */
@@ -13,7 +13,7 @@ export const teardownRules = {
     if (metadata.deletionTimestamp || metadata.finalizers?.includes(teardownFinalizer)) return;
     metadata.finalizers = [...(metadata.finalizers ?? []), teardownFinalizer];
   },
-  /** The garbage collector may take `orphan` off before the controller looks, so the wish is recorded in the same write. */
+  /** The garbage collector may take `orphan` off before the controller looks, so the orphaning is recorded in the same write. */
   prepareDelete(this: void, { metadata }: KubeObject): void {
     if (!metadata.finalizers?.includes(orphanFinalizer)) return;
     metadata.finalizers = [

@@ -1,4 +1,4 @@
-// Reads JSON as the Go types of Kubernetes would. Bundles hold stray fields that OLM never notices,
+// This file reads JSON as the Go types of Kubernetes would. Bundles hold unknown fields that OLM never notices,
 // and that a strict apply would refuse. The models take long to load, so only worker threads import this.
 import * as library from "@kubernetes/client-node/dist/gen/models/all.js";
 import { isJsonObject, type JsonObject, setOwn } from "../../../lib/json/object.ts";
@@ -8,27 +8,27 @@ interface Model {
 }
 
 export interface Listener {
-  /** The field is left out. */
+  /** An unknown field is reported here, and left out. */
   unknown(path: string): void;
   mistyped(path: string, expected: string): never;
 }
 
 const models = library as unknown as Record<string, Model | undefined>;
-/** The type of labels and annotations. */
+/** Labels and annotations have this type. */
 export const textMap = "{ [key: string]: string; }";
 const schemaModel = "V1JSONSchemaProps";
 /** The models call these "any", since they may also be a list or a flag. */
 const nestedSchemas = ["items", "additionalProperties"];
 const quantityPath = /\.(limits|requests|overhead)\.|\.(sizeLimit|divisor)$/;
 
-/** The name of the model of a built-in kind. */
-export function modelOf(apiVersion: string, kind: string): string | undefined {
+/** Returns the name of the library's model, if the kind is built in. */
+export function findModel(apiVersion: string, kind: string): string | undefined {
   return /^(|apps\/|policy\/|[a-z.]+\.k8s\.io\/)v1$/.test(apiVersion) && Object.hasOwn(models, `V1${kind}`)
     ? `V1${kind}`
     : undefined;
 }
 
-/** A copy without nulls and unknown fields. `type` is in the library's notation, such as `Array<V1EnvVar>`. */
+/** Copies a value without its nulls and unknown fields. `type` is in the library's notation, such as `Array<V1EnvVar>`. */
 export function conform(value: unknown, type: string, path: string, listener: Listener): unknown {
   if (value == null) return undefined;
   const [, itemType] = /^Array<(.*)>$/.exec(type) ?? [];
@@ -49,7 +49,7 @@ export function conform(value: unknown, type: string, path: string, listener: Li
         : attributes.find(({ baseName }) => baseName === key)?.type;
     return conformObject(value, typeOf, path, listener);
   }
-  // Only for a quantity is it all the same that 1.10 was read as 1.1.
+  // YAML reads 1.10 as 1.1, which changes the meaning of any string but a quantity.
   if (type === "string" && typeof value === "number")
     return Number.isSafeInteger(value) || quantityPath.test(path)
       ? String(value)

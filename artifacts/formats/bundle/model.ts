@@ -1,12 +1,12 @@
-// A registry+v1 bundle: as it was shipped, and as rendering reads it.
+// These types describe a registry+v1 bundle as it was shipped, and as rendering reads it.
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { JsonObject } from "../../../lib/json/object.ts";
 
-/** What the files of a bundle hold, unread. This is the form in which a bundle is stored. */
+/** A bundle is stored in this form, which holds the documents of its files unchecked. */
 export interface BundleContent {
   packageName: string;
   objects: JsonObject[];
-  /** From metadata/properties.yaml. */
+  /** The properties come from metadata/properties.yaml. */
   properties?: JsonObject[];
 }
 
@@ -62,13 +62,13 @@ export interface Webhook {
   targetPort: number | string;
   path?: string;
   conversionCRDs: string[];
-  /** The fields that an admission webhook takes over as they are. */
+  /** An admission webhook takes these fields over as they are. */
   settings: JsonObject & { rules?: PolicyRule[]; admissionReviewVersions?: string[] };
 }
 
 export interface Bundle {
   packageName: string;
-  /** Of the ClusterServiceVersion, like the fields down to `webhooks`. */
+  /** The fields from `name` to `webhooks` come from the ClusterServiceVersion. */
   name: string;
   annotations: Record<string, string>;
   installModes: string[];
@@ -81,7 +81,7 @@ export interface Bundle {
   webhooks: Webhook[];
   crds: KubernetesObject[];
   others: KubernetesObject[];
-  /** The paths of fields that Kubernetes does not know, which were left out. */
+  /** The fields at these paths were left out, because Kubernetes does not know them. */
   unknownFields: string[];
 }
 
@@ -89,7 +89,7 @@ export function invalidBundle(message: string): ReasonError {
   return new ReasonError("InvalidBundle", message);
 }
 
-/** For `Fields`, where a value of the wrong type is the end. */
+/** Returns a fault handler for `Fields` that refuses the bundle. */
 export const refuseIn =
   (place: string) =>
   (fault: string): never => {

@@ -1,9 +1,9 @@
-// From the objects of a bundle to the parts that rendering needs.
+// This file picks the parts that rendering needs out of the objects of a bundle.
 
 import type { JsonObject } from "../../../lib/json/object.ts";
 import { escapeAsGo, stringifySorted } from "../../../lib/json/sorted.ts";
 import { Fields } from "../fbc/fields.ts";
-import { conform, modelOf, textMap } from "./kubernetes-types.ts";
+import { conform, findModel, textMap } from "./kubernetes-types.ts";
 import {
   type Bundle,
   type BundleContent,
@@ -49,7 +49,9 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
     textMap,
     "the CSV's annotations",
   );
-  const shipped = objects.filter(({ kind }) => kind !== csvKind).map((object) => shippedObject(object, read));
+  const shipped = objects
+    .filter(({ kind }) => kind !== csvKind)
+    .map((object) => parseShippedObject(object, read));
   const isCrd = ({ kind }: KubernetesObject): boolean => kind === "CustomResourceDefinition";
   const permissions = (key: string): Permission[] =>
     install.objects(key).map((item) => ({
@@ -80,19 +82,19 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
         spec: read<DeploymentSpec>(deployment.get("spec"), "V1DeploymentSpec", place) ?? {},
       };
     }),
-    webhooks: spec.objects("webhookdefinitions").map((definition) => webhookOf(definition, read)),
+    webhooks: spec.objects("webhookdefinitions").map((definition) => parseWebhook(definition, read)),
     crds: shipped.filter(isCrd),
     others: shipped.filter((object) => !isCrd(object)),
     unknownFields,
   };
 }
 
-function shippedObject({ status: _status, ...object }: JsonObject, read: Read): KubernetesObject {
+function parseShippedObject({ status: _status, ...object }: JsonObject, read: Read): KubernetesObject {
   const fields = new Fields(object, refuseIn(`a ${String(object.kind)}`));
   const [apiVersion, kind] = [fields.text("apiVersion"), fields.text("kind")];
   const metadata = fields.object("metadata");
   const place = `the ${kind} ${metadata.text("name")}`;
-  const model = modelOf(apiVersion, kind);
+  const model = findModel(apiVersion, kind);
   const annotations = read<Record<string, string>>(metadata.get("annotations"), textMap, place);
   // A Secret that was exported from a cluster repeats its data there, where a plan would show it.
   if (kind === "Secret") delete annotations?.["kubectl.kubernetes.io/last-applied-configuration"];
@@ -109,7 +111,7 @@ function shippedObject({ status: _status, ...object }: JsonObject, read: Read): 
   };
 }
 
-function webhookOf(definition: Fields, read: Read): Webhook {
+function parseWebhook(definition: Fields, read: Read): Webhook {
   const generateName = definition.text("generateName");
   const place = `the webhook ${generateName}`;
   const settings = Object.fromEntries(webhookSettings.map((key) => [key, definition.get(key)] as const));

@@ -1,4 +1,4 @@
-// Reads a registry+v1 bundle from the files of its image, or from the objects that a catalog embeds.
+// This file reads a registry+v1 bundle from the files of its image, or from the objects that a catalog embeds.
 import { readdir, readFile, stat } from "node:fs/promises";
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { type BundleContent, invalidBundle, refuseIn } from "../../formats/bundle/model.ts";
@@ -10,23 +10,23 @@ const packageAnnotation = "operators.operatorframework.io.bundle.package.v1";
 const maxManifestBytes = 128 * 2 ** 20;
 
 export async function readBundleFolder(root: string): Promise<BundleContent> {
-  const metadataOf = async (file: string): Promise<Fields | undefined> => {
+  const readMetadata = async (file: string): Promise<Fields | undefined> => {
     const path = await locate(root, file);
-    return path ? new Fields(documentsOf(file, await readFile(path))[0], refuseIn(file)) : undefined;
+    return path ? new Fields(parseDocuments(file, await readFile(path))[0], refuseIn(file)) : undefined;
   };
-  const annotations = await metadataOf("metadata/annotations.yaml");
+  const annotations = await readMetadata("metadata/annotations.yaml");
   if (!annotations)
     throw invalidBundle("it has no metadata/annotations.yaml, so it is no registry+v1 bundle");
   const packageName = annotations.object("annotations").text(packageAnnotation);
   if (!packageName) throw invalidBundle(`metadata/annotations.yaml lacks ${packageAnnotation}`);
-  const properties = (await metadataOf("metadata/properties.yaml"))?.objects("properties");
+  const properties = (await readMetadata("metadata/properties.yaml"))?.objects("properties");
   return { packageName, objects: await readManifests(root), properties: properties?.map(({ raw }) => raw) };
 }
 
 /** `manifests` are the base64 values of a catalog's `olm.bundle.object` properties. */
 export function readEmbeddedBundle(packageName: string, manifests: string[]): BundleContent {
   const objects = manifests.flatMap((data, index) =>
-    objectsOf(`embedded object ${index + 1}`, Buffer.from(data, "base64")),
+    parseObjects(`embedded object ${index + 1}`, Buffer.from(data, "base64")),
   );
   return { packageName, objects };
 }
@@ -45,7 +45,7 @@ async function readManifests(root: string): Promise<JsonObject[]> {
     bytes += details.size;
     if (bytes > maxManifestBytes)
       throw invalidBundle(`its manifests are over ${maxManifestBytes / 2 ** 20} MiB`);
-    for (const object of objectsOf(file, await readFile(path))) objects.push(object);
+    for (const object of parseObjects(file, await readFile(path))) objects.push(object);
   }
   return objects;
 }
@@ -57,17 +57,17 @@ function locate(root: string, file: string): Promise<string | undefined> {
   });
 }
 
-function objectsOf(file: string, bytes: Buffer): JsonObject[] {
+function parseObjects(file: string, bytes: Buffer): JsonObject[] {
   const unwrap = (document: unknown): JsonObject[] => {
     if (!isJsonObject(document) || typeof document.kind !== "string")
       throw invalidBundle(`${file} holds something that is no Kubernetes object with a kind`);
     const isList = document.kind.endsWith("List") && Array.isArray(document.items);
     return isList ? (document.items as unknown[]).flatMap(unwrap) : [document];
   };
-  return documentsOf(file, bytes).flatMap(unwrap);
+  return parseDocuments(file, bytes).flatMap(unwrap);
 }
 
-function documentsOf(file: string, bytes: Buffer): unknown[] {
+function parseDocuments(file: string, bytes: Buffer): unknown[] {
   try {
     return Array.from(readDocuments(bytes), ({ document }) => document);
   } catch (error) {

@@ -1,4 +1,4 @@
-// What makes a registry+v1 bundle one that cannot be installed.
+// A registry+v1 bundle that breaks one of these rules cannot be installed.
 import { type Bundle, invalidBundle, type Webhook } from "../../../artifacts/formats/bundle/model.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import { dnsSubdomainProblem } from "../../generic/names.ts";
@@ -6,13 +6,16 @@ import { maxPhaseObjects, maxPhases } from "../../objectdeployment/rollout-field
 import { isAllowedKind } from "./shipped-objects.ts";
 import { admissionKinds, configurationName, conversionWebhooks } from "./webhooks.ts";
 
-/** Gives a sentence for each breach. */
+/** A rule returns a sentence for each breach. */
 type Rule = (bundle: Bundle) => string[];
 
 const maxObjects = maxPhases * maxPhaseObjects;
-/** Each served version is compared with every other. */
+/** The versions are limited because the CRD check compares each served version with every other. */
 const maxCrdVersions = 32;
 const maxBreaches = 20;
+const installerGroups =
+  /^(\*|olm\.operatorframework\.io|(catalog|extension|objectdeployment)\.chandler\.dev)$/;
+const webhookResources = /^(\*|(mutating|validating)webhookconfigurations?$)/i;
 
 function repeated(names: string[]): string[] {
   const seen = new Set<string>();
@@ -87,7 +90,7 @@ const webhookRules: Rule[] = [
     repeated(webhooks.map((webhook) => `${webhook.type} ${configurationName(webhook)}`)).map(
       (name) => `the ${name} is there twice`,
     ),
-  ({ webhooks }) => webhooks.filter(({ type }) => admissionKinds.has(type)).flatMap(overreach),
+  ({ webhooks }) => webhooks.filter(({ type }) => admissionKinds.has(type)).flatMap(forbiddenRules),
   (bundle) =>
     when(
       conversionWebhooks(bundle).length > 0 && bundle.installModes.some((mode) => mode !== "AllNamespaces"),
@@ -113,18 +116,13 @@ const webhookRules: Rule[] = [
 ];
 
 /** An operator must not be able to stop its own removal. */
-function overreach({ generateName, settings }: Webhook): string[] {
+function forbiddenRules({ generateName, settings }: Webhook): string[] {
   return (settings.rules ?? []).flatMap(({ apiGroups = [], resources = [] }) =>
     apiGroups
       .filter(
         (group) =>
-          /^(\*|olm\.operatorframework\.io|(catalog|extension|objectdeployment)\.chandler\.dev)$/.test(
-            group,
-          ) ||
-          (group === "admissionregistration.k8s.io" &&
-            resources.some((resource) =>
-              /^(\*|(mutating|validating)webhookconfigurations?$)/i.test(resource),
-            )),
+          installerGroups.test(group) ||
+          (group === "admissionregistration.k8s.io" && resources.some((name) => webhookResources.test(name))),
       )
       .map((group) => `the webhook ${generateName} may not intercept the API group ${group}`),
   );

@@ -1,4 +1,4 @@
-// How each provider is asked for a webhook's certificate.
+// Each provider is asked for a webhook's certificate in its own way.
 import type { KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
 import { certificateAnnotations } from "../labels.ts";
 import {
@@ -12,58 +12,63 @@ import {
   webhookServers,
 } from "./target.ts";
 
-interface Request {
-  /** For the objects that must be given the CA. */
+interface CertificateRequest {
+  /** This metadata goes on the objects that must be given the CA. */
   injection: Pick<KubernetesObject["metadata"], "labels" | "annotations">;
   serviceAnnotations?: Record<string, string>;
   objects: KubernetesObject[];
 }
 
-const providers: Record<CertificateProvider, (namespace: string, service: string, name: string) => Request> =
-  {
-    // The Secret is rendered empty, so that it comes and goes with the rest. The controller fills it.
-    chandler(namespace, service, name) {
-      const labels = { [certificateAnnotations.label]: "true" };
-      return {
-        injection: { labels, annotations: { [certificateAnnotations.injectFrom]: `${namespace}/${name}` } },
-        objects: [
-          {
-            apiVersion: "v1",
-            kind: "Secret",
-            metadata: { name, namespace, labels, annotations: { [certificateAnnotations.service]: service } },
-          },
-        ],
-      };
-    },
-    "cert-manager"(namespace, service, name) {
-      const apiVersion = "cert-manager.io/v1";
-      const issuer = joinNames(name, "selfsigned-issuer");
-      const spec = {
-        secretName: name,
-        commonName: `${service}.${namespace}`,
-        dnsNames: serviceHosts(service, namespace),
-        usages: ["server auth"],
-        issuerRef: { name: issuer },
-        duration: `${730 * 24}h0m0s`,
-        renewBefore: "24h0m0s",
-      };
-      return {
-        injection: { annotations: { "cert-manager.io/inject-ca-from": `${namespace}/${name}` } },
-        objects: [
-          { apiVersion, kind: "Issuer", metadata: { name: issuer, namespace }, spec: { selfSigned: {} } },
-          { apiVersion, kind: "Certificate", metadata: { name, namespace }, spec },
-        ],
-      };
-    },
-    openshift: (_namespace, _service, name) => ({
-      injection: { annotations: { "service.beta.openshift.io/inject-cabundle": "true" } },
-      serviceAnnotations: { "service.beta.openshift.io/serving-cert-secret-name": name },
-      objects: [],
-    }),
-  };
+const providers: Record<
+  CertificateProvider,
+  (namespace: string, service: string, name: string) => CertificateRequest
+> = {
+  // The Secret is rendered empty, so that it comes and goes with the rest. The controller fills it.
+  chandler(namespace, service, name) {
+    const labels = { [certificateAnnotations.label]: "true" };
+    return {
+      injection: { labels, annotations: { [certificateAnnotations.injectFrom]: `${namespace}/${name}` } },
+      objects: [
+        {
+          apiVersion: "v1",
+          kind: "Secret",
+          metadata: { name, namespace, labels, annotations: { [certificateAnnotations.service]: service } },
+        },
+      ],
+    };
+  },
+  "cert-manager"(namespace, service, name) {
+    const apiVersion = "cert-manager.io/v1";
+    const issuer = joinNames(name, "selfsigned-issuer");
+    const spec = {
+      secretName: name,
+      commonName: `${service}.${namespace}`,
+      dnsNames: serviceHosts(service, namespace),
+      usages: ["server auth"],
+      issuerRef: { name: issuer },
+      duration: `${730 * 24}h0m0s`,
+      renewBefore: "24h0m0s",
+    };
+    return {
+      injection: { annotations: { "cert-manager.io/inject-ca-from": `${namespace}/${name}` } },
+      objects: [
+        { apiVersion, kind: "Issuer", metadata: { name: issuer, namespace }, spec: { selfSigned: {} } },
+        { apiVersion, kind: "Certificate", metadata: { name, namespace }, spec },
+      ],
+    };
+  },
+  openshift: (_namespace, _service, name) => ({
+    injection: { annotations: { "service.beta.openshift.io/inject-cabundle": "true" } },
+    serviceAnnotations: { "service.beta.openshift.io/serving-cert-secret-name": name },
+    objects: [],
+  }),
+};
 
-export const providerOf = ({ certificates, namespace }: Target, deployment: string): Request =>
+export const requestCertificate = (
+  { certificates, namespace }: Target,
+  deployment: string,
+): CertificateRequest =>
   providers[certificates](namespace, serviceName(deployment), certificateName(deployment));
 
 export const certificates: Generator = (bundle, target) =>
-  webhookServers(bundle).flatMap((deployment) => providerOf(target, deployment).objects);
+  webhookServers(bundle).flatMap((deployment) => requestCertificate(target, deployment).objects);

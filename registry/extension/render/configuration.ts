@@ -1,4 +1,4 @@
-// Checks spec.config against the bundle that it is for.
+// This file checks spec.config against the bundle that it is for.
 import { conform, textMap } from "../../../artifacts/formats/bundle/kubernetes-types.ts";
 import type { Bundle } from "../../../artifacts/formats/bundle/model.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";

@@ -1,4 +1,4 @@
-// The deployments of the CSV, with their certificates mounted and the user's deploymentConfig applied.
+// This file renders the CSV's deployments, mounts their certificates and applies the user's deploymentConfig.
 import type { PodSpec } from "../../../artifacts/formats/bundle/model.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { certificateName, type DeploymentConfig, type Generator, webhookServers } from "./target.ts";
@@ -20,7 +20,7 @@ export const deployments: Generator = (bundle, { namespace, watchNamespace = "",
       ...bundle.annotations,
       ...metadata?.annotations,
       "olm.targetNamespaces": watchNamespace,
-      // Not every release of OLM sets it, and adding it to an adopted deployment would restart its pods.
+      // Not every release of OLM sets this annotation, and adding it to an adopted deployment would restart its pods.
       ...(JSON.stringify(shipped).includes(namespaceAnnotation) && { [namespaceAnnotation]: namespace }),
     };
     return {
@@ -30,16 +30,16 @@ export const deployments: Generator = (bundle, { namespace, watchNamespace = "",
       spec: {
         ...spec,
         revisionHistoryLimit: 1,
-        template: { metadata: { ...metadata, annotations }, spec: configured(pod, deploymentConfig) },
+        template: { metadata: { ...metadata, annotations }, spec: applyConfig(pod, deploymentConfig) },
       },
     };
   });
 
 function withCertificate(pod: PodSpec, secretName: string): PodSpec {
-  const inTheWay = (pod.containers ?? [])
+  const conflicting = (pod.containers ?? [])
     .flatMap(({ volumeMounts = [] }) => volumeMounts)
     .filter((mount) => certificateMounts.some(({ mountPath }) => mountPath === mount.mountPath));
-  const replaced = [...certificateMounts, ...inTheWay].map(({ name }) => name);
+  const replaced = [...certificateMounts, ...conflicting].map(({ name }) => name);
   const kept = <T extends { name: string }>(items: T[] = []): T[] =>
     items.filter(({ name }) => !replaced.includes(name));
   const volumes = certificateMounts.map(({ name, file }) => ({
@@ -60,31 +60,31 @@ function withCertificate(pod: PodSpec, secretName: string): PodSpec {
   };
 }
 
-function configured(pod: PodSpec, config: DeploymentConfig): PodSpec {
+function applyConfig(pod: PodSpec, config: DeploymentConfig): PodSpec {
   return {
     ...pod,
-    volumes: mergedByName(pod.volumes, config.volumes),
-    tolerations: extended(pod.tolerations, config.tolerations),
+    volumes: mergeByName(pod.volumes, config.volumes),
+    tolerations: appendMissing(pod.tolerations, config.tolerations),
     nodeSelector: config.nodeSelector ?? pod.nodeSelector,
-    affinity: config.affinity ? mergedAffinity(pod.affinity, config.affinity) : pod.affinity,
+    affinity: config.affinity ? mergeAffinity(pod.affinity, config.affinity) : pod.affinity,
     containers: pod.containers?.map((container) => ({
       ...container,
-      env: mergedByName(container.env, config.env),
-      envFrom: extended(container.envFrom, config.envFrom),
-      volumeMounts: mergedByName(container.volumeMounts, config.volumeMounts),
+      env: mergeByName(container.env, config.env),
+      envFrom: appendMissing(container.envFrom, config.envFrom),
+      volumeMounts: mergeByName(container.volumeMounts, config.volumeMounts),
       resources: config.resources ?? container.resources,
     })),
   };
 }
 
-function mergedByName<T extends { name: string }>(own: T[] | undefined, given: T[] = []): T[] | undefined {
+function mergeByName<T extends { name: string }>(own: T[] | undefined, given: T[] = []): T[] | undefined {
   return given.reduce((items: T[] = [], item) => {
     const index = items.findIndex(({ name }) => name === item.name);
     return index < 0 ? [...items, item] : items.with(index, item);
   }, own);
 }
 
-function extended(own: object[] | undefined, given: object[] = []): object[] | undefined {
+function appendMissing(own: object[] | undefined, given: object[] = []): object[] | undefined {
   return given.reduce(
     (items: object[] = [], item) =>
       items.some((other) => jsonEqual(other, item)) ? items : [...items, item],
@@ -93,7 +93,7 @@ function extended(own: object[] | undefined, given: object[] = []): object[] | u
 }
 
 /** A part that is given replaces the bundle's. An empty one removes it, and no part at all removes every one. */
-function mergedAffinity(
+function mergeAffinity(
   own: PodSpec["affinity"],
   given: NonNullable<PodSpec["affinity"]>,
 ): PodSpec["affinity"] {

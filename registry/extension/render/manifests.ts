@@ -1,13 +1,13 @@
-// From rendered objects to manifests that can be stored and applied.
+// This file turns rendered objects into manifests that can be stored and applied.
 import { gzipSync } from "node:zlib";
 import { invalidBundle, type KubernetesObject } from "../../../artifacts/formats/bundle/model.ts";
 import { messageOf } from "../../../lib/errors/message.ts";
 import { checkNesting } from "../../generic/writes/request-body.ts";
 import { type Manifest, parseManifest } from "../../objectdeployment/manifest.ts";
 
-/** What one Secret is filled to. A larger manifest is gzipped. */
+/** A Secret is filled up to this size. A larger manifest is gzipped. */
 export const maxSecretBytes = 900 * 1024;
-/** The largest request that a cluster takes. */
+/** A cluster takes no larger request than this. */
 const maxObjectBytes = 3 * 2 ** 20;
 const maxTotalBytes = 64 * 2 ** 20;
 

@@ -1,4 +1,4 @@
-// Puts the objects of an extension in the order in which they are rolled out.
+// This file puts the objects of an extension in the order in which they are rolled out.
 import { invalidBundle } from "../../../artifacts/formats/bundle/model.ts";
 import { groupOf } from "../../../cluster/resource-mapper.ts";
 import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";

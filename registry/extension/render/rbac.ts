@@ -1,4 +1,4 @@
-// Service accounts, roles and bindings, from the permissions of the CSV.
+// This file renders service accounts, roles and bindings from the permissions of the CSV.
 import { createHash } from "node:crypto";
 import type { Bundle, KubernetesObject, Permission } from "../../../artifacts/formats/bundle/model.ts";
 import { escapeAsGo } from "../../../lib/json/sorted.ts";
@@ -31,14 +31,14 @@ export const clusterRoles: Generator = (bundle, target) => {
   );
 };
 
-/** A role and its binding: in `namespace`, or else for the whole cluster. */
+/** Renders a role and its binding in `namespace` or, without one, for the whole cluster. */
 function grant(
   bundle: Bundle,
   target: Target,
   permission: Permission,
   namespace?: string,
 ): KubernetesObject[] {
-  const name = joinNames(`${bundle.name}-${accountOf(permission)}`, hashOf(permission));
+  const name = joinNames(`${bundle.name}-${accountOf(permission)}`, hashPermission(permission));
   const kind = namespace ? "Role" : "ClusterRole";
   const common = { apiVersion: `${rbacGroup}/v1`, metadata: { name, namespace } };
   return [
@@ -52,8 +52,8 @@ function grant(
   ];
 }
 
-/** Of the very bytes that Go would write, so that the names are those that OLM gives. */
-function hashOf({ serviceAccountName, rules }: Permission): string {
+/** Hashes the very bytes that Go would write, so that the names are those that OLM gives. */
+function hashPermission({ serviceAccountName, rules }: Permission): string {
   const omitEmpty = (list?: string[]): string[] | undefined => (list?.length ? list : undefined);
   const json = JSON.stringify({
     serviceAccountName,

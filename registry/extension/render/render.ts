@@ -1,4 +1,4 @@
-// Turns a bundle into the objects that install it, under the names that OLM v1 gives them.
+// Rendering turns a bundle into the objects that install it, under the names that OLM v1 gives them.
 import {
   type Bundle,
   invalidBundle,
@@ -29,9 +29,9 @@ const generators: Generator[] = [
 ];
 
 export interface RenderOptions {
-  /** The default is the one that the bundle suggests. */
+  /** The namespace defaults to the one that the bundle suggests. */
   namespace?: string;
-  /** Whether the namespace is one of the objects. */
+  /** An owned namespace is rendered as one of the objects. */
   ownsNamespace?: boolean;
   config?: JsonObject;
   certificates: CertificateProvider;
@@ -40,17 +40,17 @@ export interface RenderOptions {
 /** Throws an InvalidBundle error, or the ReasonError InvalidConfiguration. */
 export function renderBundle(bundle: Bundle, options: RenderOptions): KubernetesObject[] {
   checkBundle(bundle);
-  const home = options.ownsNamespace ? ownNamespace(bundle, options.namespace) : undefined;
-  const namespace = home?.metadata.name ?? options.namespace ?? "";
+  const owned = options.ownsNamespace ? renderNamespace(bundle, options.namespace) : undefined;
+  const namespace = owned?.metadata.name ?? options.namespace ?? "";
   const target: Target = {
     namespace,
     certificates: options.certificates,
     ...readConfiguration(bundle, namespace, options.config),
   };
-  return [...(home ? [home] : []), ...generators.flatMap((generate) => generate(bundle, target))];
+  return [...(owned ? [owned] : []), ...generators.flatMap((generate) => generate(bundle, target))];
 }
 
-function ownNamespace({ annotations, packageName }: Bundle, fixedName?: string): KubernetesObject {
+function renderNamespace({ annotations, packageName }: Bundle, fixedName?: string): KubernetesObject {
   const templateKey = "operatorframework.io/suggested-namespace-template";
   let template: Fields;
   try {
@@ -65,15 +65,15 @@ function ownNamespace({ annotations, packageName }: Bundle, fixedName?: string):
       `${packageName.replaceAll(".", "-")}-system`);
   const problem = dnsLabelProblem(name);
   if (problem) throw invalidBundle(`the namespace ${name} that it suggests ${problem}; set spec.namespace`);
-  const textsOf = (map: Fields): Record<string, string> =>
+  const readTexts = (map: Fields): Record<string, string> =>
     Object.fromEntries(Object.keys(map.raw).map((key) => [key, map.text(key)]));
   return {
     apiVersion: "v1",
     kind: "Namespace",
     metadata: {
       name,
-      labels: textsOf(template.object("labels")),
-      annotations: textsOf(template.object("annotations")),
+      labels: readTexts(template.object("labels")),
+      annotations: readTexts(template.object("annotations")),
     },
   };
 }

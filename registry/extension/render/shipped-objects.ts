@@ -1,4 +1,4 @@
-// The objects that a bundle ships beside its CSV and CRDs.
+// A bundle may ship objects of these kinds beside its CSV and CRDs.
 import type { Generator } from "./target.ts";
 
 const installedInNamespace = [
@@ -32,8 +32,8 @@ export const isAllowedKind = (kind: string): boolean =>
 export const shippedObjects: Generator = ({ others }, { namespace }) =>
   others.map((object) => {
     // An autoscaler is namespaced, so one that names no namespace could not be applied as written.
-    const isHomeless = object.kind === "VerticalPodAutoscaler" && !object.metadata.namespace;
-    return installedInNamespace.includes(object.kind) || isHomeless
+    const needsNamespace = object.kind === "VerticalPodAutoscaler" && !object.metadata.namespace;
+    return installedInNamespace.includes(object.kind) || needsNamespace
       ? { ...object, metadata: { ...object.metadata, namespace } }
       : object;
   });

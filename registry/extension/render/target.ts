@@ -1,4 +1,4 @@
-// What a generator is given, and the names that several generators must agree on.
+// This file holds the input of the generators, and the names that several of them must agree on.
 import type { Bundle, KubernetesObject, PodSpec } from "../../../artifacts/formats/bundle/model.ts";
 import type { JsonObject } from "../../../lib/json/object.ts";
 
@@ -15,10 +15,10 @@ export interface DeploymentConfig extends Pick<PodSpec, "volumes" | "tolerations
   annotations?: Record<string, string>;
 }
 
-/** Where and how a bundle is installed. */
+/** A Target says where and how a bundle is installed. */
 export interface Target {
   namespace: string;
-  /** Absent when the operator watches all namespaces. */
+  /** The operator watches all namespaces when this is absent. */
   watchNamespace?: string;
   deploymentConfig?: DeploymentConfig;
   certificates: CertificateProvider;
@@ -26,7 +26,7 @@ export interface Target {
 
 export type Generator = (bundle: Bundle, target: Target) => KubernetesObject[];
 
-/** As OLM joins them, which lets a name of 64 characters through. */
+/** Joins names as OLM does, which lets a name of 64 characters through. */
 export function joinNames(base: string, suffix: string): string {
   return `${base.length + suffix.length > 63 ? base.slice(0, 62 - suffix.length) : base}-${suffix}`;
 }
@@ -36,11 +36,11 @@ export const serviceName = (deployment: string): string =>
 
 export const certificateName = (deployment: string): string => joinNames(serviceName(deployment), "cert");
 
-/** The names of the deployments that serve webhooks. */
+/** Lists the names of the deployments that serve webhooks. */
 export const webhookServers = ({ webhooks }: Bundle): string[] => [
   ...new Set(webhooks.map(({ deploymentName }) => deploymentName)),
 ];
 
-/** The names under which a Service is called. */
+/** Lists the DNS names of a Service. */
 export const serviceHosts = (service: string, namespace: string): string[] =>
   ["", ".svc", ".svc.cluster.local"].map((suffix) => `${service}.${namespace}${suffix}`);

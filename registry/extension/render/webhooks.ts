@@ -1,6 +1,6 @@
-// What leads the cluster to an operator's webhooks: Services, admission configurations and converting CRDs.
+// This file renders the Services, admission configurations and CRDs that lead the cluster to an operator's webhooks.
 import type { Bundle, Webhook } from "../../../artifacts/formats/bundle/model.ts";
-import { providerOf } from "./certificates.ts";
+import { requestCertificate } from "./certificates.ts";
 import { type Generator, serviceName, type Target, webhookServers } from "./target.ts";
 
 export const admissionKinds: ReadonlyMap<string, string> = new Map([
@@ -29,7 +29,7 @@ export const webhookServices: Generator = (bundle, target) =>
       metadata: {
         name: serviceName(deployment),
         namespace: target.namespace,
-        annotations: providerOf(target, deployment).serviceAnnotations,
+        annotations: requestCertificate(target, deployment).serviceAnnotations,
       },
       spec: {
         ports: [...new Map(ports.map((port) => [`${port.port} ${port.targetPort}`, port])).values()],
@@ -51,7 +51,7 @@ export const admissionWebhooks: Generator = ({ webhooks }, target) =>
     return {
       apiVersion: "admissionregistration.k8s.io/v1",
       kind,
-      metadata: { name, namespace, ...providerOf(target, webhook.deploymentName).injection },
+      metadata: { name, namespace, ...requestCertificate(target, webhook.deploymentName).injection },
       webhooks: [
         {
           name,
@@ -71,7 +71,7 @@ export const definitions: Generator = (bundle, target) =>
       conversionCRDs.includes(metadata.name),
     );
     if (!converter) return crd;
-    const { labels, annotations } = providerOf(target, converter.deploymentName).injection;
+    const { labels, annotations } = requestCertificate(target, converter.deploymentName).injection;
     const webhook = {
       clientConfig: clientConfig({ ...converter, path: converter.path ?? "/" }, target),
       conversionReviewVersions: converter.settings.admissionReviewVersions,
