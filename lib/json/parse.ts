@@ -1,23 +1,23 @@
-import { isJsonObject } from "./object.ts";
+import { isJsonObject, type JsonObject } from "./object.ts";
 
-/** The error never quotes the input, which may hold credentials. */
-export function parseJsonObject(input: Uint8Array | string, what: string): Record<string, unknown> {
-  let value: unknown;
+/** Returns undefined for text that is not JSON. The parser's own error would quote the text, and any credentials in it. */
+export function tryParseJson(text: string): unknown {
   try {
-    value = JSON.parse(typeof input === "string" ? input.trim() : new TextDecoder().decode(input));
-  } catch {
-    throw new Error(`${what} is not valid JSON`);
-  }
-  if (!isJsonObject(value)) throw new Error(`${what} is not a JSON object`);
-  return value;
-}
-
-/** The fields of a stored record, still to be checked. Undefined when the text is no JSON object or array. */
-export function parseRecord<T>(text: string): Partial<T> | undefined {
-  try {
-    const value: unknown = JSON.parse(text);
-    return value && typeof value === "object" ? value : undefined;
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
+}
+
+/** `what` names the input in the error. */
+export function parseJsonObject(input: Uint8Array | string, what: string): JsonObject {
+  const value = tryParseJson(typeof input === "string" ? input.trim() : new TextDecoder().decode(input));
+  if (isJsonObject(value)) return value;
+  throw new Error(`${what} is not ${value === undefined ? "valid JSON" : "a JSON object"}`);
+}
+
+/** Returns the unchecked fields of a stored record, or undefined when the text is no JSON object or array. */
+export function parseRecord<T>(text: string): Partial<T> | undefined {
+  const value = tryParseJson(text);
+  return value && typeof value === "object" ? value : undefined;
 }

@@ -1,9 +1,11 @@
+import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+
+/** Returns the encoding that `decodeText` assumes, for callers that must refuse invalid UTF-8. */
 export function encodingOf(bytes: Uint8Array): "utf-8" | "utf-16le" | "utf-16be" {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return "utf-16le";
-  return bytes[0] === 0xfe && bytes[1] === 0xff ? "utf-16be" : "utf-8";
+  return getBOMEncoding(bytes) ?? "utf-8";
 }
 
-/** The text of a file, without its byte order mark: UTF-8, or UTF-16 if the mark says so. */
+/** Decodes a file as UTF-8, or as UTF-16 if its byte order mark says so, and drops the mark. */
 export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+  return legacyHookDecode(bytes);
 }
