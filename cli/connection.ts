@@ -43,16 +43,11 @@ export async function withConnection<T>(
   flags: ConnectionFlags,
   work: (connection: Connection) => Promise<T>,
 ): Promise<T> {
-  const [{ ClusterClient, ClusterError }, { chooseContext }, { accessTo }] = await Promise.all([
-    import("../cluster/client.ts"),
-    import("./kubeconfig.ts"),
-    import("./credentials.ts"),
-  ]);
+  const { ClusterClient, ClusterError } = await import("../cluster/client.ts");
+  const { chooseContext } = await import("../cluster/kubeconfig.ts");
   const context = await chooseContext(flags.kubeconfig, flags.context);
   const { server } = context.cluster;
-  if (!/^https?:/.test(server) || !URL.canParse(server))
-    throw new Error(`the kubeconfig's server, ${server}, is no HTTP or HTTPS address`);
-  const client = new ClusterClient(accessTo(context));
+  const client = new ClusterClient(context);
 
   const groupPath = async (group: string): Promise<string> => {
     const name = `${group}.chandler.dev`;

@@ -3,6 +3,9 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { parseRecord, tryParseJson } from "../lib/json/parse.ts";
+import { Credentials } from "./credentials.ts";
+import { chooseContext, type KubeContext, readPodContext } from "./kubeconfig.ts";
 
 export interface ClusterObject {
   metadata: {
@@ -23,12 +26,6 @@ export interface ClusterObject {
 export interface HostCluster {
   client: ClusterClient;
   namespace: string;
-}
-
-/** Where a cluster is, and how to log in: the part of the library's KubeConfig that the client needs. */
-export interface ClusterAccess {
-  getCurrentCluster(): { server: string; proxyUrl?: string } | null;
-  applyToHTTPSOptions(options: https.RequestOptions): Promise<void>;
 }
 
 /** Accept headers that ask for metadata alone. */
@@ -71,52 +68,34 @@ export interface CallOptions {
 
 /** Longer than a webhook may take, so that its own error arrives. */
 const timeoutMs = 35_000;
-/** Tokens and certificates in files rotate, so they are read again this often. */
-const credentialLifeMs = 60_000;
 
 /** Raw JSON requests to the host cluster. The typed client would drop fields that it does not know. */
 export class ClusterClient {
-  readonly #config: ClusterAccess;
+  readonly #context: KubeContext;
+  readonly #credentials: Credentials;
   readonly #server: string;
   readonly #transport: typeof http | typeof https;
   readonly #agent: http.Agent;
   #guard: (() => void) | undefined;
-  #credentials: { options: https.RequestOptions; readAt: number } | undefined;
 
-  /** Without a file, the pod's service account. Never the ambient kubeconfig. */
+  /** Without a file, the client uses the pod's service account. It never uses the ambient kubeconfig. */
   static async connect(kubeconfigFile?: string): Promise<ClusterClient> {
-    const config = new (await import("@kubernetes/client-node")).KubeConfig();
-    try {
-      if (kubeconfigFile) config.loadFromFile(kubeconfigFile);
-      else config.loadFromCluster();
-      return new ClusterClient(config);
-    } catch (error) {
-      // The library trips over a file that is empty or holds no map.
-      const why =
-        error instanceof TypeError
-          ? "it is empty, or no kubeconfig"
-          : (error as Error).message.split("\n")[0];
-      throw new Error(`cannot use the kubeconfig ${kubeconfigFile ?? "of this pod"}: ${why}`);
-    }
+    return new ClusterClient(await (kubeconfigFile ? chooseContext(kubeconfigFile) : readPodContext()));
   }
 
-  constructor(config: ClusterAccess) {
-    const server = config.getCurrentCluster()?.server;
-    if (!server) throw new Error("it has no current context with a cluster");
-    this.#config = config;
-    this.#server = server.replace(/\/$/, "");
-    this.#transport = server.startsWith("http:") ? http : https;
+  constructor(context: KubeContext) {
+    this.#context = context;
+    this.#credentials = new Credentials(context);
+    this.#server = context.cluster.server.replace(/\/$/, "");
+    this.#transport = this.#server.startsWith("http:") ? http : https;
     this.#agent = new this.#transport.Agent({ keepAlive: true });
   }
 
   async request<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
     const response = await this.#send(method, path, { signal: AbortSignal.timeout(timeoutMs), ...options });
-    const body = await text(response).catch(this.#unreachable);
-    try {
-      return JSON.parse(body) as T;
-    } catch {
-      throw new ClusterError(0, `${this.#server} does not answer as a Kubernetes API server does, with JSON`);
-    }
+    const body = tryParseJson(await text(response).catch(this.#unreachable));
+    if (body !== undefined) return body as T;
+    throw new ClusterError(0, `${this.#server} does not answer as a Kubernetes API server does, with JSON`);
   }
 
   /** Undefined when there is no such object. */
@@ -163,7 +142,7 @@ export class ClusterClient {
 
   /** A client of the same cluster that calls `guard` just before each write, which a throw prevents. */
   guardedBy(guard: () => void): ClusterClient {
-    const client = new ClusterClient(this.#config);
+    const client = new ClusterClient(this.#context);
     client.#guard = guard;
     return client;
   }
@@ -177,7 +156,7 @@ export class ClusterClient {
     path: string,
     { body, contentType = "application/json", accept = "application/json", signal, onWarning }: CallOptions,
   ): Promise<http.IncomingMessage> {
-    const { headers, agent, ...tls } = await this.#requestOptions();
+    const { headers, agent, ...tls } = await this.#credentials.requestOptions();
     if (method !== "GET") this.#guard?.();
     const payload = body === undefined ? undefined : JSON.stringify(body);
     const request = this.#transport.request(this.#server + path, {
@@ -185,7 +164,7 @@ export class ClusterClient {
       method,
       signal,
       // The library's agent opens a connection for each request; it is needed only to go through a proxy.
-      agent: this.#config.getCurrentCluster()?.proxyUrl ? agent : this.#agent,
+      agent: this.#context.cluster["proxy-url"] ? agent : this.#agent,
       headers: {
         ...(headers as http.OutgoingHttpHeaders),
         accept,
@@ -201,20 +180,11 @@ export class ClusterClient {
     for (const [, warning = ""] of (response.headers.warning ?? "").matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g))
       onWarning?.(warning.replace(/\\(.)/g, "$1"));
     if (code < 300) return response;
-    if (code === 401) this.#credentials = undefined;
+    if (code === 401) this.#credentials.invalidate();
     throw new ClusterError(
       code,
       statusMessage(await text(response).catch(this.#unreachable)) || `the cluster answered ${code}`,
     );
-  }
-
-  async #requestOptions(): Promise<https.RequestOptions> {
-    if (!this.#credentials || Date.now() - this.#credentials.readAt > credentialLifeMs) {
-      const options: https.RequestOptions = {};
-      await this.#config.applyToHTTPSOptions(options);
-      this.#credentials = { options, readAt: Date.now() };
-    }
-    return this.#credentials.options;
   }
 
   readonly #unreachable = (error: Error): never => {
@@ -230,9 +200,6 @@ export async function listMetadata(client: ClusterClient, path: string): Promise
 }
 
 function statusMessage(body: string): string | undefined {
-  try {
-    return (JSON.parse(body) as { message?: string }).message;
-  } catch {
-    return body.slice(0, 200);
-  }
+  const status = parseRecord<{ message: string }>(body);
+  return status ? status.message : body.slice(0, 200);
 }

@@ -3,6 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions, request } from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { LRUCache } from "lru-cache";
+import { tryParseJson } from "../lib/json/parse.ts";
 import type { ClusterClient } from "./client.ts";
 
 /** A webhook's `clientConfig`: it has a URL or a Service. */
@@ -58,7 +59,7 @@ export class WebhookClient {
       },
       signal,
     };
-    return jsonOf(await send(options, JSON.stringify(body)));
+    return readJson(await send(options, JSON.stringify(body)));
   }
 
   close(): void {
@@ -98,7 +99,7 @@ async function send(options: RequestOptions, payload: string): Promise<IncomingM
   }
 }
 
-async function jsonOf(response: IncomingMessage): Promise<unknown> {
+async function readJson(response: IncomingMessage): Promise<unknown> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {
@@ -108,9 +109,7 @@ async function jsonOf(response: IncomingMessage): Promise<unknown> {
   }
   // The body is never quoted: whoever wrote the object has no right to read what that address serves.
   if ((response.statusCode ?? 0) >= 300) throw new Error(`it answered with status ${response.statusCode}`);
-  try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    throw new Error("its reply is not JSON");
-  }
+  const reply = tryParseJson(Buffer.concat(chunks).toString());
+  if (reply === undefined) throw new Error("its reply is not JSON");
+  return reply;
 }

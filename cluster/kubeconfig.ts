@@ -1,14 +1,14 @@
-// Finding and merging kubeconfigs as kubectl does. The library refuses a name that two files share, and a
-// file that is missing.
+// Kubeconfigs are found and merged here as kubectl does it. @kubernetes/client-node ignores some fields,
+// and refuses a name that two files share and a file that is missing.
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
-import { parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
+import { boolYaml11Tag, CORE_SCHEMA, loadAll, mergeTag, YAMLException } from "js-yaml";
 import { isJsonObject, type JsonObject } from "../lib/json/object.ts";
 import { decodeText } from "../lib/text/decode.ts";
 
-export interface ClusterEntry {
+interface ClusterEntry {
   server: string;
   "certificate-authority"?: string;
   "certificate-authority-data"?: string;
@@ -17,7 +17,7 @@ export interface ClusterEntry {
   "proxy-url"?: string;
 }
 
-export interface UserEntry {
+interface UserEntry {
   "client-certificate"?: string;
   "client-certificate-data"?: string;
   "client-key"?: string;
@@ -33,8 +33,8 @@ export interface UserEntry {
   "auth-provider"?: JsonObject;
 }
 
-/** One context, with the entries that it names. Paths in it are absolute. */
-export interface ChosenContext {
+/** A context holds the entries that it names, with absolute paths. */
+export interface KubeContext {
   cluster: ClusterEntry;
   user: UserEntry;
   namespace?: string;
@@ -47,26 +47,29 @@ interface Kubeconfig {
 
 const serviceAccount = "/var/run/secrets/kubernetes.io/serviceaccount";
 const pathFields = ["certificate-authority", "client-certificate", "client-key", "tokenFile"];
+const yamlOptions = { schema: CORE_SCHEMA.withTags(boolYaml11Tag, mergeTag), json: true };
 
-export async function chooseContext(explicitFile?: string, contextName?: string): Promise<ChosenContext> {
+/** Only without `explicitFile` does this consult $KUBECONFIG, the home folder and the pod's service account. */
+export async function chooseContext(explicitFile?: string, contextName?: string): Promise<KubeContext> {
   const candidates = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
   if (candidates.length === 0) candidates.push(join(homedir(), ".kube/config"));
   const files = explicitFile ? [explicitFile] : candidates.filter((file) => existsSync(file));
   if (files.length === 0) {
     if (!contextName && process.env.KUBERNETES_SERVICE_HOST && existsSync(join(serviceAccount, "token")))
-      return podContext();
+      return readPodContext();
     throw new Error(
       `there is no kubeconfig at ${candidates.join(" or ")}: pass --kubeconfig, or set KUBECONFIG as "chandler serve" tells you to`,
     );
   }
-  const configs = await Promise.all(files.map(readKubeconfig));
+  const configs = await Promise.all(files.map((file) => readKubeconfig(file, !explicitFile)));
   const where = `the kubeconfig ${files.join(delimiter)}`;
   const name = contextName || configs.map(({ content }) => content["current-context"]).find(Boolean);
-  if (typeof name !== "string") throw new Error(`${where} has no current context: choose one with --context`);
+  if (typeof name !== "string")
+    throw new Error(`${where} has no current context: choose one with "kubectl config use-context"`);
 
   // The first file to define a name wins.
   const entry = (sort: "context" | "cluster" | "user", wanted: unknown): JsonObject => {
-    const entries = configs.flatMap((config) => entriesOf(config, sort));
+    const entries = configs.flatMap((config) => readEntries(config, sort));
     const found = entries.find((other) => other.name === wanted);
     if (found) return found.value;
     const known = [...new Set(entries.map((other) => other.name))].join(", ");
@@ -76,30 +79,32 @@ export async function chooseContext(explicitFile?: string, contextName?: string)
   const cluster = entry("cluster", context.cluster);
   if (typeof cluster.server !== "string" || !cluster.server)
     throw new Error(`in ${where}, the cluster of the context "${name}" has no server`);
+  const server = cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`;
+  if (!/^https?:/.test(server) || !URL.canParse(server))
+    throw new Error(`the kubeconfig's server, ${server}, is no HTTP or HTTPS address`);
   return {
-    cluster: {
-      ...cluster,
-      server: cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`,
-    },
+    cluster: { ...cluster, server },
     user: context.user ? entry("user", context.user) : {},
     namespace: typeof context.namespace === "string" ? context.namespace : undefined,
   };
 }
 
-async function readKubeconfig(file: string): Promise<Kubeconfig> {
+async function readKubeconfig(file: string, mayBeEmpty: boolean): Promise<Kubeconfig> {
   try {
-    const [content = {}] = parseYamlDocuments(decodeText(await readFile(file)));
-    if (!isJsonObject(content)) throw new Error("it is no kubeconfig");
-    return { file, content };
+    const content = loadAll(decodeText(await readFile(file)), yamlOptions).find(Boolean);
+    if (isJsonObject(content)) return { file, content };
+    if (!content && mayBeEmpty) return { file, content: {} };
+    throw new Error("it is empty, or no kubeconfig");
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
-    throw new Error(
-      `cannot use the kubeconfig ${file}: ${code === "ENOENT" ? "there is no such file" : message}`,
-    );
+    let why = code === "ENOENT" ? "there is no such file" : message;
+    // The parser's message quotes the file, which holds credentials.
+    if (error instanceof YAMLException) why = `line ${(error.mark?.line ?? 0) + 1}: ${error.reason}`;
+    throw new Error(`cannot use the kubeconfig ${file}: ${why}`);
   }
 }
 
-function entriesOf({ file, content }: Kubeconfig, sort: string): { name: unknown; value: JsonObject }[] {
+function readEntries({ file, content }: Kubeconfig, sort: string): { name: unknown; value: JsonObject }[] {
   const list = content[`${sort}s`];
   return (Array.isArray(list) ? list : []).filter(isJsonObject).map((item) => {
     const value = isJsonObject(item[sort]) ? { ...item[sort] } : {};
@@ -113,7 +118,7 @@ function entriesOf({ file, content }: Kubeconfig, sort: string): { name: unknown
   });
 }
 
-async function podContext(): Promise<ChosenContext> {
+export async function readPodContext(): Promise<KubeContext> {
   const { KUBERNETES_SERVICE_HOST: host = "", KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
   return {
     cluster: {
