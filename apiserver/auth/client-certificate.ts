@@ -1,14 +1,11 @@
 import { X509Certificate } from "node:crypto";
 import type { DetailedPeerCertificate, TLSSocket } from "node:tls";
-
-const clientAuthUsage = "1.3.6.1.5.5.7.3.2";
-const anyUsage = "2.5.29.37.0";
-const maxChainLength = 8;
+import { chainProblem, maxChainLength } from "../../lib/pki/chain.ts";
 
 export interface ClientCertificate {
   commonName: string;
   organizations: string[];
-  /** As the client sent it, leaf first. */
+  /** The chain is as the client sent it, leaf first. */
   chain: X509Certificate[];
 }
 
@@ -30,32 +27,9 @@ export function clientCertificateOf(socket: TLSSocket): ClientCertificate | unde
   };
 }
 
-/**
- * Whether the certificate is, right now, one for client authentication under one of `authorities`.
- * TLS cannot answer that: it knows one set of authorities, fixed when the connection opened.
- */
 export function isIssuedUnder(
   { chain }: ClientCertificate,
   authorities: readonly X509Certificate[],
 ): boolean {
-  for (const [index, certificate] of chain.entries()) {
-    if (!isUsable(certificate)) return false;
-    if (authorities.some((authority) => isUsable(authority) && isSignedBy(certificate, authority)))
-      return true;
-    const next = chain[index + 1];
-    if (!next || !isSignedBy(certificate, next)) return false;
-  }
-  return false;
-}
-
-function isUsable({ validFrom, validTo, keyUsage: extendedUsages }: X509Certificate): boolean {
-  const isCurrent = Date.parse(validFrom) <= Date.now() && Date.now() <= Date.parse(validTo);
-  return (
-    isCurrent &&
-    (!extendedUsages || extendedUsages.includes(clientAuthUsage) || extendedUsages.includes(anyUsage))
-  );
-}
-
-function isSignedBy(certificate: X509Certificate, issuer: X509Certificate): boolean {
-  return issuer.ca && certificate.checkIssued(issuer) && certificate.verify(issuer.publicKey);
+  return chainProblem(chain, authorities, "client authentication") === undefined;
 }

@@ -17,7 +17,7 @@ const SERVICE = "test-registry";
 
 export const basic = (user, secret) => `Basic ${Buffer.from(`${user}:${secret}`).toString("base64")}`;
 
-function issue(commonName, extensions, issuer) {
+export function issue(commonName, extensions, issuer) {
   const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
   const key = privateKey.export({ type: "pkcs1", format: "pem" });
   const certificate = forge.pki.createCertificate();

@@ -2,13 +2,15 @@ import { X509Certificate } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
+import { isIssuedUnder } from "../../apiserver/auth/client-certificate.ts";
 import { createAuthority, issueServing, isValidAndFresh } from "../../lib/pki/certificates.ts";
+import { issue } from "../support/auth-registry.ts";
 import { paths, startInProcess } from "../support/chandler.ts";
 
-t.test("a certificate is fit while it has the issuer, the names and a third of its life", async (t) => {
+t.test("a certificate is kept while it has the issuer, the names and a third of its life", async (t) => {
   const [authority, other] = await Promise.all([createAuthority("ca"), createAuthority("ca")]);
   const hosts = ["chandler.example", "127.0.0.1", "::1"];
-  // It is dated an hour back, so with 15 minutes to go it has a fifth of its life left.
+  // A certificate is dated an hour back, so with 15 minutes to go it has a fifth of its life left.
   const [fresh, old] = await Promise.all([
     issueServing(authority, hosts),
     issueServing(authority, hosts, 0.01),
@@ -24,7 +26,7 @@ t.test("a certificate is fit while it has the issuer, the names and a third of i
   );
 });
 
-t.test("a restart keeps the kubeconfig valid, and replaces an unfit serving certificate", async (t) => {
+t.test("a restart keeps the kubeconfig valid, and replaces an invalid serving certificate", async (t) => {
   let server = await startInProcess();
   t.teardown(() => server.stop());
   const file = join(server.dataDir, "pki/serving.pem");
@@ -40,4 +42,20 @@ t.test("a restart keeps the kubeconfig valid, and replaces an unfit serving cert
     server = await server.restart();
     t.equal((await server.api.request("GET", paths.catalogs)).status, 200);
   }
+});
+
+t.test("a client's chain is no longer than its authorities allow", async (t) => {
+  const authority = (name, pathLenConstraint, issuer) =>
+    issue(name, [{ name: "basicConstraints", cA: true, pathLenConstraint }], issuer);
+  const root = authority("root", 1);
+  const team = authority("team", 0, root);
+  const rogue = authority("rogue", 5, team);
+  const [user, intruder] = [issue("user", [], team), issue("intruder", [], rogue)];
+  const parse = (pairs) => pairs.map(({ cert }) => new X509Certificate(cert));
+  const isAccepted = (chain, trusted) => isIssuedUnder({ chain: parse(chain) }, parse([trusted]));
+  t.ok(isAccepted([user, team], root));
+  t.ok(isAccepted([user], team));
+  t.notOk(isAccepted([user], root), "the intermediate is missing");
+  t.notOk(isAccepted([intruder, rogue], team), "an intermediate under pathlen:0");
+  t.notOk(isAccepted([intruder, rogue, team], root));
 });
