@@ -3,6 +3,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
 import { isIssuedUnder } from "../../apiserver/auth/client-certificate.ts";
+import { createSecureContextTrusting } from "../../artifacts/sources/network/trust.ts";
 import { createAuthority, issueServing, isValidAndFresh } from "../../lib/pki/certificates.ts";
 import { issue } from "../support/auth-registry.ts";
 import { paths, startInProcess } from "../support/chandler.ts";
@@ -58,4 +59,10 @@ t.test("a client's chain is no longer than its authorities allow", async (t) => 
   t.notOk(isAccepted([user], root), "the intermediate is missing");
   t.notOk(isAccepted([intruder, rogue], team), "an intermediate under pathlen:0");
   t.notOk(isAccepted([intruder, rogue, team], root));
+});
+
+t.test("copies of a list of CAs, as worker tasks get them, share one TLS context", async (t) => {
+  const [first, second] = [issue("first", []).cert, issue("second", []).cert];
+  t.ok(createSecureContextTrusting([first]) === createSecureContextTrusting([first]));
+  t.ok(createSecureContextTrusting([first]) !== createSecureContextTrusting([first, second]));
 });

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
+import { LRUCache } from "lru-cache";
 
 /** Naming any CA replaces the default ones, so this returns those too, as PEM. */
 export function withDefaultAuthorities(caCertificates: string[]): string[] {
@@ -8,12 +9,13 @@ export function withDefaultAuthorities(caCertificates: string[]): string[] {
   return [...rootCertificates, ...extra, ...caCertificates];
 }
 
-/** Making one parses every default CA, which is too slow to do for each poll or push. */
-const contexts = new WeakMap<string[], SecureContext>();
+// Making a context parses every default CA, which is too slow to do for each poll or push.
+const contexts = new LRUCache<string, SecureContext>({
+  max: 8,
+  memoMethod: (pem) => createSecureContext({ ca: withDefaultAuthorities([pem]) }),
+});
 
-/** Undefined where the default CAs are all there is to trust. */
+/** Returns undefined when only the default CAs are trusted. */
 export function createSecureContextTrusting(caCertificates: string[]): SecureContext | undefined {
-  if (caCertificates.length > 0 && !contexts.has(caCertificates))
-    contexts.set(caCertificates, createSecureContext({ ca: withDefaultAuthorities(caCertificates) }));
-  return contexts.get(caCertificates);
+  return caCertificates.length > 0 ? contexts.memo(caCertificates.join("\n")) : undefined;
 }
