@@ -8,7 +8,7 @@ export function stringifySorted(value: unknown): string {
 
 /** Whether `JSON.stringify` would write the same text. */
 function isSorted(value: unknown): boolean {
-  if (typeof value !== "object") return typeof value !== "bigint" && value !== undefined;
+  if (typeof value !== "object") return typeof value !== "bigint";
   if (value === null) return true;
   if (Array.isArray(value)) return value.every(isSorted);
   let previous = "";
@@ -24,11 +24,12 @@ function writeSorted(value: unknown): string {
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   let text = "";
   if (Array.isArray(value)) {
-    for (const item of value) text += (text === "" ? "" : ",") + writeSorted(item);
+    for (const item of value) text += (text === "" ? "" : ",") + writeSorted(item ?? null);
     return `[${text}]`;
   }
   for (const key of Object.keys(value).sort()) {
-    text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${writeSorted((value as JsonObject)[key])}`;
+    const item = (value as JsonObject)[key];
+    if (item !== undefined) text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${writeSorted(item)}`;
   }
   return `{${text}}`;
 }
