@@ -1,4 +1,4 @@
-// What every client command shares. It is loaded for `--help` too, so the client itself loads late.
+// Every client command shares this file. `--help` loads it too, so the client is imported late.
 import { type Command, Option } from "commander";
 import type { ClusterClient } from "../cluster/client.ts";
 
@@ -9,12 +9,11 @@ export interface ConnectionFlags {
 }
 
 export interface Connection {
-  /** Throws ClusterError. */
   client: ClusterClient;
   server: string;
-  /** That of `-n`, or else of the context, or else "default". */
+  /** The namespace comes from `-n`, or else from the context, or else is "default". */
   namespace: string;
-  /** The path of a Chandler group, such as "catalog". Throws, saying why, unless the server serves it. */
+  /** Returns the path of a Chandler group, such as "catalog". Throws, saying why, unless the group is served. */
   groupPath(group: string): Promise<string>;
 }
 

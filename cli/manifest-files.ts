@@ -1,4 +1,4 @@
-// What -f names: files, folders and standard input, read as kubectl reads them.
+// The files, folders and standard input that -f names are read as kubectl reads them.
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
@@ -10,27 +10,27 @@ import { decodeText, encodingOf } from "../lib/text/decode.ts";
 
 export interface ManifestDocument {
   startsFile: boolean;
-  /** Such as `app.yaml:12`. */
+  /** The place is a file and a line, such as `app.yaml:12`. */
   place: string;
-  /** With its `---` line and comments, and LF line ends. A file is its documents, joined. */
+  /** The text keeps its `---` line and comments, and has LF line ends. Joined, the texts give the file. */
   text: string;
-  /** Absent where the text has only comments. */
+  /** The value is absent when the text has only comments. */
   value?: unknown;
-  /** Says, with the place, that some of the text is not in the value. */
+  /** The warning says, with the place, that some of the text is not in the value. */
   warning?: string;
 }
 
 const maxMebibytes = 32;
 
-/** Before a `---` line, or after a `...` line. */
+/** Documents split before a `---` line, or after a `...` line. */
 const betweenDocuments = /(?<=\n)(?=---(?:[ \t\n]|$))|(?<=(?:^|\n)\.\.\.(?:[ \t][^\n]*)?\n)/;
 
 export async function readManifests(paths: string[]): Promise<ManifestDocument[]> {
   const documents: ManifestDocument[][] = [];
   for (const path of paths)
-    for (const file of await filesIn(path)) {
+    for (const file of await listFiles(path)) {
       const name = file === "-" ? "standard input" : file;
-      documents.push(documentsOf(name, await readText(file, name)));
+      documents.push(parseDocuments(name, await readText(file, name)));
     }
   return documents.flat();
 }
@@ -41,7 +41,7 @@ function isList(value: JsonObject): value is List {
   return typeof value.kind === "string" && value.kind.endsWith("List") && Array.isArray(value.items);
 }
 
-/** The document's object, or the items of its lists at any depth. Fills in the type that a list gives its items. */
+/** Returns the document's object, or the items of its lists at any depth, with the type that a list implies. */
 export function objectsOf(value: unknown, onList?: (list: JsonObject) => void): JsonObject[] {
   if (Array.isArray(value)) return value.flatMap((item) => objectsOf(item, onList));
   if (!isJsonObject(value)) return [];
@@ -53,13 +53,13 @@ export function objectsOf(value: unknown, onList?: (list: JsonObject) => void): 
   return objectsOf(value.items, onList);
 }
 
-/** Such as `ClusterCatalog operatorhub`. */
+/** Returns the kind and name, such as `ClusterCatalog operatorhub`. */
 export function titleOf({ kind, metadata }: JsonObject): string {
   const words = [kind, isJsonObject(metadata) && metadata.name].filter((word) => typeof word === "string");
   return words.join(" ") || "an object";
 }
 
-async function filesIn(path: string): Promise<string[]> {
+async function listFiles(path: string): Promise<string[]> {
   if (path === "-" || !(await stat(path).catch(() => undefined))?.isDirectory()) return [path];
   const names = (await readdir(path, { withFileTypes: true }))
     .filter((entry) => !entry.isDirectory() && /\.(ya?ml|json)$/i.test(entry.name))
@@ -91,9 +91,9 @@ async function readText(file: string, name: string): Promise<string> {
   }
 }
 
-function documentsOf(file: string, content: string): ManifestDocument[] {
+function parseDocuments(file: string, content: string): ManifestDocument[] {
   let nextLine = 1;
-  const texts = jsonTexts(content) ?? content.split(betweenDocuments);
+  const texts = splitJsonObjects(content) ?? content.split(betweenDocuments);
   return texts.map((text, index) => {
     const line = nextLine;
     const lines = text.split("\n");
@@ -122,8 +122,8 @@ function repetitionWarning(place: string, paths: Set<string>): string | undefine
     : undefined;
 }
 
-/** JSON objects one after another, as jq prints them, are no YAML. Undefined for any other text. */
-function jsonTexts(content: string): string[] | undefined {
+/** Splits concatenated JSON objects, as jq prints them, which are no YAML. Other text gives undefined. */
+function splitJsonObjects(content: string): string[] | undefined {
   const bytes = Buffer.from(content);
   const afterSpace = (from: number): number => {
     let at = from;

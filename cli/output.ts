@@ -14,7 +14,7 @@ export function isDataFormat(format: string): format is "json" | "yaml" {
   return format === "json" || format === "yaml";
 }
 
-/** The same value to a parser, and nothing in it for a terminal to act on. */
+/** Serializes a value, and escapes whatever a terminal would act on. */
 export async function asData(format: "json" | "yaml", value: unknown): Promise<string> {
   if (format === "json") return `${safeLines(JSON.stringify(value, null, 2))}\n`;
   const { dump } = await import("js-yaml");

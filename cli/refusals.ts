@@ -6,7 +6,7 @@ import type { StoredKind } from "../registry/generic/kind.ts";
 import { decodeObject, refuseBody } from "../registry/generic/writes/decode.ts";
 import { generatedName, prepareCreate } from "../registry/generic/writes/lifecycle.ts";
 
-/** Why the server would not take a manifest, by the code that it runs on a create. */
+/** Says why the server would refuse a manifest, by running the code of a create. */
 export function refusalsOf(kind: StoredKind, manifest: JsonObject): string[] {
   const given = valueAt(manifest, "metadata.namespace");
   const namespace = kind.namespaced ? (typeof given === "string" && given) || "default" : "";

@@ -1,4 +1,4 @@
-// The two ways in which commands read: listing a kind, and asking a query.
+// Commands read in two ways: they list a kind, or they ask a query.
 import { ClusterError } from "../cluster/client.ts";
 import type { Connection } from "./connection.ts";
 import { withProgress } from "./terminal/progress.ts";
@@ -17,7 +17,7 @@ export async function listOf<T>(
   ).items;
 }
 
-/** For what only adorns an answer or a message: undefined if the server refuses it. */
+/** Returns undefined if the server refuses the read, for details that an answer can do without. */
 export async function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
   try {
     return await reading;
@@ -27,7 +27,7 @@ export async function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> 
   }
 }
 
-/** Longer than kube-apiserver waits for an answer, so that its own error arrives. */
+/** The timeout is longer than kube-apiserver's, so that its own error arrives. */
 const queryTimeoutMs = 120_000;
 
 /** Creates a query, and passes on the server's warnings. `flags` names the flag behind each field. */

@@ -1,6 +1,6 @@
 const mostShown = 5;
 
-/** The end of a message about a name that does not exist: the names most like it, or else those there are. */
+/** Ends a message about an unknown name with the names most like it, or else with all known names. */
 export function alternativesTo(name: string, known: Iterable<string>): string {
   const names = [...new Set(known)];
   const wanted = name.toLowerCase().slice(0, 100);

@@ -1,4 +1,4 @@
-// Asks nothing of Chandler itself: a server that is down is the likeliest reason to take it out.
+// Uninstalling asks nothing of Chandler, because a server that is down is the likeliest reason to remove it.
 import { type ClusterClient, ClusterError, type ClusterObject } from "../cluster/client.ts";
 import type { Connection } from "./connection.ts";
 import { print } from "./output.ts";
@@ -18,7 +18,7 @@ interface Found extends ClusterObject {
 
 const rbac = "/apis/rbac.authorization.k8s.io/v1";
 const apiServices = { root: "/apis/apiregistration.k8s.io/v1", plural: "apiservices", kind: "APIService" };
-/** The server comes before its rights. No namespace, volume or Secret is among these. */
+/** The server is removed before its rights. No namespace, volume or Secret is removed. */
 const installed: Collection[] = [
   { root: "/apis/apps/v1", plural: "deployments", kind: "Deployment" },
   { root: "/apis/policy/v1", plural: "poddisruptionbudgets", kind: "PodDisruptionBudget" },

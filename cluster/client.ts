@@ -22,19 +22,19 @@ export interface ClusterObject {
   };
 }
 
-/** The cluster that Chandler runs behind, and its own namespace there. */
+/** Chandler runs behind this cluster, and keeps its own objects in this namespace. */
 export interface HostCluster {
   client: ClusterClient;
   namespace: string;
 }
 
-/** Accept headers that ask for metadata alone. */
+/** These Accept headers ask for metadata alone. */
 export const metadataOnly = {
   object: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
   list: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json",
 };
 
-/** A refusal by the cluster, or with code 0 a failure to reach it. */
+/** The cluster refused a request, or, with code 0, could not be reached. */
 export class ClusterError extends Error {
   constructor(
     readonly code: number,
@@ -47,12 +47,12 @@ export class ClusterError extends Error {
     return error instanceof ClusterError && codes.includes(error.code);
   }
 
-  /** Whether the cluster was reached, so that the trouble may lie with one object or kind alone. */
+  /** Tells whether the cluster was reached, so that the fault may lie with one object or kind alone. */
   static isAnswer(error: unknown): error is ClusterError {
     return error instanceof ClusterError && error.code !== 0;
   }
 
-  /** Whether the same request may well succeed later. */
+  /** A request that failed with a transient error may succeed later. */
   get isTransient(): boolean {
     return this.code === 0 || this.code === 429 || this.code >= 500;
   }
@@ -66,10 +66,10 @@ export interface CallOptions {
   onWarning?(this: void, message: string): void;
 }
 
-/** Longer than a webhook may take, so that its own error arrives. */
+/** The timeout is longer than a webhook may take, so that the webhook's own error arrives. */
 const timeoutMs = 35_000;
 
-/** Raw JSON requests to the host cluster. The typed client would drop fields that it does not know. */
+/** This client sends raw JSON, because the typed client drops fields that it does not know. */
 export class ClusterClient {
   readonly #context: KubeContext;
   readonly #credentials: Credentials;
@@ -98,7 +98,7 @@ export class ClusterClient {
     throw new ClusterError(0, `${this.#server} does not answer as a Kubernetes API server does, with JSON`);
   }
 
-  /** Undefined when there is no such object. */
+  /** Returns undefined when there is no such object. */
   async find<T>(path: string, accept?: string): Promise<T | undefined> {
     try {
       return await this.request<T>("GET", path, { accept });
@@ -108,7 +108,7 @@ export class ClusterClient {
     }
   }
 
-  /** Server-side apply, taking the fields that `object` sets. */
+  /** Applies on the server side, and takes over the fields that `object` sets. */
   apply<T>(path: string, object: object, dryRun = false): Promise<T> {
     return this.request(
       "PATCH",
@@ -120,7 +120,7 @@ export class ClusterClient {
     );
   }
 
-  /** The JSON lines of a streamed reply. */
+  /** Yields the JSON lines of a streamed reply. */
   async *stream<T>(path: string, signal: AbortSignal, accept?: string): AsyncIterable<T> {
     const response = await this.#send("GET", path, { signal, accept });
     try {
@@ -130,7 +130,7 @@ export class ClusterClient {
     }
   }
 
-  /** The body of a reply that is not JSON, as it arrives. */
+  /** Yields the body of a reply that is not JSON, as it arrives. */
   async *bytes(method: string, path: string, options: CallOptions): AsyncIterable<Buffer> {
     const response = await this.#send(method, path, options);
     try {
@@ -140,7 +140,7 @@ export class ClusterClient {
     }
   }
 
-  /** A client of the same cluster that calls `guard` just before each write, which a throw prevents. */
+  /** Returns a client that calls `guard` just before each write. A throw prevents the write. */
   guardedBy(guard: () => void): ClusterClient {
     const client = new ClusterClient(this.#context);
     client.#guard = guard;
@@ -194,7 +194,7 @@ export class ClusterClient {
   };
 }
 
-/** The metadata of the objects at a collection's path, which may have a query. */
+/** Lists the metadata of the objects at a collection's path, which may have a query. */
 export async function listMetadata(client: ClusterClient, path: string): Promise<ClusterObject[]> {
   return (await client.find<{ items: ClusterObject[] | null }>(path, metadataOnly.list))?.items ?? [];
 }

@@ -1,7 +1,6 @@
 import type { ClusterClient } from "./client.ts";
 import { retryTransient } from "./retry.ts";
 
-/** A core v1 Event. */
 export interface KubeEvent {
   apiVersion: "v1";
   kind: "Event";

@@ -2,7 +2,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type ClusterClient, ClusterError, type ClusterObject, metadataOnly } from "./client.ts";
 
 export interface InformerOptions<T> {
-  /** The path of the collection. */
+  /** This is the path of the collection. */
   path: string;
   fieldSelector?: string;
   labelSelector?: string;
@@ -14,7 +14,7 @@ export interface InformerOptions<T> {
 
 interface List<T> {
   metadata: { resourceVersion: string; continue?: string };
-  /** Null in an empty list of metadata. */
+  /** An empty list of metadata has null here. */
   items: T[] | null;
 }
 
@@ -25,9 +25,9 @@ type Event<T> =
 const watchSeconds = 300;
 const maxBackoffMs = 5000;
 
-/** A live copy of a collection in the cluster. It outlasts broken connections and expired versions. */
+/** An informer keeps a live copy of a collection, across broken connections and expired versions. */
 export class Informer<T extends ClusterObject> {
-  /** By name, or by `namespace/name`. */
+  /** The keys are `name` or `namespace/name`. */
   objects = new Map<string, T>();
   readonly #client: ClusterClient;
   readonly #options: InformerOptions<T>;
@@ -63,7 +63,7 @@ export class Informer<T extends ClusterObject> {
         failures = 0;
       } catch (error) {
         if (ClusterError.is(error, 404) && this.objects.size > 0) {
-          // The kind is no longer served, and no event need have said so.
+          // The kind is no longer served, and the cluster may not have sent delete events.
           this.objects = new Map();
           this.#options.onChange?.(this.objects);
         }

@@ -21,10 +21,10 @@ export interface Decision {
 const cacheMs = 10_000;
 const attempts = 5;
 const timeoutMs = 10_000;
-/** Strangers can make us review tokens, and must not be able to turn that into a flood on the cluster. */
+/** Anonymous clients can cause token reviews, and must not be able to flood the cluster with them. */
 const maxPendingTokenReviews = 100;
 
-/** Asks the cluster who someone is and what they may do. Both outcomes are remembered for a short while. */
+/** Asks the cluster who a user is and what they may do. Approvals and denials are cached briefly. */
 export class Reviews {
   readonly #client: ClusterClient;
   readonly #answers = new LRUCache<string, Promise<unknown>>({ max: 10_000, ttl: cacheMs });
@@ -57,7 +57,7 @@ export class Reviews {
     return this.#cached(spec, () => this.#review("authorization.k8s.io", "SubjectAccessReview", spec));
   }
 
-  /** Who the cluster takes Chandler for. */
+  /** Returns the user that the cluster authenticates Chandler as. */
   async ownUser(): Promise<User> {
     const { userInfo } = await this.#cached({}, () =>
       this.#review<{ userInfo: User }>("authentication.k8s.io", "SelfSubjectReview"),

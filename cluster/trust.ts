@@ -2,10 +2,10 @@ import { X509Certificate } from "node:crypto";
 import type { ClusterClient, ClusterObject } from "./client.ts";
 import { Informer } from "./informer.ts";
 
-/** How kube-apiserver proves itself, and the headers (in lower case) in which it names the user. */
+/** kube-apiserver proves itself with these CAs, and names the user in these lower-case headers. */
 export interface FrontProxy {
   authorities: X509Certificate[];
-  /** Empty for any. */
+  /** An empty list allows any name. */
   allowedNames: string[];
   usernameHeaders: string[];
   uidHeaders: string[];
@@ -24,7 +24,7 @@ interface ConfigMap extends ClusterObject {
 
 const configMapName = "extension-apiserver-authentication";
 
-/** The authentication configuration that the cluster publishes for aggregated servers, kept current. */
+/** Follows the authentication configuration that the cluster publishes for aggregated servers. */
 export class ClusterTrust {
   current: Trust = { clientAuthorities: [] };
   readonly informer: Informer<ConfigMap>;

@@ -6,7 +6,7 @@ import { LRUCache } from "lru-cache";
 import { tryParseJson } from "../lib/json/parse.ts";
 import type { ClusterClient } from "./client.ts";
 
-/** A webhook's `clientConfig`: it has a URL or a Service. */
+/** A webhook's `clientConfig` has either a URL or a Service. */
 export interface WebhookTarget {
   url?: string;
   service?: { namespace: string; name: string; path?: string; port: number };
@@ -20,7 +20,7 @@ interface Service {
 type Address = Pick<RequestOptions, "hostname" | "port" | "path" | "servername"> & { headers?: object };
 
 const serviceCacheMs = 5000;
-/** Room for a patch that replaces the largest object, in base64. */
+/** A reply may hold a patch, in base64, that replaces the largest object. */
 const maxReplyBytes = 8 * 2 ** 20;
 
 /** Posts JSON to webhooks, and finds a Service as kube-apiserver does, so that no cluster DNS is needed. */
@@ -107,7 +107,7 @@ async function readJson(response: IncomingMessage): Promise<unknown> {
     if (size > maxReplyBytes) throw new Error(`its reply is over the limit of ${maxReplyBytes} bytes`);
     chunks.push(chunk);
   }
-  // The body is never quoted: whoever wrote the object has no right to read what that address serves.
+  // The body is never quoted, because the object's writer has no right to read what that address serves.
   if ((response.statusCode ?? 0) >= 300) throw new Error(`it answered with status ${response.statusCode}`);
   const reply = tryParseJson(Buffer.concat(chunks).toString());
   if (reply === undefined) throw new Error("its reply is not JSON");

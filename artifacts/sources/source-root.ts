@@ -7,7 +7,7 @@ function isBelow(root: string, path: string): boolean {
 }
 
 /**
- * The real path of `relative` below `root`. Throws when the path, or a symlink on it, leaves the root.
+ * Returns the real path of `relative` below `root`. Throws when the path, or a symlink on it, leaves the root.
  * The error for a missing path has the code ENOENT. No message reveals where the root is.
  */
 export async function resolveBelow(root: string, relative: string): Promise<string> {

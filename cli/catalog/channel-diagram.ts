@@ -13,7 +13,7 @@ export interface Channel {
   head?: string;
   isDefault: boolean;
   deprecation?: { message: string };
-  /** Newest first. */
+  /** The newest entry comes first. */
   entries: Entry[];
 }
 
@@ -23,7 +23,7 @@ export interface Channel {
  */
 export function channelSection(channel: Channel, labelOf: (name: string) => string): Section {
   const { entries } = channel;
-  const nodes = new Map(entries.map((entry) => [entry.name, nodeOf(entry, channel)]));
+  const nodes = new Map(entries.map((entry) => [entry.name, buildNode(entry, channel)]));
   const named = (name: string): Node => {
     const node = nodes.get(name) ?? { lines: [labelOf(name), "not in this channel"], look: "missing" };
     nodes.set(name, node);
@@ -50,7 +50,7 @@ export function channelSection(channel: Channel, labelOf: (name: string) => stri
   };
 }
 
-function nodeOf({ name, label, skipRange, deprecation }: Entry, { head }: Channel): Node {
+function buildNode({ name, label, skipRange, deprecation }: Entry, { head }: Channel): Node {
   const notes = [name === head && "head", deprecation && "deprecated"].filter(Boolean);
   return {
     lines: [

@@ -6,7 +6,7 @@ import { repeated } from "../flag-values.ts";
 export interface MigrateFlags extends ConnectionFlags {
   dryRun?: boolean;
   skip?: string[];
-  /** In milliseconds. */
+  /** The timeout is in milliseconds. */
   timeout: number;
 }
 

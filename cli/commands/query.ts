@@ -66,7 +66,9 @@ export function addQuery(program: Command): void {
     .option("--name <name>", "the name for -o discovery (default: the Component's)")
     .addHelpText("after", selectorHelp);
   withConnectionFlags(command, { namespaced: true }).action(async (component: string, flags: QueryFlags) => {
-    const { discoveryOf, questionOf } = await import("../discovery/question.ts");
+    const { buildDiscovery: discoveryOf, buildQuestion: questionOf } = await import(
+      "../discovery/question.ts"
+    );
     const question = questionOf(component, flags);
     if (flags.output === "discovery") return print(await asData("yaml", await discoveryOf(question, flags)));
     const { query } = await import("../discovery/query.ts");
@@ -80,7 +82,7 @@ function parsePair(text: string): Pair {
   return [key, value];
 }
 
-/** The key is "" where it is left to the path. */
+/** The key is "" when it is to be derived from the path. */
 function parseField(text: string): Pair {
   return text.includes("=") ? parsePair(text) : ["", text];
 }

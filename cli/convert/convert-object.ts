@@ -26,19 +26,19 @@ const serverMetadata = [
 export interface Outcome {
   isConverted: boolean;
   remarks: Remark[];
-  /** Why the server would not take the result. */
+  /** Each refusal says why the server would not take the result. */
   refusals: string[];
 }
 
-export function originOf(apiVersion: unknown): Origin | undefined {
+export function findOrigin(apiVersion: unknown): Origin | undefined {
   return origins.find(({ group }) => typeof apiVersion === "string" && groupOf(apiVersion) === group);
 }
 
-/** Makes an upstream object ours, in place. Any other is left as it is. */
+/** Converts an upstream object in place. Any other object stays unchanged. */
 export function convertObject(object: JsonObject): Outcome {
   const draft = new Draft(object);
-  const origin = originOf(object.apiVersion);
-  const rule = origin && ruleFor(draft, origin);
+  const origin = findOrigin(object.apiVersion);
+  const rule = origin && findRule(draft, origin);
   if (typeof rule === "string") {
     draft.warn(`it is left as it is: ${rule}`);
     return { isConverted: false, remarks: draft.remarks, refusals: [] };
@@ -61,7 +61,7 @@ export function convertObject(object: JsonObject): Outcome {
   };
 }
 
-function ruleFor(draft: Draft, { group, version, kinds }: Origin): Origin["kinds"][string] {
+function findRule(draft: Draft, { group, version, kinds }: Origin): Origin["kinds"][string] {
   const { apiVersion, kind } = draft.object;
   if (apiVersion !== `${group}/${version}`) return `only ${group}/${version} can be converted`;
   const name = typeof kind === "string" ? kind : "";
@@ -72,11 +72,11 @@ function ruleFor(draft: Draft, { group, version, kinds }: Origin): Origin["kinds
   }
   const maker = draft
     .objectsAt("metadata.ownerReferences")
-    .find((owner) => owner.controller && originOf(owner.apiVersion));
+    .find((owner) => owner.controller && findOrigin(owner.apiVersion));
   return maker ? `its ${String(maker.kind)} made it, and will make Chandler's own; remove it` : rule;
 }
 
-/** What `kubectl get -o yaml` adds to a manifest. A finalizer of upstream's would never be lifted. */
+/** Drops what `kubectl get -o yaml` adds to a manifest. Nothing would ever remove an upstream finalizer. */
 function dropServerState(draft: Draft): void {
   const metadata = draft.objectAt("metadata");
   delete draft.object.status;
@@ -91,5 +91,5 @@ function dropServerState(draft: Draft): void {
     else delete metadata[field];
   };
   keepOnly("finalizers", (name) => !upstreamFinalizer.test(String(name)));
-  keepOnly("ownerReferences", (owner) => !originOf((owner as JsonObject | null)?.apiVersion));
+  keepOnly("ownerReferences", (owner) => !findOrigin((owner as JsonObject | null)?.apiVersion));
 }

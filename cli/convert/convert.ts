@@ -2,9 +2,9 @@ import { cloneJson } from "../../lib/json/deep.ts";
 import { type ManifestDocument, objectsOf, readManifests, titleOf } from "../manifest-files.ts";
 import { asData, counted, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";
-import { convertObject, originOf } from "./convert-object.ts";
+import { convertObject, findOrigin } from "./convert-object.ts";
 import type { Remark } from "./draft.ts";
-import { rewritten } from "./rewrite.ts";
+import { rewrite } from "./rewrite.ts";
 
 interface Converted extends ManifestDocument {
   count: number;
@@ -13,7 +13,7 @@ interface Converted extends ManifestDocument {
 
 export async function convert(paths: string[], isStrict: boolean): Promise<void> {
   const documents = await Promise.all((await readManifests(paths)).map(convertDocument));
-  print(joined(documents));
+  print(joinDocuments(documents));
   const remarks = documents.flatMap((document) => document.remarks);
   for (const { message, level } of remarks) tell(message, level);
   const count = documents.reduce((sum, document) => sum + document.count, 0);
@@ -34,7 +34,7 @@ async function convertDocument(document: ManifestDocument): Promise<Converted> {
   const after = cloneJson(value);
   const objects = objectsOf(after, (list) => {
     // A list that names its items' group would still name upstream's.
-    if (originOf(list.apiVersion)) Object.assign(list, { apiVersion: "v1", kind: "List" });
+    if (findOrigin(list.apiVersion)) Object.assign(list, { apiVersion: "v1", kind: "List" });
   });
   const outcomes = objects.map((object) => ({ title: titleOf(object), ...convertObject(object) }));
   const remarks = outcomes.flatMap(({ title, remarks: own, refusals }) =>
@@ -47,24 +47,24 @@ async function convertDocument(document: ManifestDocument): Promise<Converted> {
   const count = outcomes.filter(({ isConverted }) => isConverted).length;
   if (count === 0) return { ...document, count, remarks };
 
-  const edited = rewritten(text, value, after);
+  const edited = rewrite(text, value, after);
   if (edited === undefined)
     remarks.push({
       level: "warning",
       message: `${place}: it cannot be edited in place, so it is written out without its comments and anchors`,
     });
-  return { ...document, text: edited ?? (await writtenAnew(text, after)), count, remarks };
+  return { ...document, text: edited ?? (await serializeDocument(text, after)), count, remarks };
 }
 
-/** Keeps what parts the document from its neighbours: its markers, or the braces of JSON. */
-async function writtenAnew(text: string, value: unknown): Promise<string> {
+/** Serializes the value afresh, keeping the document's markers, or the braces of JSON. */
+async function serializeDocument(text: string, value: unknown): Promise<string> {
   const start = text.startsWith("---") ? "---\n" : "";
   const end = /\n\.\.\.(?:\s|$)/.test(text) ? "...\n" : "";
   return start + (await asData(/^\s*\{/.test(text) ? "json" : "yaml", value)) + end;
 }
 
 /** One file keeps its own separators. Several become one YAML stream. */
-function joined(documents: ManifestDocument[]): string {
+function joinDocuments(documents: ManifestDocument[]): string {
   const isOneFile = documents.filter(({ startsFile }) => startsFile).length === 1;
   return documents
     .map(({ text }, index) => {

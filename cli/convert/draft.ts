@@ -8,15 +8,15 @@ export interface Remark {
   message: string;
 }
 
-/** How the kinds of one upstream API group become ours. */
+/** An origin says how the kinds of one upstream API group become Chandler's. */
 export interface Origin {
   group: string;
   version: string;
-  /** By upstream kind: our kind and the changes beyond its apiVersion, or else why there is none. */
+  /** Each upstream kind maps to Chandler's kind and its further changes, or to the reason why there is none. */
   kinds: Record<string, { to: StoredKind; adapt?(draft: Draft): void } | string>;
 }
 
-/** An object that is being converted, in place. Its content may be of any shape. */
+/** A draft is an object that is being converted in place. Its content may have any shape. */
 export class Draft {
   readonly object: JsonObject;
   readonly remarks: Remark[] = [];
@@ -29,7 +29,7 @@ export class Draft {
     return valueAt(this.object, path);
   }
 
-  /** The object at a path. Changes to the stand-in for a missing one are lost. */
+  /** Returns the object at a path, or a detached empty object if there is none. */
   objectAt(path: string): JsonObject {
     const value = this.at(path);
     return isJsonObject(value) ? value : {};

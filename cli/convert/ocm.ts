@@ -59,7 +59,7 @@ function adaptDiscovery(draft: Draft): void {
 
 function adaptFirstDesign(draft: Draft): void {
   draft.drop("spec.recursive", "the whole graph is read; narrow it with componentSelector");
-  // There any referenceSelector leaves the root out; here only one with a clause does.
+  // Upstream, any referenceSelector leaves the root out. Here only one with a clause does.
   const selector = draft.at("spec.referenceSelector");
   if (
     isJsonObject(selector) &&
@@ -78,11 +78,11 @@ function adaptFirstDesign(draft: Draft): void {
     draft.note("no path starts `resource.`, so there is now a row per component, not per resource");
 }
 
-/** There a reference's `name` is its alias, which is `referenceName` here. */
+/** In the successor, a reference's `name` is its alias, which is `referenceName` here. */
 function adaptSuccessor(draft: Draft): void {
   const selector = draft.objectAt("spec.referenceSelector");
   const identity = draft.objectAt("spec.referenceSelector.matchIdentity");
-  // With a slash it is a component's name, as the first design means it.
+  // A name with a slash is a component's name, as the first design means it.
   if (typeof identity.name === "string" && !identity.name.includes("/"))
     renameKey(identity, "name", "referenceName");
   if (typeof selector.expression === "string")

@@ -1,4 +1,4 @@
-// Changes a YAML or JSON text only where its value changes, so that comments, quotes and layout stay.
+// A YAML or JSON text is edited only where its value changes, so that comments, quotes and layout stay.
 import {
   isMap,
   isNode,
@@ -22,11 +22,11 @@ interface Edit {
   text: string;
 }
 
-/** Undefined when no such edits give `after`, as when an anchor or a merge key shares what changes. */
-export function rewritten(source: string, before: unknown, after: unknown): string | undefined {
+/** Returns undefined when no edits give `after`, as when an anchor or a merge key shares what changes. */
+export function rewrite(source: string, before: unknown, after: unknown): string | undefined {
   const { contents } = parseDocument(source, { schema: "failsafe", uniqueKeys: false });
   if (!contents) return undefined;
-  const edits = new Rewriter(source).editsOf(contents, before, after);
+  const edits = new Rewriter(source).diff(contents, before, after);
   let [text, at] = ["", 0];
   for (const edit of edits.sort((a, b) => a.start - b.start || a.end - b.end)) {
     text += source.slice(at, Math.max(at, edit.start)) + edit.text;
@@ -40,7 +40,7 @@ export function rewritten(source: string, before: unknown, after: unknown): stri
   }
 }
 
-/** A value on one line. A string is bare or in single quotes only if `like` was, and that is safe. */
+/** Writes a value on one line. A string is bare or single-quoted only if `like` was, and that is safe. */
 function inline(value: unknown, like?: string): string {
   if (typeof value === "string") {
     if (like === "PLAIN" && /^[a-z][\w./-]*$/i.test(value) && parseYamlDocuments(value)[0] === value)
@@ -66,12 +66,12 @@ class Rewriter {
     this.#source = source;
   }
 
-  editsOf(node: ParsedNode, before: unknown, after: unknown): Edit[] {
+  diff(node: ParsedNode, before: unknown, after: unknown): Edit[] {
     if (jsonEqual(before, after)) return [];
     if (isMap(node) && isJsonObject(before) && isJsonObject(after))
       return this.#mapEdits(node, before, after);
     if (isSeq(node) && Array.isArray(before) && Array.isArray(after) && before.length === after.length)
-      return node.items.flatMap((item, index) => this.editsOf(item, before[index], after[index]));
+      return node.items.flatMap((item, index) => this.diff(item, before[index], after[index]));
     if (isScalar(node) && node.type?.startsWith("BLOCK") && typeof after === "string") {
       const indent = /\n( +)\S/.exec(this.#source.slice(node.range[0]))?.[1] ?? "";
       const lines = after.replace(/\n$/, "").replace(/^(?=.)/gm, indent);
@@ -94,13 +94,13 @@ class Rewriter {
       const key = keyOf(entry);
       if (!Object.hasOwn(before, key)) continue;
       if (Object.hasOwn(after, key)) {
-        if (entry.value) edits.push(...this.editsOf(entry.value, before[key], after[key]));
+        if (entry.value) edits.push(...this.diff(entry.value, before[key], after[key]));
         continue;
       }
-      const heir = added.findIndex((other) => jsonEqual(after[other], before[key]));
+      const renamedTo = added.findIndex((other) => jsonEqual(after[other], before[key]));
       const like = isScalar(entry.key) ? entry.key.type : undefined;
-      if (heir === -1) removed.add(entry);
-      else edits.push(this.#replaced(entry.key, inline(added.splice(heir, 1)[0], like)));
+      if (renamedTo === -1) removed.add(entry);
+      else edits.push(this.#replaced(entry.key, inline(added.splice(renamedTo, 1)[0], like)));
     }
     const additions = added.map((key): [string, unknown] => [key, after[key]]);
     const kept = map.items.filter((entry) => !removed.has(entry));
@@ -132,7 +132,7 @@ class Rewriter {
     return [...removals, { start: end, end, text: lineFeed + lines.join("") }];
   }
 
-  /** Leaves no comma at the end, which JSON does not allow. */
+  /** The edits leave no trailing comma, which JSON does not allow. */
   #flowEdits({ items, range }: MapNode, kept: Entry[], additions: [string, unknown][]): Edit[] {
     const last = kept.at(-1) as Entry;
     const lastEnd = this.#endOf(last);
@@ -153,7 +153,7 @@ class Rewriter {
     return { start: node.range[0], end: this.#endOf(node), text };
   }
 
-  /** Just past the last character of the content. A block's own range takes in the comments after it. */
+  /** Returns the position after the content. A block's own range includes the comments that follow it. */
   #endOf(part: ParsedNode | Entry): number {
     if (!isNode(part)) return Math.max(this.#endOf(part.key), part.value ? this.#endOf(part.value) : 0);
     const last = (isMap(part) || isSeq(part)) && !part.flow ? part.items.at(-1) : undefined;
@@ -169,7 +169,7 @@ class Rewriter {
     return this.#source.lastIndexOf("\n", position) + 1;
   }
 
-  /** Just past the line feed. */
+  /** Returns the position after the line feed. */
   #lineEnd(position: number): number {
     return this.#source.indexOf("\n", position) + 1 || this.#source.length;
   }

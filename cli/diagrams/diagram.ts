@@ -1,4 +1,4 @@
-// A diagram, in no format yet. All of its text is untrusted.
+// A diagram is independent of its output format. All of its text is untrusted.
 import { safeLine } from "../terminal/text.ts";
 
 export const looks = {

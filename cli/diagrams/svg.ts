@@ -5,16 +5,16 @@ import { withProgress } from "../terminal/progress.ts";
 import type { Diagram } from "./diagram.ts";
 import { toDot } from "./dot.ts";
 
-const patienceSeconds = 60;
+const timeoutSeconds = 60;
 
 export async function toSvg(diagram: Diagram): Promise<string> {
   const worker = new Worker(new URL("./layout-worker.js", import.meta.url), { workerData: toDot(diagram) });
-  const signal = AbortSignal.timeout(patienceSeconds * 1000);
+  const signal = AbortSignal.timeout(timeoutSeconds * 1000);
   try {
     const [svg] = await withProgress("Laying out the graph", () => once(worker, "message", { signal }));
     return svg as string;
   } catch (error) {
-    const why = signal.aborted ? `it took more than ${patienceSeconds} seconds` : (error as Error).message;
+    const why = signal.aborted ? `it took more than ${timeoutSeconds} seconds` : (error as Error).message;
     throw new Error(`cannot lay out the graph: ${why}; use -o dot with Graphviz, or -o tree`);
   } finally {
     await worker.terminate();

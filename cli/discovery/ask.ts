@@ -19,7 +19,7 @@ export interface Answered<Row> {
   };
 }
 
-/** The answered DiscoveryQuery. An answer that is an error is thrown. */
+/** Returns the answered DiscoveryQuery, and throws an answer that is an error. */
 export async function askComponent<Row>(connection: Connection, spec: Question): Promise<Answered<Row>> {
   const { namespace } = connection;
   checkNamespace(namespace);

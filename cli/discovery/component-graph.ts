@@ -25,16 +25,16 @@ export async function componentGraph(connection: Connection, name: string): Prom
       references: "component.componentReferences",
     },
   });
-  return { asTree: () => treeOf(status), asDiagram: () => diagramOf(name, status) };
+  return { asTree: () => buildTree(status), asDiagram: () => buildDiagram(name, status) };
 }
 
-/** The alias of a reference, where it says more than the name of the component does. */
+/** Returns the alias of a reference, if it says more than the component's name does. */
 function aliasOf({ name, componentName }: Reference): string | undefined {
   return componentName.endsWith(`/${name}`) ? undefined : name;
 }
 
 /** A component's references are shown once, where it is nearest to the root. */
-function treeOf({ component: root, results, unresolved = [] }: Answer): Branch {
+function buildTree({ component: root, results, unresolved = [] }: Answer): Branch {
   const rows = new Map(results.map((row) => [keyOf(row), row]));
   const faults = new Map(unresolved.map((missing) => [keyOf(missing), missing.message]));
   const firstReference = new Map<string, Reference | undefined>([[keyOf(root), undefined]]);
@@ -43,7 +43,7 @@ function treeOf({ component: root, results, unresolved = [] }: Answer): Branch {
       if (!firstReference.has(keyOf(targetOf(reference))))
         firstReference.set(keyOf(targetOf(reference)), reference);
 
-  const branchOf = (component: ComponentVersion, via?: Reference): Branch => {
+  const buildBranch = (component: ComponentVersion, via?: Reference): Branch => {
     const key = keyOf(component);
     const references = rows.get(key)?.references ?? [];
     const isRepeat = firstReference.get(key) !== via;
@@ -57,20 +57,20 @@ function treeOf({ component: root, results, unresolved = [] }: Answer): Branch {
     return {
       text: parts.filter(Boolean).join("  "),
       children: () =>
-        isRepeat ? [] : references.map((reference) => branchOf(targetOf(reference), reference)),
+        isRepeat ? [] : references.map((reference) => buildBranch(targetOf(reference), reference)),
     };
   };
-  return branchOf(root);
+  return buildBranch(root);
 }
 
-function diagramOf(title: string, { component: root, results }: Answer): Diagram {
+function buildDiagram(title: string, { component: root, results }: Answer): Diagram {
   const nodes = new Map<string, Node>(
     results.map((row) => [
       keyOf(row),
       { lines: [row.name, row.version], look: keyOf(row) === keyOf(root) ? "head" : "plain" },
     ]),
   );
-  const nodeOf = (component: ComponentVersion): Node => {
+  const ensureNode = (component: ComponentVersion): Node => {
     const node = nodes.get(keyOf(component)) ?? {
       lines: [component.name, `${component.version} (unresolved)`],
       look: "missing",
@@ -81,8 +81,8 @@ function diagramOf(title: string, { component: root, results }: Answer): Diagram
   const edges = results.flatMap((row) =>
     (row.references ?? []).map(
       (reference): Edge => ({
-        from: nodeOf(row),
-        to: nodeOf(targetOf(reference)),
+        from: ensureNode(row),
+        to: ensureNode(targetOf(reference)),
         label: aliasOf(reference),
       }),
     ),

@@ -23,12 +23,12 @@ export async function query(connection: Connection, question: Question, format: 
   const keys = declared ? Object.keys(declared) : [...new Set(results.flatMap((row) => Object.keys(row)))];
   const isLocation = (key: string): boolean => member(declared, key) === resourceColumns.location;
   const rows = results.map((row) =>
-    keys.map((key) => (isLocation(key) ? addressOf : cellOf)(member(row, key))),
+    keys.map((key) => (isLocation(key) ? formatAddress : formatCell)(member(row, key))),
   );
   print(table(keys, rows));
 }
 
-/** Whole descriptors make no table. */
+/** Chooses default columns, because whole descriptors do not fit a table. */
 function withColumns(question: Question): Question {
   return question.resourceSelector
     ? { ...question, discoveryFields: { ...componentColumns, ...resourceColumns } }
@@ -38,14 +38,14 @@ function withColumns(question: Question): Question {
       };
 }
 
-function cellOf(value: unknown): string {
+function formatCell(value: unknown): string {
   if (value === undefined) return "<none>";
   if (Array.isArray(value) && value.every((item) => typeof item === "string"))
     return value.join() || "<none>";
   return typeof value === "string" ? value : JSON.stringify(value);
 }
 
-function addressOf(location: unknown): string {
+function formatAddress(location: unknown): string {
   if (!location) return "<none>";
   const { repository, tag, digest } = location as { repository: string; tag?: string; digest?: string };
   return repository + (tag ? `:${tag}` : "") + (digest ? `@${digest}` : "");

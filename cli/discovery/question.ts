@@ -1,4 +1,4 @@
-// From the flags of `chandler query` to a Discovery's spec.
+// These functions turn the flags of `chandler query` into a Discovery's spec.
 import type { Question } from "../../registry/discovery/question.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../../registry/generic/names.ts";
 import type { QueryFlags } from "../commands/query.ts";
@@ -20,10 +20,10 @@ export const flagOfField: Record<string, string> = {
   "extract.expression": "--extract",
 };
 
-export function questionOf(name: string, flags: QueryFlags): Question {
+export function buildQuestion(name: string, flags: QueryFlags): Question {
   const extract = {
-    byResources: columnsOf(flags.byResource),
-    byComponents: columnsOf(flags.byComponent),
+    byResources: buildColumns(flags.byResource),
+    byComponents: buildColumns(flags.byComponent),
     expression: flags.extract,
   };
   return {
@@ -31,7 +31,7 @@ export function questionOf(name: string, flags: QueryFlags): Question {
     referenceSelector: parseSelector("--reference", flags.reference, flags.referenceExpression),
     componentSelector: parseSelector("--component", flags.component, flags.componentExpression),
     resourceSelector: parseSelector("--resource", flags.resource, flags.resourceExpression),
-    discoveryFields: columnsOf(flags.field && withKeys(flags.field)),
+    discoveryFields: buildColumns(flags.field && withKeys(flags.field)),
     extract: Object.values(extract).some((value) => value !== undefined) ? extract : undefined,
   };
 }
@@ -45,7 +45,7 @@ function withKeys(fields: [string, string][]): [string, string][] {
   });
 }
 
-function columnsOf(pairs: [string, string][] | undefined): Record<string, string> | undefined {
+function buildColumns(pairs: [string, string][] | undefined): Record<string, string> | undefined {
   const twice = pairs?.find(([key], index) => pairs.findIndex(([other]) => other === key) < index);
   if (twice) throw new Error(`two columns are named ${twice[0]}`);
   return pairs && Object.fromEntries(pairs);
@@ -56,8 +56,8 @@ export function checkNamespace(namespace: string): void {
   if (problem) throw new Error(`the namespace "${namespace}" ${problem}`);
 }
 
-/** No server sees it, so it is checked here by the server's rules. */
-export async function discoveryOf(spec: Question, { name, namespace }: QueryFlags): Promise<object> {
+/** No server sees this manifest, so it is checked here by the server's rules. */
+export async function buildDiscovery(spec: Question, { name, namespace }: QueryFlags): Promise<object> {
   const { questionCauses } = await import("../../registry/discovery/question.ts");
   const { inFlagTerms } = await import("../requests.ts");
   const [cause] = questionCauses(spec);

@@ -1,4 +1,4 @@
-// A Discovery's selector, as it is typed on a command line.
+// This file parses a Discovery's selector as it is typed on a command line.
 import type { Selector } from "../../registry/discovery/question.ts";
 
 type Requirement = NonNullable<Selector["matchExpressions"]>[number];
@@ -16,7 +16,7 @@ const forms = [
 export function parseSelector(flag: string, texts: string[] = [], expression?: string): Selector | undefined {
   const exact = { matchIdentity: new Map<string, string>(), matchLabels: new Map<string, string>() };
   const requirements: Requirement[] = [];
-  for (const clause of texts.flatMap(clausesOf)) {
+  for (const clause of texts.flatMap(splitClauses)) {
     const refuse = (why: string): Error => new Error(`${flag}: cannot read "${clause}": ${why}`);
     const {
       key: name,
@@ -31,7 +31,7 @@ export function parseSelector(flag: string, texts: string[] = [], expression?: s
     const label = /^labels\.(.+)/.exec(name)?.[1];
     const equalities = label ? exact.matchLabels : exact.matchIdentity;
     if (range) {
-      // Either a slip for >= and <=, or KEY=RANGE; the two differ at the bound.
+      // The user may mean >= or <=, or else KEY=RANGE, and the two differ at the bound.
       const sign = /^[^=<>]*=([<>])(?!=)/.exec(clause)?.[1];
       if (sign) throw refuse(`write ${sign}= or ${sign}, not =${sign}`);
       if (label) throw refuse(`a range does not apply to labels; use ${flag}-expression with semverCheck`);
@@ -63,7 +63,7 @@ export function parseSelector(flag: string, texts: string[] = [], expression?: s
   };
 }
 
-/** A comma parts clauses, unless it is in parentheses or a range goes on after it. */
-function clausesOf(text: string): string[] {
+/** A comma separates clauses, unless it is in parentheses or a range goes on after it. */
+function splitClauses(text: string): string[] {
   return text.split(/,(?![^()]*\))(?!\s*(?:[<>~^]|!=))/).map((clause) => clause.trim());
 }

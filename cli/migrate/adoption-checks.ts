@@ -1,4 +1,4 @@
-// Whether Chandler would install just what OLM did, and take nothing else.
+// These checks confirm that Chandler would install just what OLM did, and take nothing else.
 import { type ClusterClient, ClusterError } from "../../cluster/client.ts";
 import { groupOf, ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
@@ -12,7 +12,7 @@ import type { Dependent } from "./dependents.ts";
 import type { Installation, InstalledBundle } from "./olm-state.ts";
 
 export interface Findings {
-  /** Each stops the migration. */
+  /** Each problem stops the migration. */
   problems: string[];
   warnings: string[];
 }
@@ -36,7 +36,7 @@ export async function checkAdoption(
     warnings.push(`OLM installed it from ${installed.image}, and the catalog now names ${bundle.image}`);
 
   const manifests = phases.flatMap(({ objects }) => objects as Manifest[]);
-  const [theirs, ours] = [providerOf(from.dependents), providerOf(manifests)];
+  const [theirs, ours] = [detectProvider(from.dependents), detectProvider(manifests)];
   if (theirs && ours !== theirs) {
     problems.push(
       `its webhook certificates come from ${theirs}; run Chandler with --webhook-certs ${theirs}`,
@@ -63,7 +63,7 @@ function belongsTo({ name, dependents }: Installation, live: Manifest): boolean 
 }
 
 /** Two providers would overwrite each other's certificates and CA bundles. */
-function providerOf(objects: (Manifest | Dependent)[]): CertificateProvider | undefined {
+function detectProvider(objects: (Manifest | Dependent)[]): CertificateProvider | undefined {
   if (
     objects.some(
       ({ apiVersion, kind }) => kind === "Certificate" && groupOf(apiVersion) === "cert-manager.io",

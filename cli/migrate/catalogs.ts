@@ -2,18 +2,18 @@ import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
 import { tell } from "../terminal/style.ts";
 import { migratedAnnotation } from "./disown.ts";
-import { type Importer, imported } from "./importer.ts";
+import { type Importer, convertForImport } from "./importer.ts";
 import type { OlmObject } from "./olm-state.ts";
 
 export interface CatalogImport {
   name: string;
-  /** Chandler's own, if it has one of that name. */
+  /** This is Chandler's existing catalog, if it has one of that name. */
   catalog: ClusterCatalog;
   isNew: boolean;
 }
 
-/** Leaves out those that are being deleted, and those that an earlier run finished with. */
-export async function catalogImports(
+/** Leaves out catalogs that are being deleted, and those that an earlier run finished with. */
+export async function planCatalogImports(
   { connection }: Importer,
   base: string,
   catalogs: OlmObject[],
@@ -26,7 +26,7 @@ export async function catalogImports(
     if (existing && !jsonEqual(existing.spec.source, from.object.spec.source))
       tell(`Chandler has a catalog ${name} with another source, which stays as it is`, "warning");
     try {
-      imports.push({ name, catalog: existing ?? imported(from), isNew: !existing });
+      imports.push({ name, catalog: existing ?? convertForImport(from), isNew: !existing });
     } catch (error) {
       throw new Error(`the catalog ${name}: ${(error as Error).message}`);
     }
@@ -43,5 +43,5 @@ export async function importCatalogs(
     if (isNew) await importer.create(`${base}/clustercatalogs`, catalog);
   for (const { name, catalog } of imports)
     if (catalog.spec.availabilityMode !== "Unavailable")
-      await importer.until(`${base}/clustercatalogs/${name}`, `the catalog ${name}`, "Serving");
+      await importer.waitForCondition(`${base}/clustercatalogs/${name}`, `the catalog ${name}`, "Serving");
 }

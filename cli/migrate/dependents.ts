@@ -1,11 +1,11 @@
-// What the garbage collector would delete along with OLM's objects. Only a search of every kind can tell.
+// Only a search of every kind can tell what the garbage collector would delete along with OLM's objects.
 import { type ClusterClient, ClusterError, metadataOnly } from "../../cluster/client.ts";
 import { basePath, groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
 import { olmGroup } from "../convert/olm.ts";
 
-/** An object that has an ownerReference to one of OLM's, or that is OLM's by `keptFor`. */
+/** A dependent has an ownerReference to one of OLM's objects, or belongs to OLM by `keptFor`. */
 export interface Dependent extends ObjectReference {
   path: string;
   metadata: ObjectMeta;
@@ -26,10 +26,11 @@ interface APIServiceSpec {
 
 const apiServices = "/apis/apiregistration.k8s.io/v1/apiservices";
 
-/** OLM's records of what it applied. They may go with it. */
+/** Secrets of these types are OLM's records of what it applied, and may be deleted with OLM. */
 const recordTypes = ["operatorframework.io/index.v1", `${olmGroup}/object-data`];
 
-export const isOlms = ({ apiVersion }: { apiVersion: string }): boolean => groupOf(apiVersion) === olmGroup;
+export const isInOlmGroup = ({ apiVersion }: { apiVersion: string }): boolean =>
+  groupOf(apiVersion) === olmGroup;
 
 export const ownerLabel = `${olmGroup}/owner-name`;
 
@@ -58,7 +59,7 @@ export async function findDependents(
   };
   const records = new Set<string | undefined>();
   for (const type of recordTypes)
-    for await (const { uid } of metadataIn(client, "/api/v1/secrets", `&fieldSelector=type%3D${type}`))
+    for await (const { uid } of iterateMetadata(client, "/api/v1/secrets", `&fieldSelector=type%3D${type}`))
       records.add(uid);
 
   const { groups } = await client.request<{ groups: { versions: { groupVersion: string }[] }[] }>(
@@ -68,11 +69,11 @@ export async function findDependents(
   const apiVersions = ["v1", ...groups.flatMap(({ versions }) => versions.map((one) => one.groupVersion))];
   const served = await inParallel(
     apiVersions.filter(
-      (apiVersion) => !isOlms({ apiVersion }) && !groupOf(apiVersion).endsWith(".chandler.dev"),
+      (apiVersion) => !isInOlmGroup({ apiVersion }) && !groupOf(apiVersion).endsWith(".chandler.dev"),
     ),
-    (apiVersion) => unlessDown(apiVersion, apiVersion, resourcesOf(client, apiVersion)),
+    (apiVersion) => unlessDown(apiVersion, apiVersion, listResources(client, apiVersion)),
   );
-  // The first version of each is the preferred one.
+  // The first version of each resource is the preferred one.
   const resources = new Map(
     served
       .flat()
@@ -83,24 +84,24 @@ export async function findDependents(
     unlessDown(
       resource.apiVersion,
       `${resource.name} of ${resource.apiVersion}`,
-      dependentsAmong(client, resource),
+      listDependents(client, resource),
     ),
   );
   return { dependents: found.flat().filter(({ metadata }) => !records.has(metadata.uid)), unsearched };
 }
 
-async function resourcesOf(client: ClusterClient, apiVersion: string): Promise<Resource[]> {
+async function listResources(client: ClusterClient, apiVersion: string): Promise<Resource[]> {
   const { resources } = await client.request<{ resources: Resource[] }>("GET", basePath(apiVersion));
   return resources
     .filter(({ name, verbs = [] }) => name !== "events" && verbs.includes("list") && verbs.includes("delete"))
     .map((resource) => ({ ...resource, apiVersion }));
 }
 
-async function dependentsAmong(client: ClusterClient, resource: Resource): Promise<Dependent[]> {
+async function listDependents(client: ClusterClient, resource: Resource): Promise<Dependent[]> {
   const { apiVersion, kind } = resource;
   const dependents: Dependent[] = [];
-  for await (const metadata of metadataIn(client, `${basePath(apiVersion)}/${resource.name}`)) {
-    if (!metadata.ownerReferences?.some(isOlms) && !keptFor(metadata)) continue;
+  for await (const metadata of iterateMetadata(client, `${basePath(apiVersion)}/${resource.name}`)) {
+    if (!metadata.ownerReferences?.some(isInOlmGroup) && !keptFor(metadata)) continue;
     const { namespace, name } = metadata;
     const scope = namespace ? `/namespaces/${namespace}` : "";
     const path = `${basePath(apiVersion)}${scope}/${resource.name}/${encodeURIComponent(name)}`;
@@ -109,7 +110,7 @@ async function dependentsAmong(client: ClusterClient, resource: Resource): Promi
   return dependents;
 }
 
-export async function* metadataIn(
+export async function* iterateMetadata(
   client: ClusterClient,
   path: string,
   query = "",

@@ -1,10 +1,10 @@
-// Takes OLM's marks off objects. Nothing here deletes one.
+// These functions remove OLM's ownership from objects. Nothing here deletes an object.
 import { type ClusterClient, ClusterError, metadataOnly } from "../../cluster/client.ts";
 import { type RetryPolicy, retry } from "../../lib/async/retry.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import type { ManagedFieldsEntry, ObjectMeta } from "../../registry/generic/object-meta.ts";
 import { olmGroup } from "../convert/olm.ts";
-import { isOlms, ownerLabel } from "./dependents.ts";
+import { isInOlmGroup, ownerLabel } from "./dependents.ts";
 
 export const migratedAnnotation = "chandler.dev/migrated";
 
@@ -13,10 +13,10 @@ const onConflict: RetryPolicy = {
   isRetriable: (error) => ClusterError.is(error, 409),
   pauseMs: () => 0,
 };
-const olmMark =
+const olmKeyPattern =
   /^(olm\.operatorframework\.io\/|meta\.helm\.sh\/|operator-sdk\/primary-resource|app\.kubernetes\.io\/managed-by$)/;
 
-/** Merges in the metadata that `change` gives for the latest version of an object, unless that is gone. */
+/** Merges in the metadata that `change` gives for the latest version of an object, unless the object is gone. */
 async function changeMetadata(
   client: ClusterClient,
   path: string,
@@ -39,13 +39,13 @@ function manages({ fieldsV1 }: ManagedFieldsEntry, field: string, key: string): 
 }
 
 /**
- * Removes OLM's ownerReferences and marks, and its entries in managedFields: while those last, a field that
+ * Removes OLM's ownerReferences, labels, annotations and managedFields. While the last remain, a field that
  * a later bundle drops would stay on the object.
  */
 export function disown(client: ClusterClient, path: string): Promise<void> {
   return changeMetadata(client, path, (metadata) => {
     const { ownerReferences = [], managedFields = [] } = metadata;
-    const olmKeys = ownerReferences.filter(isOlms).map(({ uid }) => `k:${JSON.stringify({ uid })}`);
+    const olmKeys = ownerReferences.filter(isInOlmGroup).map(({ uid }) => `k:${JSON.stringify({ uid })}`);
     const olmManagers = managedFields
       .filter(
         (entry) =>
@@ -57,22 +57,24 @@ export function disown(client: ClusterClient, path: string): Promise<void> {
       ({ manager = "", subresource }) =>
         subresource || !(olmManagers.includes(manager) || manager.startsWith(olmGroup)),
     );
-    const withoutMarks = (field: "labels" | "annotations"): Record<string, null> =>
+    const removeOlmKeys = (field: "labels" | "annotations"): Record<string, null> =>
       Object.fromEntries(
         Object.keys(metadata[field] ?? {})
-          .filter((key) => olmMark.test(key) && !others.some((entry) => manages(entry, field, `f:${key}`)))
+          .filter(
+            (key) => olmKeyPattern.test(key) && !others.some((entry) => manages(entry, field, `f:${key}`)),
+          )
           .map((key) => [key, null]),
       );
     return {
-      ownerReferences: ownerReferences.filter((owner) => !isOlms(owner)),
+      ownerReferences: ownerReferences.filter((owner) => !isInOlmGroup(owner)),
       managedFields: others,
-      labels: withoutMarks("labels"),
-      annotations: withoutMarks("annotations"),
+      labels: removeOlmKeys("labels"),
+      annotations: removeOlmKeys("annotations"),
     };
   });
 }
 
-/** With its controllers stopped, an object of OLM's that kept its finalizers could never be deleted. */
+/** Removes OLM's finalizers, which would block deletion for ever once its controllers are stopped. */
 export function retire(client: ClusterClient, path: string): Promise<void> {
   return changeMetadata(client, path, ({ finalizers = [] }) => ({
     finalizers: finalizers.filter((name) => !name.startsWith(`${olmGroup}/`)),

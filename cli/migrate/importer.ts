@@ -1,4 +1,4 @@
-// Creating Chandler's copies of OLM's objects, and waiting for them.
+// The importer creates Chandler's copies of OLM's objects, and waits for them.
 import { setTimeout as delay } from "node:timers/promises";
 import { ClusterError } from "../../cluster/client.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
@@ -21,8 +21,8 @@ const pruningLabels = [
   "applyset.kubernetes.io/part-of",
 ];
 
-/** Throws if Chandler would refuse it. */
-export function imported<T extends KubeObject>({ object }: OlmObject): T {
+/** Returns Chandler's copy of an object, and throws if Chandler would refuse the copy. */
+export function convertForImport<T extends KubeObject>({ object }: OlmObject): T {
   const { kind, metadata } = object;
   const copy = cloneJson(object);
   // Whatever owns OLM's object must not take an operator along when it goes.
@@ -51,10 +51,10 @@ export class Importer {
     await this.connection.client.request("POST", `${collection}?fieldManager=chandler-migrate`, { body });
   }
 
-  /** Throws, with the object's own account, if the condition does not come true. Outlasts a restart of the server. */
-  until(path: string, what: string, type: string): Promise<void> {
+  /** Waits for a condition, across restarts of the server. Throws with the object's message if it stays false. */
+  waitForCondition(path: string, what: string, type: string): Promise<void> {
     return withProgress(`Waiting for ${what}`, async () => {
-      let account = "nothing has handled it";
+      let lastMessage = "nothing has handled it";
       for (const deadline = Date.now() + this.#timeoutMs; Date.now() < deadline; await delay(pollMs)) {
         try {
           const { metadata, status } = await this.connection.client.request<
@@ -62,15 +62,17 @@ export class Importer {
           >("GET", path);
           if (status.observedGeneration !== metadata.generation) continue;
           if (findCondition(status, type)?.status === "True") return;
-          account = findCondition(status, "Ready")?.message ?? account;
+          lastMessage = findCondition(status, "Ready")?.message ?? lastMessage;
           if (findCondition(status, "Stalled")?.status === "True")
-            throw new Error(`${what} is stalled: ${account}`);
+            throw new Error(`${what} is stalled: ${lastMessage}`);
         } catch (error) {
           if (!(error instanceof ClusterError && error.isTransient)) throw error;
-          account = error.message;
+          lastMessage = error.message;
         }
       }
-      throw new Error(`${what} is not ${type.toLowerCase()} after ${this.#timeoutMs / 1000} s: ${account}`);
+      throw new Error(
+        `${what} is not ${type.toLowerCase()} after ${this.#timeoutMs / 1000} s: ${lastMessage}`,
+      );
     });
   }
 }

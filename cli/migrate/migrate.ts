@@ -1,4 +1,4 @@
-// The steps of `chandler migrate olm`. Each can be repeated, and OLM loses nothing until all extensions are verified.
+// Each step of `chandler migrate olm` can be repeated, and OLM loses nothing until all extensions are verified.
 import { ClusterError } from "../../cluster/client.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
@@ -10,12 +10,12 @@ import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
 import { safeLine } from "../terminal/text.ts";
-import { catalogImports, importCatalogs } from "./catalogs.ts";
-import { findDependents, isOlms } from "./dependents.ts";
+import { planCatalogImports, importCatalogs } from "./catalogs.ts";
+import { findDependents, isInOlmGroup } from "./dependents.ts";
 import { disown, migratedAnnotation, retire } from "./disown.ts";
 import { Importer } from "./importer.ts";
-import { runningControllers } from "./olm-controllers.ts";
-import { type Installation, type OlmState, olmResources, readOlmState } from "./olm-state.ts";
+import { findRunningControllers } from "./olm-controllers.ts";
+import { type Installation, type OlmState, listOlmResources, readOlmState } from "./olm-state.ts";
 import { Takeover } from "./takeover.ts";
 
 const say = (text: string): void => print(`${safeLine(text)}\n`);
@@ -28,7 +28,7 @@ export async function migrateOlm(
     await connection.groupPath("catalog"),
     await connection.groupPath("extension"),
   ];
-  const resources = await olmResources(connection);
+  const resources = await listOlmResources(connection);
   await requireStopped(connection, dryRun);
   const state = await withProgress("Finding what OLM owns", () => readOlmState(connection, resources));
   for (const what of state.unsearched)
@@ -37,10 +37,10 @@ export async function migrateOlm(
 
   const takeovers: Takeover[] = [];
   await checkEach(chosenExtensions(state, skip), async (from) => {
-    takeovers.push(await Takeover.of(importer, extensionBase, from));
+    takeovers.push(await Takeover.prepare(importer, extensionBase, from));
     return [];
   });
-  const catalogs = await catalogImports(importer, catalogBase, state.catalogs);
+  const catalogs = await planCatalogImports(importer, catalogBase, state.catalogs);
   const isMissingCatalogs = dryRun && catalogs.some(({ isNew }) => isNew);
   if (!dryRun) await importCatalogs(importer, catalogBase, catalogs);
   for (const { name, isNew } of catalogs)
@@ -49,7 +49,7 @@ export async function migrateOlm(
   else await checkTakeovers(takeovers);
 
   if (dryRun) {
-    for (const takeover of takeovers) say(summaryOf(takeover, "would adopt"));
+    for (const takeover of takeovers) say(summarize(takeover, "would adopt"));
     const left = [...state.others, ...state.extensions.filter(({ name }) => skip.includes(name))];
     for (const one of left.filter((other) => !isHandedOver(other)))
       tell(`${one.object.kind} ${one.name} would stay with OLM`, "warning");
@@ -63,7 +63,7 @@ export async function migrateOlm(
         `${takeover.name}: ${describe(unused)} is no part of the bundle; it stays, with no owner`,
         "warning",
       );
-    say(summaryOf(takeover, "adopted"));
+    say(summarize(takeover, "adopted"));
   }
 
   await requireStopped(connection, false);
@@ -74,9 +74,9 @@ export async function migrateOlm(
 }
 
 async function requireStopped(connection: Connection, isDryRun: boolean): Promise<void> {
-  const signs = await runningControllers(connection);
-  if (isDryRun) for (const sign of signs) tell(sign, "warning");
-  else if (signs.length > 0) throw new Error(signs.join("; "));
+  const problems = await findRunningControllers(connection);
+  if (isDryRun) for (const problem of problems) tell(problem, "warning");
+  else if (problems.length > 0) throw new Error(problems.join("; "));
 }
 
 /** An extension that an earlier run finished may have been uninstalled since, and must not come back. */
@@ -119,7 +119,7 @@ function checkTakeovers(takeovers: Takeover[]): Promise<void> {
   });
 }
 
-function summaryOf({ name, from, bundle }: Takeover, verb: string): string {
+function summarize({ name, from, bundle }: Takeover, verb: string): string {
   return bundle
     ? `extension ${name}: ${verb} ${counted(from.dependents.length, "object")}, pinned to ${bundle.version}`
     : `extension ${name}: OLM has not installed it, so Chandler will`;
@@ -140,13 +140,13 @@ async function release(
   for (const { path } of [...from.parts, from]) await retire(client, path);
 }
 
-/** Looks again, since it is on this that people will delete OLM. */
+/** Searches for dependents again, because users delete OLM on the strength of this result. */
 async function conclude({ client }: Connection): Promise<void> {
   const { dependents, unsearched } = await withProgress("Checking that OLM owns nothing", () =>
     findDependents(client),
   );
   const owners = dependents
-    .map(({ metadata }) => metadata.ownerReferences?.find(isOlms))
+    .map(({ metadata }) => metadata.ownerReferences?.find(isInOlmGroup))
     .filter((one) => !!one);
   const names = [...new Set(owners.map(({ kind, name }) => `${kind} ${name}`))].join(", ");
   if (owners.length > 0)

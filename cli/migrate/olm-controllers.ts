@@ -1,4 +1,3 @@
-// Whether OLM still acts on the cluster.
 import type { ClusterObject } from "../../cluster/client.ts";
 import type { Connection } from "../connection.ts";
 import { listOf } from "../requests.ts";
@@ -17,8 +16,8 @@ interface Lease extends ClusterObject {
   spec?: { holderIdentity?: string; renewTime?: string; leaseDurationSeconds?: number };
 }
 
-/** For each sign of life, what to do about it. A lease shows a controller that runs under another name. */
-export async function runningControllers(connection: Connection): Promise<string[]> {
+/** Says how to stop each OLM controller that still runs. A lease reveals one that runs under another name. */
+export async function findRunningControllers(connection: Connection): Promise<string[]> {
   const named = async <T>(path: string, names: string[]): Promise<T[]> =>
     (await Promise.all(names.map((name) => listOf<T>(connection, path, { "metadata.name": name })))).flat();
   const deployments = await named<Deployment>("/apis/apps/v1/deployments", deploymentNames);

@@ -1,4 +1,4 @@
-// What OLM v1 has in a cluster, under either of its runtimes.
+// These functions read what OLM v1 has in a cluster, under either of its runtimes.
 import type { ClusterClient } from "../../cluster/client.ts";
 import type { JsonObject } from "../../lib/json/object.ts";
 import { findCondition, type ReconciledStatus } from "../../registry/generic/conditions.ts";
@@ -6,7 +6,7 @@ import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
 import { olmGroup } from "../convert/olm.ts";
 import { listOf } from "../requests.ts";
-import { type Dependent, findDependents, isOlms, keptFor, metadataIn } from "./dependents.ts";
+import { type Dependent, findDependents, isInOlmGroup, keptFor, iterateMetadata } from "./dependents.ts";
 
 export interface OlmObject {
   path: string;
@@ -18,10 +18,10 @@ export interface OlmObject {
   };
 }
 
-/** An extension, or an object deployment that someone wrote by hand, with all that is below it. */
+/** An installation is an extension, or a user's own object deployment, with all that it owns. */
 export interface Installation extends OlmObject {
   name: string;
-  /** Its object deployment and revisions. */
+  /** The parts are the installation's object deployment and revisions. */
   parts: OlmObject[];
   dependents: Dependent[];
 }
@@ -41,8 +41,8 @@ export interface OlmState {
 
 const base = `/apis/${olmGroup}/v1`;
 
-/** The plurals of the kinds that this release of OLM has. */
-export async function olmResources({ client, server }: Connection): Promise<string[]> {
+/** Returns the plurals of the kinds that this release of OLM has. */
+export async function listOlmResources({ client, server }: Connection): Promise<string[]> {
   const served = await client.find<{ resources: { name: string }[] }>(base);
   if (!served)
     throw new Error(`${server} does not serve ${olmGroup}/v1: there is no OLM v1 to take over from`);
@@ -61,7 +61,7 @@ export async function readOlmState(connection: Connection, resources: string[]):
 
   const byUid = new Map(all.map((one) => [one.object.metadata.uid, one]));
   const ownersOf = ({ ownerReferences = [] }: ObjectMeta): OlmObject[] =>
-    ownerReferences.filter(isOlms).flatMap(({ uid }) => byUid.get(uid) ?? []);
+    ownerReferences.filter(isInOlmGroup).flatMap(({ uid }) => byUid.get(uid) ?? []);
   const rootOf = (one: OlmObject): OlmObject => {
     const chain = new Set([one]);
     for (const link of chain)
@@ -91,14 +91,14 @@ export async function readOlmState(connection: Connection, resources: string[]):
 }
 
 /**
- * By the newest revision or Helm release, which OLM itself trusts over the status. Undefined when OLM never
+ * Reads the newest revision or Helm release, which OLM trusts over the status. Returns undefined when OLM never
  * began to install. Throws when the objects may be of two bundles.
  */
-export async function installedBundle(
+export async function readInstalledBundle(
   client: ClusterClient,
   extension: Installation,
 ): Promise<InstalledBundle | undefined> {
-  const record = newestRevision(extension) ?? (await newestRelease(client, extension));
+  const record = newestRevision(extension) ?? (await readNewestRelease(client, extension));
   if (!record) {
     if (extension.dependents.length === 0 && !extension.object.status?.install) return undefined;
     throw new Error(
@@ -106,9 +106,9 @@ export async function installedBundle(
     );
   }
   // Helm's storage keeps as annotations those values that no label can hold.
-  const marks = { ...record.metadata.labels, ...record.metadata.annotations };
+  const labelsAndAnnotations = { ...record.metadata.labels, ...record.metadata.annotations };
   const [name, version, image] = ["name", "version", "reference"].map(
-    (key) => marks[`${olmGroup}/bundle-${key}`],
+    (key) => labelsAndAnnotations[`${olmGroup}/bundle-${key}`],
   );
   if (!name || !version) throw new Error(`${record.metadata.name} does not say which bundle it holds`);
   if (!record.isComplete) throw new Error(`OLM has not finished rolling out ${name}; let it finish first`);
@@ -130,13 +130,13 @@ function newestRevision({ parts }: Installation): BundleRecord | undefined {
   return newest && { metadata: newest.metadata, isComplete };
 }
 
-async function newestRelease(
+async function readNewestRelease(
   client: ClusterClient,
   { name, object }: Installation,
 ): Promise<BundleRecord | undefined> {
   const selector = encodeURIComponent(`owner=operator-controller,type=index,name=${name}`);
   let newest: ObjectMeta | undefined;
-  for await (const metadata of metadataIn(client, "/api/v1/secrets", `&labelSelector=${selector}`)) {
+  for await (const metadata of iterateMetadata(client, "/api/v1/secrets", `&labelSelector=${selector}`)) {
     const isItsOwn = metadata.ownerReferences?.some(({ uid }) => uid === object.metadata.uid);
     if (isItsOwn && Number(metadata.labels?.version) > Number(newest?.labels?.version ?? 0))
       newest = metadata;

@@ -1,4 +1,4 @@
-// One extension on its way from OLM to Chandler.
+// A takeover moves one extension from OLM to Chandler.
 import { metadataOnly } from "../../cluster/client.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
@@ -9,31 +9,31 @@ import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
 import { askPlan } from "../extension/ask-plan.ts";
 import { checkAdoption, type Findings } from "./adoption-checks.ts";
 import type { Dependent } from "./dependents.ts";
-import { type Importer, imported } from "./importer.ts";
-import { type Installation, type InstalledBundle, installedBundle } from "./olm-state.ts";
+import { type Importer, convertForImport } from "./importer.ts";
+import { type Installation, type InstalledBundle, readInstalledBundle } from "./olm-state.ts";
 
-/** Stays on an extension for as long as its collisionProtection is None for the sake of adoption. */
+/** An extension has this annotation while its collisionProtection is None for the sake of adoption. */
 const adoptingAnnotation = "chandler.dev/adopting";
 const formerVersionAnnotation = "chandler.dev/version-before-migration";
 
 export class Takeover {
   readonly name: string;
   readonly from: Installation;
-  /** Absent when OLM never began to install it. */
+  /** The bundle is absent when OLM never began to install the extension. */
   readonly bundle: InstalledBundle | undefined;
   readonly #importer: Importer;
   readonly #base: string;
   readonly #path: string;
   readonly #manifest: ClusterExtension;
-  /** From an earlier run, or made by hand. */
+  /** An earlier run or a user may have created Chandler's extension already. */
   #existing: ClusterExtension | undefined;
 
   /** Throws when the extension is in no state to be taken over. */
-  static async of(importer: Importer, base: string, from: Installation): Promise<Takeover> {
+  static async prepare(importer: Importer, base: string, from: Installation): Promise<Takeover> {
     const { client } = importer.connection;
     if (from.object.metadata.deletionTimestamp)
       throw new Error("it is being deleted; let OLM finish that first");
-    const takeover = new Takeover(importer, base, from, await installedBundle(client, from));
+    const takeover = new Takeover(importer, base, from, await readInstalledBundle(client, from));
     takeover.#existing = await client.find(takeover.#path);
     takeover.#checkExisting();
     return takeover;
@@ -46,7 +46,7 @@ export class Takeover {
     this.#importer = importer;
     this.#base = base;
     this.#path = `${base}/clusterextensions/${from.name}`;
-    this.#manifest = imported<ClusterExtension>(from);
+    this.#manifest = convertForImport<ClusterExtension>(from);
     const { metadata, spec } = this.#manifest;
     if (!bundle) return;
     metadata.annotations = {
@@ -76,7 +76,7 @@ export class Takeover {
       );
   }
 
-  /** Changes nothing. */
+  /** The check changes nothing. */
   async check(): Promise<Findings> {
     if (!this.bundle || this.#existing) return { problems: [], warnings: [] };
     const { connection } = this.#importer;
@@ -88,7 +88,7 @@ export class Takeover {
     if (!this.#existing) await this.#importer.create(`${this.#base}/clusterextensions`, this.#manifest);
   }
 
-  /** Waits for the rollout, and makes sure that it replaced nothing. Returns what the bundle has no use for. */
+  /** Waits for the rollout, and makes sure that it replaced nothing. Returns the objects that the bundle lacks. */
   async verify(): Promise<Dependent[]> {
     if (!this.bundle) return [];
     await this.#untilReady();
@@ -104,7 +104,7 @@ export class Takeover {
     return unused.flat();
   }
 
-  /** Later upgrades must not take whatever is in their way. */
+  /** Restores collision protection, so that later upgrades do not take whatever is in their way. */
   async protect(): Promise<void> {
     const { client } = this.#importer.connection;
     const { metadata, spec } = await client.request<ClusterExtension>("GET", this.#path);
@@ -121,6 +121,6 @@ export class Takeover {
   }
 
   #untilReady(): Promise<void> {
-    return this.#importer.until(this.#path, `the extension ${this.name}`, "Ready");
+    return this.#importer.waitForCondition(this.#path, `the extension ${this.name}`, "Ready");
   }
 }

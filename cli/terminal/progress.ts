@@ -7,7 +7,7 @@ const frameMs = 100;
 const quietMs = 300;
 const eraseLine = "\r\x1b[K";
 
-/** Shows on standard error, if that is a terminal, that `work` goes on. Print nothing until it ends. */
+/** Shows a spinner on standard error, if that is a terminal. `work` must print nothing. */
 export async function withProgress<T>(label: string, work: () => Promise<T>): Promise<T> {
   const { stderr } = process;
   if (!isTerminal(stderr)) return work();

@@ -21,7 +21,7 @@ export function paint(
     : text;
 }
 
-/** A line beside the output, on standard error. */
+/** Writes a line to standard error. */
 export function tell(message: string, level?: keyof typeof levels): void {
   const label = level ? `${paint(levels[level], `${level}:`, process.stderr)} ` : "";
   process.stderr.write(`${label}${safeLine(message)}\n`);

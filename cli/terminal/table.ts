@@ -10,7 +10,7 @@ const narrowestCut = 20;
 /** Measuring by graphemes is slow, and most text is ASCII. */
 const widthOf = (text: string): number => (/^[ -~]*$/.test(text) ? text.length : stringWidth(text));
 
-/** Columns as kubectl prints them. With `fit`, the last one is cut to the width of a terminal. */
+/** Lays out columns as kubectl does. With `fit`, the last one is cut to the width of the terminal. */
 export function table(headings: string[], rows: Cell[][], { fit = false } = {}): string {
   const lines = [headings.map((text): Cell => ({ text: text.toUpperCase(), style: "bold" })), ...rows].map(
     (row) =>

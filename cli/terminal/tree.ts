@@ -1,11 +1,11 @@
 export interface Branch {
-  /** One line, safe and painted already. */
+  /** The text is one line, already escaped and painted. */
   text: string;
-  /** Called in the order of the output. */
+  /** Branches are asked for their children in the order of the output. */
   children?(): Branch[];
 }
 
-/** Without recursion, because a chain of references may be thousands long. */
+/** Draws the tree without recursion, because a chain of references may be thousands long. */
 export function tree(root: Branch): string {
   const lines: string[] = [];
   const pending = [{ branch: root, lead: "", indent: "" }];

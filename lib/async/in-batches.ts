@@ -1,6 +1,6 @@
 import { messageOf } from "../errors/message.ts";
 
-/** Enough writes at a time to share syncs, few enough for requests to be served in between. */
+/** A batch is large enough to share syncs, and small enough to let requests in between. */
 const batchSize = 32;
 
 /** Runs every write, starting them in order. Returns the messages of those that failed. */

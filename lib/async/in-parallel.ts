@@ -1,6 +1,6 @@
 const concurrency = 8;
 
-/** Maps with a bounded number of calls at a time. After a failure it starts no more, and waits for the rest. */
+/** Maps with a bounded number of calls at a time. After a failure, running calls finish and no more start. */
 export async function inParallel<T, R>(items: readonly T[], call: (item: T) => Promise<R>): Promise<R[]> {
   const results: R[] = [];
   const failures: unknown[] = [];

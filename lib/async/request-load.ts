@@ -1,18 +1,18 @@
-// Whether requests are coming so fast that work in the background should give way to them.
+// Background work gives way while requests arrive faster than this threshold.
 
 const windowMs = 100;
-const crowdSize = 50;
+const requestThreshold = 50;
 
 let windowEnd = 0;
 let requests = 0;
-let crowdedUntil = 0;
+let underLoadUntil = 0;
 
 export function countRequest(): void {
   const now = performance.now();
   if (now >= windowEnd) [windowEnd, requests] = [now + windowMs, 0];
-  if (++requests >= crowdSize) crowdedUntil = windowEnd + windowMs;
+  if (++requests >= requestThreshold) underLoadUntil = windowEnd + windowMs;
 }
 
 export function isUnderLoad(): boolean {
-  return performance.now() < crowdedUntil;
+  return performance.now() < underLoadUntil;
 }

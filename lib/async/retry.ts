@@ -1,10 +1,10 @@
 import { setTimeout as delay } from "node:timers/promises";
 
 export interface RetryPolicy {
-  /** The most calls to make. Without a limit, only `isRetriable` and `signal` end the attempts. */
+  /** Without a limit on attempts, only `isRetriable` and `signal` end them. */
   attempts?: number;
   isRetriable(error: unknown): boolean;
-  /** The pause after a failed attempt. The first attempt has the number 1. */
+  /** Returns the pause after a failed attempt. The first attempt has the number 1. */
   pauseMs(attempt: number, error: unknown): number;
   /** An abort ends a pause at once, and the retry fails with the signal's reason. */
   signal?: AbortSignal;

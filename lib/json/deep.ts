@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject, member, setOwn } from "./object.ts";
 
-/** Equality as JSON sees it: order of keys and undefined members do not count. */
+/** Compares as JSON does, so the order of keys and undefined members do not count. */
 export function jsonEqual(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (Array.isArray(a) && Array.isArray(b)) {
@@ -17,7 +17,7 @@ export function jsonEqual(a: unknown, b: unknown): boolean {
   return members === 0;
 }
 
-/** A deep copy without undefined members, as a trip through JSON text would give. */
+/** Returns a deep copy without undefined members, as a trip through JSON text would. */
 export function cloneJson<T>(value: T): T {
   if (typeof value === "string" || typeof value === "boolean") return value;
   if (Array.isArray(value)) return value.map((item: unknown) => cloneJson(item ?? null)) as T;

@@ -1,6 +1,6 @@
 export type JsonObject = Record<string, unknown>;
 
-/** How deeply the lists and objects of a document may nest. */
+/** The lists and objects of a document may nest this deep. */
 export const maxNesting = 256;
 
 export function isJsonObject(value: unknown): value is JsonObject {
@@ -16,7 +16,7 @@ export function setOwn(object: JsonObject, key: string, value: unknown): void {
   }
 }
 
-/** The string-valued fields of what should be an object, such as labels or annotations. */
+/** Returns the string fields of what should be an object, such as labels or annotations. */
 export function stringFields(value: unknown): Record<string, string> {
   const fields = Object.entries(isJsonObject(value) ? value : {});
   return Object.fromEntries(
@@ -24,7 +24,7 @@ export function stringFields(value: unknown): Record<string, string> {
   );
 }
 
-/** A member of a user's object, which may well be named `constructor`. */
+/** Reads an own member, because a user's key may be named `constructor`. */
 export function member<T>(object: Readonly<Record<string, T>> | undefined, key: string): T | undefined {
   return object && Object.hasOwn(object, key) ? object[key] : undefined;
 }

@@ -5,7 +5,7 @@ export function valueAt(root: unknown, path: string): unknown {
   return compilePath(path)(root);
 }
 
-/** `valueAt`, for a path that is followed many times. */
+/** Splits the path once, for callers that follow it many times. */
 export function compilePath(path: string): (root: unknown) => unknown {
   const keys = path.split(".");
   return (root) => {

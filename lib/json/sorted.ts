@@ -1,12 +1,12 @@
 import type { JsonObject } from "./object.ts";
 
-/** Compact JSON with the keys of every object sorted. A bigint is written with all its digits. */
+/** Writes compact JSON with the keys of every object sorted. A bigint keeps all its digits. */
 export function stringifySorted(value: unknown): string {
   // Catalog tools write their keys in order, and the built-in writer is more than twice as fast.
   return isSorted(value) ? JSON.stringify(value) : writeSorted(value);
 }
 
-/** Whether `JSON.stringify` would write the same text. */
+/** Tells whether `JSON.stringify` would write the same text. */
 function isSorted(value: unknown): boolean {
   if (typeof value !== "object") return typeof value !== "bigint";
   if (value === null) return true;
@@ -34,7 +34,7 @@ function writeSorted(value: unknown): string {
   return `{${text}}`;
 }
 
-/** JSON text as Go writes it, for where its very bytes count. */
+/** Escapes JSON text as Go does, for output that must match byte for byte. */
 export function escapeAsGo(json: string): string {
   return json.replace(
     /[<>&\u2028\u2029]/g,

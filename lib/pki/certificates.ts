@@ -2,7 +2,7 @@ import { createPrivateKey, generateKeyPair, randomBytes, X509Certificate } from 
 import { isIP } from "node:net";
 import { promisify } from "node:util";
 
-/** Both in PEM. */
+/** Both parts are in PEM. */
 export interface KeyPair {
   certificate: string;
   key: string;
@@ -25,7 +25,7 @@ export function createAuthority(commonName: string, days = 3650): Promise<KeyPai
   ]);
 }
 
-/** For a server that is reached under each of `hosts`: DNS names or IP addresses. */
+/** Each of `hosts` is a DNS name or an IP address. */
 export function issueServing(authority: KeyPair, hosts: readonly string[], days = 365): Promise<KeyPair> {
   const altNames = [...new Set(hosts)].map((host) =>
     isIP(host) ? { type: 7, ip: host } : { type: 2, value: host },
@@ -40,7 +40,7 @@ export function issueClient(authority: KeyPair, subject: Subject, days = 365): P
   return issue(authority, subject, days, leafExtensions({ clientAuth: true }));
 }
 
-/** Whether `pair` was issued by `authority` for all of `hosts`, and has over a third of its life left. */
+/** Tells whether `authority` issued `pair` for all of `hosts`, and over a third of its life is left. */
 export function isValidAndFresh(pair: KeyPair, authority: KeyPair, hosts: readonly string[] = []): boolean {
   const certificate = parse(pair.certificate);
   if (!certificate) return false;
@@ -54,7 +54,7 @@ export function isValidAndFresh(pair: KeyPair, authority: KeyPair, hosts: readon
   );
 }
 
-/** Why nothing can be issued under a CA that someone else has made, if so. */
+/** Says why Chandler cannot issue certificates under a CA that a user supplied. */
 export async function authorityProblem(pair: KeyPair): Promise<string | undefined> {
   const certificate = parse(pair.certificate);
   if (!certificate) return "has no certificate in PEM";
@@ -68,7 +68,6 @@ export async function authorityProblem(pair: KeyPair): Promise<string | undefine
     : "has a name or an extension that Chandler cannot issue under";
 }
 
-/** Those that can be read. */
 export function parseReadableCertificates(text: string): X509Certificate[] {
   return text.split(/(?=-----BEGIN CERTIFICATE-----)/).flatMap((pem) => parse(pem) ?? []);
 }
@@ -103,7 +102,7 @@ async function issue(
   days: number,
   extensions: object[],
 ): Promise<KeyPair> {
-  // Node makes keys off the main thread; only forge can make certificates, and it is loaded when one is due.
+  // Node makes keys off the main thread. Only forge can make certificates, so it loads when one is due.
   const [{ default: forge }, { publicKey, privateKey }] = await Promise.all([
     import("node-forge"),
     promisify(generateKeyPair)("rsa", {
@@ -131,7 +130,7 @@ async function issue(
       isUtf8(part.valueTagClass) ? { ...part, value: util.decodeUtf8(part.value as string) } : part,
     ),
   );
-  // Tools derive this in different ways, so it is copied.
+  // Tools derive key identifiers in different ways, so the issuer's is copied.
   const { subjectKeyIdentifier: hex } = (issuer?.getExtension("subjectKeyIdentifier") ?? {}) as {
     subjectKeyIdentifier?: string;
   };

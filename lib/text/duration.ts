@@ -9,7 +9,7 @@ const unitMs: Record<string, number> = {
 };
 const part = /(\d+(?:\.\d*)?|\.\d+)(ns|us|µs|ms|s|m|h)/gy;
 
-/** A duration as Go writes it, such as `1h30m`, in milliseconds. */
+/** Converts a Go duration, such as `1h30m`, to milliseconds. */
 export function parseDuration(text: string): number {
   const parts = [...text.matchAll(part)];
   const milliseconds = parts.reduce(

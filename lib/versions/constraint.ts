@@ -1,12 +1,12 @@
-// The ranges of Masterminds/semver 3.5, quirks included: OLM's `version` and OCM's constraints use them.
+// OLM's `version` and OCM's constraints use the ranges of Masterminds/semver 3.5, quirks included.
 import { compareVersions, identifiersPattern, parseLooseVersion, type Version } from "./version.ts";
 
 const maxConstraintLength = 512;
 const maxGroups = 32;
 
-/** A version in a range. Parts left out or written as wildcards are zero. */
+/** A bound is a version in a range. Parts that are left out or written as wildcards are zero. */
 interface Bound extends Version {
-  /** How many parts were given as numbers: 3 for `1.2.3`, 2 for `1.2.x`, 0 for `*`. */
+  /** This counts the parts given as numbers: 3 for `1.2.3`, 2 for `1.2.x`, 0 for `*`. */
   given: number;
 }
 type Test = (version: Version, bound: Bound) => boolean;
@@ -14,7 +14,7 @@ type Test = (version: Version, bound: Bound) => boolean;
 const atLeast: Test = (version, bound) => compareVersions(version, bound) >= 0;
 const sameMajor: Test = (version, bound) => version.major === bound.major;
 const sameMinor: Test = (version, bound) => sameMajor(version, bound) && version.minor === bound.minor;
-/** Whether the version is one of those that `1.x` or `1.2.x` stands for. */
+/** Tests whether the version is one of those that `1.x` or `1.2.x` stands for. */
 const covered: Test = (version, bound) =>
   (bound.given === 1 && sameMajor(version, bound)) || (bound.given === 2 && sameMinor(version, bound));
 

@@ -20,16 +20,16 @@ export function isValidRelease(text: string): boolean {
   return text.length <= maxReleaseLength && releaseSyntax.test(text) && !text.split(".").some(hasLeadingZero);
 }
 
-/** The bundle's `release` property, else its build metadata, whichever is first a valid release. */
+/** Returns the bundle's `release` property if that is valid, or else its build metadata if that is. */
 export function bundleRelease(version: string, explicit?: string): string | undefined {
-  return releaseOf(parseStrictVersion(version), explicit);
+  return chooseRelease(parseStrictVersion(version), explicit);
 }
 
-function releaseOf(version: Version | undefined, explicit = ""): string | undefined {
+function chooseRelease(version: Version | undefined, explicit = ""): string | undefined {
   return [explicit, version?.build.join(".") ?? ""].find(isValidRelease);
 }
 
-/** By version, then release, as -1, 0 or 1. Versions that do not parse rank lowest, by their text. */
+/** Orders by version, then by release. Versions that do not parse rank lowest, by their text. */
 export function compareBundleVersions(a: BundleVersion, b: BundleVersion): number {
   const left = parseStrictVersion(a.version);
   const right = parseStrictVersion(b.version);
@@ -37,8 +37,8 @@ export function compareBundleVersions(a: BundleVersion, b: BundleVersion): numbe
     return (
       compareVersions(left, right) ||
       compareIdentifierLists(
-        releaseOf(left, a.release)?.split(".") ?? [],
-        releaseOf(right, b.release)?.split(".") ?? [],
+        chooseRelease(left, a.release)?.split(".") ?? [],
+        chooseRelease(right, b.release)?.split(".") ?? [],
       )
     );
   }

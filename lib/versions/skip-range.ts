@@ -1,9 +1,9 @@
-// The ranges of blang/semver 4, quirks included: a catalog's `skipRange` and `versionRange` use them.
+// A catalog's `skipRange` and `versionRange` use the ranges of blang/semver 4, quirks included.
 import { compareVersions, parseStrictVersion, type Version } from "./version.ts";
 
 const maxRangeLength = 4096;
 
-/** For each operator, the results of `compareVersions` that satisfy it. */
+/** Each operator maps to the results of `compareVersions` that satisfy it. */
 const operators = new Map([
   ["", [0]],
   ["=", [0]],
@@ -78,7 +78,7 @@ function expandWildcard([operator, written]: Comparison): Comparison[] {
   }
 }
 
-/** The first version past a wildcard, or "" if there is none. `1.x.x` counts as `1.0.x`. */
+/** Returns the first version past a wildcard, or "" if there is none. `1.x.x` counts as `1.0.x`. */
 function versionAfter(low: string, written: string): string {
   const parts = written.split(".");
   const version = parseStrictVersion(low);

@@ -436,7 +436,7 @@ for (const mode of ["password", "token"]) {
     t.strictSame(await client.tags(app(registry)), ["v1"]);
     t.type(await client.manifest(app(registry), "v2").catch((error) => error), NotFoundError);
 
-    // After a success, so that a login leaking through the shared cache would show.
+    // This runs after a success, so that a login leaking through the shared cache would show.
     await clientWith([]).ping(app(registry));
     await t.rejects(
       clientWith([]).resolveDigest(app(registry), "v1"),

@@ -40,7 +40,7 @@ async function readAll(bytes, chunkSize = 65_536) {
   return files;
 }
 
-/** One zstd frame that stores `bytes` (at most 128 KiB) as they are. */
+/** Builds one zstd frame that stores `bytes` (at most 128 KiB) uncompressed. */
 function zstdFrame(bytes, windowLog = 17) {
   const blockHeader = Buffer.alloc(3);
   blockHeader.writeUIntLE((bytes.length << 3) | 1, 0, 3);

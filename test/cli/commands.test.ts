@@ -1,4 +1,4 @@
-// search, query and graph, and the habits that every client command shares.
+// These tests cover search, query and graph, and the habits that every client command shares.
 import { chmodSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { instance } from "@viz-js/viz";
@@ -265,7 +265,7 @@ t.test("in a terminal", needs({ tools: ["script"] }), async (t) => {
   t.match(plain.stdout, /drydock .* Backs up volumes on a sched…\r\n/, "a description is cut to the width");
   t.notOk(plain.stdout.includes("\x1b[36m"));
 
-  // A server that answers only once progress shows.
+  // This server answers only once progress shows.
   const waiting = [];
   const slow = await serve((request, response) =>
     request.method === "GET" ? response.end('{"items":[]}') : waiting.push(response),

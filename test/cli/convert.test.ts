@@ -4,7 +4,7 @@ import fc from "fast-check";
 import { dump } from "js-yaml";
 import t from "tap";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
-import { rewritten } from "../../cli/convert/rewrite.ts";
+import { rewrite } from "../../cli/convert/rewrite.ts";
 import { startChandler } from "../support/chandler.ts";
 import { checkMistakes, commandsFor } from "../support/commands.ts";
 import { needs, scratch } from "../support/environment.ts";
@@ -355,7 +355,7 @@ t.test("any value can be edited into any other, in each layout", async (t) => {
   ];
   fc.assert(
     fc.property(tree, tree, fc.constantFrom(...layouts), (before, after, layout) => {
-      const text = rewritten(`# first\n${layout(before)}\n# last\n`, before, after);
+      const text = rewrite(`# first\n${layout(before)}\n# last\n`, before, after);
       if (!/^# first\n[^]*\n# last\n$/.test(text)) throw new Error(`${layout(before)} became ${text}`);
       if (layout === layouts[3]) JSON.parse(text.replace(/^#.*/gm, ""));
     }),

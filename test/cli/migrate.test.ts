@@ -1,4 +1,4 @@
-// From OLM v1 to Chandler on a real control plane, with its garbage collector.
+// These tests migrate from OLM v1 on a real control plane, with its garbage collector.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
@@ -42,7 +42,7 @@ const bundleOf = (packageName, version) => ({
 });
 const keep = { "helm.sh/resource-policy": "keep" };
 
-/** A published bundle with webhooks, and the objects that OLM's own renderer made of it. */
+/** Loads a published bundle with webhooks, and the objects that OLM's own renderer made of it. */
 async function upstreamSample(host, name, version) {
   const folder = join(dataFolder, "olm/bundles", name, version);
   const [{ objects }] = documentsIn(
@@ -109,7 +109,7 @@ t.test("migrate olm", needs({ tools: [...clusterTools, "crane"] }), async (t) =>
     [["migrate", "olm", ...nowhere], /cannot reach the cluster/],
   ]);
 
-  // Three operators, one under each layout, and each with a newer version that must not be taken.
+  // There is one operator under each layout, and each has a newer version that must not be taken.
   const olm = await installOlm(api);
   const documents = [];
   const objects = [];

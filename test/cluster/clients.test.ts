@@ -1,4 +1,4 @@
-// Real clients and controllers, through the aggregator.
+// These tests run real clients and controllers through the aggregator.
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { CustomObjectsApi, KubeConfig, makeInformer } from "@kubernetes/client-node";

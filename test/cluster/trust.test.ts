@@ -1,4 +1,4 @@
-// Who Chandler believes on its own port, and how it gets the cluster to believe it.
+// These tests cover whom Chandler trusts on its own port, and how the cluster comes to trust Chandler.
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { connect } from "node:http2";

@@ -1,4 +1,4 @@
-// A real registry that demands a login: by password, or by tokens from a token server.
+// This real registry demands a login, by password or by tokens from a token server.
 import { generateKeyPairSync, randomUUID, sign, X509Certificate } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -36,7 +36,7 @@ export function issue(commonName, extensions, issuer) {
 
 let certificates;
 
-/** A private CA, and its certificate for 127.0.0.1, localhost and *.example.test: {ca, key, cert}, as PEM. */
+/** Returns a private CA and its certificate for 127.0.0.1, localhost and *.example.test as PEM: {ca, key, cert}. */
 export function privateTls() {
   if (certificates) return certificates;
   const authority = issue("Test CA", [{ name: "basicConstraints", cA: true }]);

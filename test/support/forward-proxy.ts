@@ -1,7 +1,7 @@
 import { connect } from "node:net";
 import { startProxy } from "./registry.ts";
 
-/** An HTTP proxy that lists what it is asked for in `requests`, and takes it all to `host` whatever the name. */
+/** Starts an HTTP proxy that lists its `requests`, and takes them all to `host` whatever the name. */
 export async function startForwardProxy(t, host) {
   const proxy = await startProxy(host);
   const tunnels = [];

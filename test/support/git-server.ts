@@ -1,4 +1,4 @@
-// Real repositories, served on loopback by the real `git http-backend`.
+// The real `git http-backend` serves these repositories on loopback.
 import { spawn } from "node:child_process";
 import { mkdirSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { devNull } from "node:os";

@@ -1,4 +1,4 @@
-// Everyday kubectl, which must work alike standalone and through the aggregator.
+// Everyday kubectl must work alike standalone and through the aggregator.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { manifests, paths } from "./chandler.ts";

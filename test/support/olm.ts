@@ -1,4 +1,4 @@
-// Lays a cluster out as OLM v1 leaves it. OLM itself cannot run here, since there is no kubelet.
+// These helpers lay a cluster out as OLM v1 leaves it. OLM itself cannot run here, since there is no kubelet.
 import { createHash } from "node:crypto";
 import { gzipSync } from "node:zlib";
 import { APPLY_PATCH } from "./api.ts";
@@ -17,7 +17,7 @@ export const olmDefinitions = kinds.map(
   (kind) => `${definitions}/${pluralOf(kind)}.olm.operatorframework.io`,
 );
 
-/** What OLM renders from the objects of `operator`, worked out without Chandler's renderer. */
+/** Returns what OLM renders from the objects of `operator`, worked out without Chandler's renderer. */
 export function renderedByOlm([csv, ...shipped], namespace) {
   const {
     clusterPermissions: [{ serviceAccountName, rules }],
@@ -137,14 +137,14 @@ export async function installOlm(api) {
         },
       ),
 
-    /** A set that belongs to no extension, and holds one object. */
+    /** Creates a set that belongs to no extension, and holds one object. */
     async addSet(name, spec, object) {
       const set = await add("ClusterObjectSet", { name, finalizers: [mark("teardown")] }, { spec });
       await api.apply(pathOf(object), withMetadata(object, { ownerReferences: [ownerOf(set)] }));
       return set;
     },
 
-    /** The index Secret of a Helm release. `bundle` is {packageName, name, version, image}. */
+    /** Creates the index Secret of a Helm release. `bundle` is {packageName, name, version, image}. */
     addRelease(extension, bundle, version, status, objects = []) {
       const { name } = extension.metadata;
       const key = `sh.helm.release.v1.${name}.v${version}`;
@@ -169,7 +169,7 @@ export async function installOlm(api) {
       );
     },
 
-    /** The standard runtime, which creates objects without server-side apply. */
+    /** Installs as the standard runtime does, without server-side apply. */
     async installByHelm(extension, bundle, objects) {
       await olm.addRelease(extension, { ...bundle, name: "earlier", version: "0.0.1" }, 9, "superseded");
       await olm.addRelease(extension, bundle, 10, "deployed", objects);
@@ -189,7 +189,7 @@ export async function installOlm(api) {
       }
     },
 
-    /** The experimental runtime after one upgrade, with or without an object deployment in between. */
+    /** Installs as the experimental runtime does after one upgrade, with or without an object deployment. */
     async installByRevisions(extension, bundle, objects, { hasDeployment }) {
       const { name } = extension.metadata;
       const labels = ownerLabels(extension);

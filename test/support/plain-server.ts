@@ -1,4 +1,4 @@
-// A server without controllers, and objects to fill it with, for tests of the protocol.
+// Tests of the protocol use this server without controllers, and these objects to fill it.
 import { cpSync, existsSync } from "node:fs";
 import { join } from "node:path";
 import { manifests, startInProcess } from "./chandler.ts";

@@ -1,4 +1,4 @@
-// A real registry on loopback, ways to fill it, and a pass-through that records requests and injects faults.
+// These helpers run a real registry on loopback, fill it, and put a proxy before it to inject faults.
 import { createHash } from "node:crypto";
 import { readdirSync, readFileSync, statSync } from "node:fs";
 import { createServer, request as httpRequest } from "node:http";
@@ -25,7 +25,7 @@ export async function startRegistry() {
   return { host: `127.0.0.1:${port}`, stop: () => server.stop("SIGKILL") };
 }
 
-/** By host, how to push to a registry that needs more than anonymous HTTP: {scheme, dispatcher, authorization(repository)}. */
+/** This says, by host, how to push where anonymous HTTP is not enough: {scheme, dispatcher, authorization(repository)}. */
 export const pushLogins = new Map();
 
 async function push(host, repository, method, path, { body, contentType = "application/octet-stream" } = {}) {
@@ -60,7 +60,7 @@ export async function pushManifest(host, name, manifest) {
   return { mediaType, digest, size: body.length };
 }
 
-/** An uncompressed tar. A value is a file's content, or `{symlink}`, `{link}` or `{directory: true}`. */
+/** Builds an uncompressed tar. A value is a file's content, or `{symlink}`, `{link}` or `{directory: true}`. */
 export function tarOf(files) {
   const pack = tar.pack();
   for (const [name, value] of Object.entries(files)) {
@@ -111,7 +111,7 @@ export async function serve(handler, tls) {
 }
 
 /**
- * A pass-through to `host` that lists what it saw in `requests`. Set `intercept` to
+ * Starts a proxy to `host` that lists what it saw in `requests`. Set `intercept` to
  * `(req, res, forward) => ...` to answer in its place; `forward(change)` passes the request on,
  * with the answer's body replaced by `change(body)` if that is given. Set `upstream` to pass to another host.
  */

@@ -1,7 +1,7 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { join } from "node:path";
 
-/** Plain HTTP to loopback, and nothing else unless overridden. */
+/** Allows plain HTTP to loopback, and nothing else unless overridden. */
 export const loopbackAccess = (overrides = {}) => ({
   mirrors: [],
   plainHttpHosts: ["127.0.0.1"],
@@ -10,7 +10,7 @@ export const loopbackAccess = (overrides = {}) => ({
   ...overrides,
 });
 
-/** What a folder holds, by path: a file's text, `{symlink}`, or `{directory: true}` for an empty folder. */
+/** Reads a folder, by path: a file's text, `{symlink}`, or `{directory: true}` for an empty folder. */
 export function contentsOf(folder, prefix = "") {
   const entries = readdirSync(folder).flatMap((name) => {
     const path = join(folder, name);

@@ -47,7 +47,7 @@ for (const [file, dialect] of Object.entries({
   });
 }
 
-// Range, version, and what Masterminds/semver and blang/semver answer.
+// Each row has a range, a version, and what Masterminds/semver and blang/semver answer.
 const dialects = [
   [">=1.0.0, <2.0.0", "1.5.0", "yes", "error"],
   [">=1.0.0,<2.0.0", "1.5.0", "yes", "error"],

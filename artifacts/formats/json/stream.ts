@@ -1,4 +1,4 @@
-// Reads one object at a time from concatenated JSON, which may be pretty-printed.
+// These functions read one object at a time from concatenated JSON, which may be pretty-printed.
 
 import { maxNesting } from "../../../lib/json/object.ts";
 import { ParseError, parseYamlDocuments } from "../yaml/parse.ts";
@@ -13,7 +13,7 @@ const closingBrace = 0x7d;
 const unsafeDigits = 16;
 
 export interface JsonExtent {
-  /** Just past the closing brace, or the end of the input if there is none. */
+  /** The end is just past the closing brace, or at the end of the input if there is none. */
   end: number;
   tooDeep: boolean;
   hasLongNumber: boolean;

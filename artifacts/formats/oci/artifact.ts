@@ -5,7 +5,7 @@ export interface Blob {
   bytes: Buffer;
 }
 
-/** A manifest with the blobs that it names. */
+/** An artifact is a manifest with the blobs that it names. */
 export interface Artifact {
   digest: string;
   manifest: Blob;

@@ -2,7 +2,7 @@ import { isJsonObject, stringFields } from "../../../lib/json/object.ts";
 import { parseJsonObject } from "../../../lib/json/parse.ts";
 import { parseLocation } from "./reference.ts";
 
-// Marks a config that has no `auths` as the current format; in the legacy one every key is a registry.
+// Any of these keys marks the current format. In the legacy format, every key is a registry.
 const SETTINGS = ["auths", "credsStore", "credHelpers", "HttpHeaders", "proxies", "currentContext"];
 
 function decodeAuth(auth: string, registry: string): { username: string; password: string } {
@@ -46,14 +46,14 @@ export function parseDockerConfig(text: string): Credential[] {
 }
 
 export interface Credential {
-  /** `host[:port]` */
+  /** The registry is given as `host[:port]`. */
   registry: string;
-  /** Limits the credential to the repositories at or below this path. */
+  /** The prefix limits the credential to the repositories at or below this path. */
   pathPrefix?: string;
   username?: string;
   password?: string;
-  /** A bearer token that the registry accepts as it is. */
+  /** The registry accepts this bearer token directly. */
   accessToken?: string;
-  /** An OAuth 2 refresh token for the registry's token server. */
+  /** The registry's token server accepts this OAuth 2 refresh token. */
   refreshToken?: string;
 }

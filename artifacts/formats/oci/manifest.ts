@@ -9,7 +9,7 @@ export interface OciDescriptor {
   platform?: { os?: string; architecture?: string; variant?: string };
 }
 
-/** An image or artifact (`config`, `layers`), or an index of them (`manifests`). */
+/** An image or artifact has `config` and `layers`, and an index has `manifests`. */
 export interface OciManifest {
   mediaType?: string;
   artifactType?: string;

@@ -65,7 +65,7 @@ export function parseImageReference(text: string): ImageReference {
 
 const DOCKER_HUB_HOSTS = new Set(["index.docker.io", "registry-1.docker.io", "registry.hub.docker.com"]);
 
-/** One spelling for each `host[:port]`: lower case, and `docker.io` for all of Docker Hub's names. */
+/** Spells a `host[:port]` in lower case, and all of Docker Hub's names as `docker.io`. */
 export function canonicalHost(host: string): string {
   const lower = host.toLowerCase();
   return DOCKER_HUB_HOSTS.has(lower) ? "docker.io" : lower;

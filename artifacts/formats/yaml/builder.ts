@@ -1,4 +1,4 @@
-// Turns js-yaml's events into JSON values. Its own constructor cannot bound what aliases expand to,
+// This builder turns js-yaml's events into JSON values. The library's own cannot bound what aliases expand to,
 // and differs from Go on merge keys and unknown tags.
 import {
   type AliasEvent,
@@ -13,15 +13,15 @@ import { ParseError } from "./parse-error.ts";
 import { resolvePlainScalar, type Scalar } from "./scalars.ts";
 
 export interface YamlOptions {
-  /** Told of each repeated key, as in `spec.ports[0].name`. The last value wins. */
+  /** This is called with the path of each repeated key, such as `spec.ports[0].name`. The last value wins. */
   onDuplicateKey?: (path: string) => void;
-  /** Gives integers past 2^53 as bigints instead of rounding them. */
+  /** With this option, integers past 2^53 become bigints instead of being rounded. */
   exactIntegers?: boolean;
 }
 
 /** Aliases may add this many characters, and four more for each character of the text. */
 const aliasAllowance = 4 * 1024 * 1024;
-/** What a value counts as against that allowance, on top of its text. */
+/** Each value counts this much against the allowance, on top of its text. */
 const valueSize = 8;
 
 const taggedTypes = new Map([
@@ -103,7 +103,7 @@ export class DocumentBuilder {
     this.allowance -= anchor.size;
     if (this.allowance < 0) this.fail("aliases expand to too much data");
     this.reach(this.path.length + anchor.height);
-    // A copy, so that a caller who changes one place does not change the other.
+    // The value is copied, so that a caller who changes one place does not change the other.
     return typeof anchor.value === "object" ? structuredClone(anchor.value) : anchor.value;
   }
 

@@ -1,4 +1,4 @@
-/** A fault in a text that a person wrote. Lines count from 1. */
+/** A parse error locates a fault in a user's text. Lines count from 1. */
 export class ParseError extends Error {
   override readonly name = "ParseError";
 

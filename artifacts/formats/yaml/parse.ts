@@ -1,4 +1,4 @@
-// YAML as Kubernetes tools read it (sigs.k8s.io/yaml), so that a file means the same here and there.
+// YAML is read as Kubernetes tools read it (sigs.k8s.io/yaml), so that a file means the same to both.
 import { type Event, parseEvents, YAMLException } from "js-yaml";
 import { maxNesting } from "../../../lib/json/object.ts";
 import { DocumentBuilder, type YamlOptions } from "./builder.ts";
@@ -6,11 +6,11 @@ import { ParseError } from "./parse-error.ts";
 
 export { ParseError, type YamlOptions };
 
-/** How many characters may be read again to mend indentation. */
+/** This many characters may be read again to mend indentation. */
 const mendingAllowance = 32 * 1024 * 1024;
 const widestIndent = 128;
 
-/** The JSON value of each document, less the empty ones. Throws ParseError. */
+/** Returns the JSON value of each document that is not empty. Throws ParseError. */
 export function parseYamlDocuments(
   text: string,
   options: YamlOptions & { mendingAllowance?: number } = {},

@@ -1,4 +1,4 @@
-// What an unquoted word means to sigs.k8s.io/yaml: YAML 1.1 booleans and Go's number literals.
+// sigs.k8s.io/yaml reads unquoted words with YAML 1.1's booleans and Go's number literals.
 export type Scalar = string | number | bigint | boolean | null;
 
 const meanings: [words: string, value: Scalar][] = [
@@ -37,6 +37,6 @@ function resolveInteger(text: string): number | bigint | undefined {
 }
 
 function resolveFloat(text: string): number | undefined {
-  // What overflows, such as the commit hash 12e4567, stays text.
+  // A number that overflows, such as the commit hash 12e4567, stays text.
   return float.test(text) && Number.isFinite(Number(text)) ? Number(text) : undefined;
 }

@@ -16,7 +16,7 @@ export function assertPathLength(path: string): void {
   }
 }
 
-/** A path from an archive's root, as `a/b`; the root itself is "". A leading slash means that root. */
+/** Returns a path from an archive's root, such as `a/b`, or "" for the root. A leading slash means that root. */
 export function normalizeEntryPath(path: string): string {
   assertPathLength(path);
   const normal = posix.normalize(`./${path}`).replace(/\/$/, "");

@@ -1,4 +1,4 @@
-// What a stack of archives adds up to. It is worked out in memory, so no entry can act on the disk through a link.
+// Layers are merged in memory, so that no entry can act on the disk through a link.
 import { posix } from "node:path";
 
 const MAX_NODES = 100_000;
@@ -6,7 +6,7 @@ const MAX_SYMLINK_HOPS = 40;
 
 export interface FileNode {
   kind: "file";
-  /** Where its content waits. Hard links share one. */
+  /** The content is staged at this path, which hard links share. */
   stagedAt: string;
   size: number;
 }
@@ -22,7 +22,7 @@ export type TreeNode = FileNode | SymlinkNode | FolderNode;
 /** `layer` is the last one that wrote the node, or anything below it. */
 type Layered<T> = T & { layer: number };
 
-function namesOf(path: string): string[] {
+function splitPath(path: string): string[] {
   return path.split("/").filter((name) => name !== "" && name !== ".");
 }
 
@@ -36,10 +36,10 @@ export class FileTree {
     this.#layer++;
   }
 
-  /** Follows no symlink. */
+  /** This lookup follows no symlink. */
   get(path: string): TreeNode | undefined {
     let node: TreeNode | undefined = this.#root;
-    for (const name of namesOf(path)) node = node?.kind === "folder" ? node.children.get(name) : undefined;
+    for (const name of splitPath(path)) node = node?.kind === "folder" ? node.children.get(name) : undefined;
     return node;
   }
 
@@ -67,7 +67,7 @@ export class FileTree {
     hide(this.get(folderPath), name);
   }
 
-  /** Everything below a folder, parents first. */
+  /** Yields everything below a folder, parents first. */
   *walk(path: string): Generator<[path: string, node: TreeNode]> {
     const folder = this.get(path);
     if (folder?.kind !== "folder") return;
@@ -79,12 +79,12 @@ export class FileTree {
   }
 
   /**
-   * Where `path` ends up once every symlink is followed, whether or not something is there.
-   * Undefined if it climbs out of the tree, as an absolute link does unless the tree is a whole file system.
+   * Returns where `path` ends up once every symlink is followed, whether or not something is there.
+   * Returns undefined if it leaves the tree, as an absolute link does unless the tree is a whole file system.
    */
   resolve(path: string, isFileSystem: boolean): string | undefined {
     const reached: { name: string; node: TreeNode | undefined }[] = [];
-    const pending = namesOf(path);
+    const pending = splitPath(path);
     let hops = 0;
     for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
       if (name === "..") {
@@ -102,14 +102,14 @@ export class FileTree {
         if (!isFileSystem) return undefined;
         reached.length = 0;
       }
-      pending.unshift(...namesOf(node.target));
+      pending.unshift(...splitPath(node.target));
     }
     return reached.map(({ name }) => name).join("/");
   }
 
   #makeFolders(path: string, entryPath: string): FolderNode {
     let folder: FolderNode = this.#root;
-    for (const name of namesOf(path)) {
+    for (const name of splitPath(path)) {
       if (folder.children.get(name)?.kind === "symlink") {
         throw new Error(`the archive writes ${JSON.stringify(entryPath)} through a symlink`);
       }

@@ -9,7 +9,7 @@ export type Chunks = AsyncIterable<Buffer>;
 const ZSTD_SLICE_BYTES = 1024;
 const MAX_ZSTD_WINDOW_BYTES = 128 * 1024 * 1024;
 
-/** The first `length` bytes (fewer if there are no more), and the whole stream again. */
+/** Returns up to `length` bytes from the start, and the whole stream again. */
 export async function peek(source: Chunks, length: number): Promise<{ head: Buffer; whole: Chunks }> {
   const iterator = source[Symbol.asyncIterator]();
   let head = Buffer.alloc(0);

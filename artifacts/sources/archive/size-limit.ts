@@ -8,7 +8,7 @@ export function formatBytes(bytes: number): string {
   return `${bytes / size} ${unit}`;
 }
 
-/** A cap on unpacked bytes, which several archives can share. */
+/** Several archives can share one limit on unpacked bytes. */
 export class SizeLimit {
   readonly #maxBytes: number;
   #spent = 0;

@@ -7,18 +7,18 @@ import { SizeLimit } from "./size-limit.ts";
 const MAX_ENTRIES = 1_000_000;
 
 export interface TarEntry {
-  /** From the archive's root, without a leading `./` or `/`, or a trailing `/`. */
+  /** The path starts at the archive's root, and has no leading `./` or `/` and no trailing `/`. */
   path: string;
-  /** `file`, `directory`, `symlink`, `link` (a hard one), or a kind of special file. */
+  /** The type is `file`, `directory`, `symlink`, `link` (a hard link), or a kind of special file. */
   type: string;
   linkTarget?: string;
   size: number;
-  /** Readable until the next entry is asked for; what is left unread is skipped. */
+  /** The body is readable until the next entry is requested, and its unread rest is skipped. */
   body: Readable;
 }
 
 /**
- * The entries of a tar stream, plain or compressed. The source is read to its very end, so a check
+ * Yields the entries of a tar stream, plain or compressed. The source is read to its end, so a check
  * that it makes there, such as of a digest, fails the iteration.
  */
 export async function* tarEntries(source: Readable, maxBytes: number | SizeLimit): AsyncIterable<TarEntry> {
@@ -48,7 +48,7 @@ export async function* tarEntries(source: Readable, maxBytes: number | SizeLimit
       if (type === "file") limit.check(size);
       const path = normalizeEntryPath(name);
       const chunks = explained(entry as Chunks);
-      // Without `return`, so that a reader who stops early does not close the archive.
+      // This iterator has no `return`, so that a reader who stops early does not close the archive.
       const borrowed = { [Symbol.asyncIterator]: () => ({ next: () => chunks.next() }) };
       const body = Readable.from(borrowed, { objectMode: false });
       // The parser never ends the body of a directory that claims a size.

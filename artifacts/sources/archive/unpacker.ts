@@ -13,15 +13,15 @@ const WHITEOUT_PREFIX = ".wh.";
 const OPAQUE_WHITEOUT = ".wh..wh..opq";
 
 export interface UnpackOptions {
-  /** An empty or missing folder. */
+  /** The destination must be an empty or missing folder. */
   destination: string;
-  /** The only folder that is kept. Its content becomes the destination's. */
+  /** Only the content of this folder is kept, and it lands at the top of the destination. */
   subtree: string;
-  /** What the archives came from, for messages: "the image". */
+  /** Messages name the source of the archives with these words, such as "the image". */
   origin: string;
   /** The archives are an image's layers: whiteouts apply, and absolute symlinks start at their root. */
   isImage: boolean;
-  /** For all archives together once inflated, the parts that are not kept included. */
+  /** The limit holds for all inflated archives together, including the parts that are not kept. */
   maxBytes?: number;
 }
 
@@ -128,7 +128,7 @@ class StagingUnpacker implements Unpacker {
     throw new Error(`${this.#options.origin} has no folder ${JSON.stringify(this.#options.subtree)}${found}`);
   }
 
-  /** A relative target that passes through no other link, and so cannot lead anywhere unchecked. */
+  /** Returns a relative target that passes through no other link, and so cannot lead anywhere unchecked. */
   #safeTarget(path: string): string {
     const end = this.#tree.resolve(path, this.#options.isImage);
     if (end === undefined || !contains(this.#subtree, end)) {

@@ -1,4 +1,4 @@
-// Turns a URL and the server's access rules into settings for git, and git's complaints into messages.
+// These functions turn a URL and the access rules into git's settings, and git's errors into messages.
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { isListed, portOf } from "../network/hosts.ts";
@@ -66,7 +66,7 @@ async function trustAuthorities(caCertificates: string[], folder: string): Promi
   return [["http.sslCAInfo", file]];
 }
 
-/** Settings under which `origin` is the repository at `url`, and nothing else can be reached. */
+/** Returns settings under which `origin` is the repository at `url`, and nothing else can be reached. */
 export async function remoteConfig(url: URL, access: SourceAccess, folder: string): Promise<Config> {
   const { restriction, caCertificates } = access;
   // Git cannot be asked to check where a redirect leads.
@@ -86,7 +86,7 @@ export async function remoteConfig(url: URL, access: SourceAccess, folder: strin
 }
 
 export function explainGitFailure(url: URL, stderr: string): Error {
-  // Only git's own lines, since a server's may echo credentials; and from those, no URL's user part.
+  // A server's lines may echo credentials, so only git's own are quoted, without the user part of any URL.
   const complaint = /^(?:fatal|error): (?!remote error)(?:unable to access '.*?': )?(.*)$/m.exec(stderr)?.[1];
   const explanation =
     EXPLANATIONS.find(([pattern]) => pattern.test(stderr))?.[1] ??

@@ -17,22 +17,22 @@ const DEFAULT_MAX_BYTES = 2 * 1024 ** 3;
 const MAX_REF_LIST_LENGTH = 1024 * 1024;
 const SIZE_CHECK_INTERVAL_MS = 100;
 const COMMIT_ID = /^[0-9a-f]{40}$/i;
-// Outranks the repository's own .gitattributes, so that files come out exactly as they were committed.
+// These attributes outrank the repository's own, so that files come out exactly as they were committed.
 const VERBATIM_ATTRIBUTES =
   "* -export-ignore -export-subst -text -eol -ident -filter -working-tree-encoding\n";
 
 export interface GitSource {
   url: string;
-  /** A branch, a tag, a full ref or a full commit id. Default: HEAD. */
+  /** The ref is a branch, a tag, a full ref or a full commit id, and defaults to HEAD. */
   ref?: string;
-  /** The folder to keep. Default: the whole repository. */
+  /** Only this folder is kept. By default the whole repository is. */
   path?: string;
 }
 
 export interface CheckoutOptions {
-  /** An empty or missing folder. */
+  /** The destination must be an empty or missing folder. */
   destination: string;
-  /** Caps the download, and again the files that are kept. */
+  /** The limit holds for the download, and again for the files that are kept. */
   maxBytes?: number;
   signal?: AbortSignal;
 }
@@ -84,7 +84,7 @@ async function readRefs(output: Readable): Promise<Map<string, string>> {
   return new Map([...list.matchAll(/^([0-9a-f]+)\t(.+)$/gm)].map(([, id = "", name = ""]) => [name, id]));
 }
 
-/** The full name of a ref, and its commit. A branch wins over a tag of the same name, as in `git clone`. */
+/** Returns a ref's full name and commit. A branch wins over a tag of the same name, as in `git clone`. */
 async function findRef(remote: Remote, ref: string | undefined): Promise<{ name: string; commit: string }> {
   if (ref && COMMIT_ID.test(ref)) return { name: ref.toLowerCase(), commit: ref.toLowerCase() };
   const wanted = ref || "HEAD";
@@ -106,12 +106,12 @@ async function findRef(remote: Remote, ref: string | undefined): Promise<{ name:
 async function downloadedBytes({ folder }: Remote): Promise<number> {
   const packs = join(folder, "objects/pack");
   // A pack is renamed once it is whole, so a listed file may be gone.
-  const sizeOf = (name: string): Promise<number> =>
+  const readSize = (name: string): Promise<number> =>
     stat(join(packs, name)).then(
       ({ size }) => size,
       () => 0,
     );
-  const sizes = await Promise.all((await readdir(packs)).map(sizeOf));
+  const sizes = await Promise.all((await readdir(packs)).map(readSize));
   return sizes.reduce((sum, size) => sum + size, 0);
 }
 
@@ -144,7 +144,7 @@ async function fetchCommit(remote: Remote, name: string, maxBytes: number): Prom
   return (await runGit(remote, ["rev-parse", "--verify", "FETCH_HEAD^{commit}"], text)).trim();
 }
 
-/** The commit that the source's ref names now. */
+/** Returns the commit that the source's ref names now. */
 export function resolveGitRef(
   source: GitSource,
   access: SourceAccess,

@@ -5,7 +5,7 @@ import type { Readable } from "node:stream";
 const MAX_STDERR_LENGTH = 4096;
 
 export interface GitContext {
-  /** A private folder: the home of git, and the place of its repository. */
+  /** This private folder is git's home, and holds its repository. */
   folder: string;
   config: [key: string, value: string][];
   signal: AbortSignal;
@@ -35,7 +35,7 @@ function environment({ folder, config }: GitContext): NodeJS.ProcessEnv {
   };
 }
 
-/** Runs git while `read` consumes its output. No process of it is left when this settles. */
+/** Runs git while `read` consumes its output. No git process is left when the promise settles. */
 export async function runGit<T>(
   context: GitContext,
   args: string[],
@@ -43,7 +43,7 @@ export async function runGit<T>(
 ): Promise<T> {
   const { folder, signal } = context;
   signal.throwIfAborted();
-  // In a process group of its own, so that the helpers that git starts can be ended with it.
+  // Git gets its own process group, so that its helpers can be ended with it.
   const git = spawn("git", args, {
     cwd: folder,
     env: environment(context),
@@ -54,7 +54,7 @@ export async function runGit<T>(
     try {
       if (git.pid) process.kill(-git.pid, "SIGKILL");
     } catch {
-      // It has ended by itself.
+      // Git has already ended.
     }
   };
   signal.addEventListener("abort", kill);

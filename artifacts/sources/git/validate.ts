@@ -1,9 +1,8 @@
-// Checks that run when a source is written. None of their messages quotes a URL, which may hold a password.
+// These checks run when a source is written. No message quotes a URL, which may hold a password.
 
 const MAX_URL_LENGTH = 2048;
 const MAX_REF_LENGTH = 255;
 
-/** What is wrong with the URL, if anything. */
 export function validateGitUrl(url: string): string | undefined {
   if (url.length > MAX_URL_LENGTH) return `must have at most ${MAX_URL_LENGTH} characters`;
   if (!/^https?:\/\/[^/]/i.test(url))
@@ -14,7 +13,7 @@ export function validateGitUrl(url: string): string | undefined {
   return undefined;
 }
 
-/** What is wrong with the branch, tag, full ref or commit id, if anything. The rules are git-check-ref-format's. */
+/** Checks a branch, tag, full ref or commit id by the rules of git-check-ref-format. */
 export function validateGitRef(ref: string): string | undefined {
   if (ref.length === 0 || ref.length > MAX_REF_LENGTH) return `must have 1 to ${MAX_REF_LENGTH} characters`;
   if (ref.startsWith("-")) return "must not start with '-'";

@@ -8,7 +8,7 @@ import { createSecureContextTrusting } from "./trust.ts";
 const CONNECT_TIMEOUT_MS = 10_000;
 const POOL_OPTIONS = { connections: 16, headersTimeout: 30_000, bodyTimeout: 60_000 };
 
-/** A pool of connections for each origin, set up with its proxy, trusted CAs and restriction. */
+/** Keeps a pool of connections for each origin, set up with its proxy, trusted CAs and restriction. */
 export class Connections {
   readonly #access: SourceAccess;
   readonly #pools = new Map<string, Promise<Dispatcher>>();
@@ -30,7 +30,7 @@ export class Connections {
   async #open(url: URL): Promise<Dispatcher> {
     const { restriction, caCertificates } = this.#access;
     if (restriction) await checkDestination(url, restriction);
-    // Slow to load and large, and most threads never open a connection.
+    // undici is large and slow to load, and most threads never open a connection.
     const { Agent, ProxyAgent } = await import("undici");
     const socket = {
       timeout: CONNECT_TIMEOUT_MS,

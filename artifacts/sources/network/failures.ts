@@ -24,7 +24,7 @@ function codeOf(error: unknown): string {
   return String((error as NodeJS.ErrnoException | undefined)?.code);
 }
 
-/** Whether the peer dropped the connection, as it may do with any that sat idle in a pool. */
+/** A peer may drop any connection that sat idle in a pool. */
 export function isDroppedConnection(error: unknown): boolean {
   return ["ECONNRESET", "EPIPE", "UND_ERR_SOCKET"].includes(codeOf(error));
 }

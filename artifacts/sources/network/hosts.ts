@@ -4,12 +4,12 @@ export function portOf(url: URL): string {
   return url.port || (url.protocol === "https:" ? "443" : "80");
 }
 
-/** The host name as sockets take it: an IPv6 address loses its brackets. */
+/** Returns the host name as sockets take it, so an IPv6 address loses its brackets. */
 export function bareHostname(url: URL): string {
   return url.hostname.replace(/^\[|\]$/g, "");
 }
 
-/** Whether a list of `host[:port]` holds the URL's host. An entry without a port matches any port. */
+/** Tells whether a list of `host[:port]` holds the URL's host. An entry without a port matches any port. */
 export function isListed(hosts: string[], url: URL): boolean {
   const hostname = canonicalHost(url.hostname);
   return hosts.some((entry) => {

@@ -18,20 +18,20 @@ export interface HttpRequest {
   method: "GET" | "HEAD" | "POST" | "PUT";
   url: URL;
   headers?: Record<string, string>;
-  /** Sent to the origin of `url` only. */
+  /** The authorization is sent only to the origin of `url`. */
   authorization?: string;
   /** Text is a login form, which never follows a redirect to another origin. Bytes are an upload. */
   body?: string | Uint8Array;
 }
 
-/** The wait that a Retry-After header asks for, as seconds or as a date. */
+/** Returns the wait that a Retry-After header asks for, in seconds or as a date. */
 export function retryAfterMs(header: string | undefined, now = Date.now()): number {
   if (header === undefined) return 0;
   const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
   return wait > 0 ? wait : 0;
 }
 
-/** A reply with a transient status, which is worth another attempt. */
+/** A reply with a transient status is thrown as this error, so that the request is retried. */
 class TransientReply extends Error {
   readonly waitMs: number;
 
@@ -51,7 +51,7 @@ const retryPolicy: RetryPolicy = {
     ),
 };
 
-/** HTTP under the rules for sources: safe redirects, bounded retries, and errors that name their cause. */
+/** Sends requests to sources with safe redirects, bounded retries, and errors that name their cause. */
 export class HttpClient {
   readonly #access: SourceAccess;
   readonly #connections: Connections;

@@ -5,9 +5,9 @@ import { explainFailure } from "./failures.ts";
 
 const READ_DEADLINE_MS = 300_000;
 
-/** An answer whose body must be read or discarded, to free its connection. */
+/** The body of a response must be read or discarded, to free its connection. */
 export class HttpResponse {
-  /** Where the answer came from, after redirects. */
+  /** This is the URL that answered, after redirects. */
   readonly url: URL;
   readonly status: number;
   readonly #data: Dispatcher.ResponseData;
@@ -36,7 +36,7 @@ export class HttpResponse {
     }
   }
 
-  /** The whole body. `what` names it in the error when it is larger than `maxBytes`. */
+  /** Reads the whole body. `what` names the body in the error when it is larger than `maxBytes`. */
   async bytes(what: string, maxBytes: number): Promise<Buffer> {
     const giveUp = (): unknown => this.#data.body.destroy(new Error(`timed out reading ${what}`));
     const deadline = setTimeout(giveUp, READ_DEADLINE_MS);

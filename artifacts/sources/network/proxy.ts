@@ -1,4 +1,4 @@
-// One reading of the proxy variables for registries and Git alike, with the CIDR ranges that clusters put in NO_PROXY.
+// Registries and Git share this reading of the proxy variables, which accepts CIDR ranges in NO_PROXY.
 import { BlockList, isIP } from "node:net";
 import { bareHostname, portOf } from "./hosts.ts";
 
@@ -21,7 +21,7 @@ function exempts(entry: string, url: URL): boolean {
   return `.${url.hostname}`.endsWith(`.${name.replace(/^\*?\./, "")}`);
 }
 
-/** The URL of the proxy that a request to `url` goes through, if any. */
+/** Returns the URL of the proxy that a request to `url` goes through, if any. */
 export function proxyFor(url: URL, environment: NodeJS.ProcessEnv = process.env): string | undefined {
   const read = (name: string): string => (environment[name] || environment[name.toLowerCase()] || "").trim();
   const variable = url.protocol === "https:" ? "HTTPS_PROXY" : "HTTP_PROXY";

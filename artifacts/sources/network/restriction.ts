@@ -1,4 +1,4 @@
-// Keeps the requests made for a namespaced object away from what only the server itself can reach.
+// A restriction keeps a namespaced object's requests away from what only the server itself can reach.
 import { type LookupAddress, lookup } from "node:dns";
 import { lookup as lookupAddresses } from "node:dns/promises";
 import { BlockList, isIPv6, type LookupFunction } from "node:net";
@@ -17,7 +17,7 @@ localAddresses.addSubnet("fe80::", 10, "ipv6");
 localAddresses.addSubnet("64:ff9b::7f00:0", 104, "ipv6");
 localAddresses.addSubnet("64:ff9b::a9fe:0", 112, "ipv6");
 
-/** Whether an IP address is loopback, link-local or unspecified, in any spelling. */
+/** Tells whether an IP address is loopback, link-local or unspecified, in any spelling. */
 export function isLocalAddress(address: string): boolean {
   return localAddresses.check(address.replace(/%.*/, ""), isIPv6(address) ? "ipv6" : "ipv4");
 }

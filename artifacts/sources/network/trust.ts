@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { createSecureContext, rootCertificates, type SecureContext } from "node:tls";
 import { LRUCache } from "lru-cache";
 
-/** Naming any CA replaces the default ones, so this returns those too, as PEM. */
+/** Naming any CA replaces the default ones, so this function returns those too, as PEM. */
 export function withDefaultAuthorities(caCertificates: string[]): string[] {
   const extraFile = process.env.NODE_EXTRA_CA_CERTS;
   const extra = extraFile && existsSync(extraFile) ? [readFileSync(extraFile, "utf8")] : [];

@@ -1,4 +1,4 @@
-/** How a registry wants clients to log in. */
+/** A challenge says how a registry wants clients to log in. */
 export type Challenge =
   { scheme: "basic" } | { scheme: "bearer"; realm: string; service?: string; scope?: string };
 

@@ -14,7 +14,7 @@ import type { HttpResponse } from "../network/http-response.ts";
 import type { SourceAccess } from "./access.ts";
 import { type Endpoint, endpointFor } from "./endpoint.ts";
 import { Login } from "./login.ts";
-import { refusal } from "./refusal.ts";
+import { readRefusal } from "./refusal.ts";
 
 const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
 const MAX_TAG_PAGE_BYTES = 16 * 1024 * 1024;
@@ -56,7 +56,7 @@ async function* verifiedChunks(response: HttpResponse, blob: OciDescriptor): Asy
   verifier.verify(what);
 }
 
-/** Reads from OCI registries. Close it to release its connections. */
+/** Reads from OCI registries. Closing the client releases its connections. */
 export class OciClient {
   readonly #access: SourceAccess;
   protected readonly http: HttpClient;
@@ -68,12 +68,12 @@ export class OciClient {
     this.login = new Login(this.http, access.restriction);
   }
 
-  /** Succeeds if the host answers as a registry does. A demand to log in counts: rights are per repository. */
+  /** Succeeds if the host answers as a registry does. A 401 counts, because rights are per repository. */
   async ping(name: RepositoryName): Promise<void> {
     const { origin } = this.endpointOf(name);
     const response = await this.http.send({ method: "GET", url: new URL("/v2/", origin) });
     if (response.status === 200 || response.status === 401) return response.discard();
-    const error = await refusal(response, "/v2/");
+    const error = await readRefusal(response, "/v2/");
     throw response.status === 404
       ? new Error(`${origin.host} is not an OCI registry: it has no /v2/`)
       : error;
@@ -83,7 +83,7 @@ export class OciClient {
     const endpoint = this.endpointOf(name);
     const response = await this.login.send(endpoint, manifestRequest("HEAD", endpoint, tag));
     if (![200, 405, 501].includes(response.status)) {
-      throw await refusal(response, imageName(endpoint, tag), endpoint);
+      throw await readRefusal(response, imageName(endpoint, tag), endpoint);
     }
     response.discard();
     // Some registries have no HEAD, or leave the digest out of it.
@@ -139,7 +139,7 @@ export class OciClient {
 
       const next = /<([^<>]*)>[^,<]*\brel="?next\b/i.exec(response.header("link") ?? "")?.[1];
       if (next === undefined) return [...tags];
-      // A registry behind a proxy may link to its inner address; the credentials stay with the one we know.
+      // A registry behind a proxy may link to its inner address, so only the path and query are followed.
       const { pathname, search } = this.http.follow(url, next.replace(/^https?:\/\/[^/]*/, ""));
       url = new URL(origin + pathname + search);
     }
@@ -157,7 +157,7 @@ export class OciClient {
 
   async #get(endpoint: Endpoint, request: HttpRequest, what: string): Promise<HttpResponse> {
     const response = await this.login.send(endpoint, request);
-    if (response.status !== 200) throw await refusal(response, what, endpoint);
+    if (response.status !== 200) throw await readRefusal(response, what, endpoint);
     return response;
   }
 }

@@ -1,5 +1,3 @@
-// Where the requests for a repository go, and with which credential.
-
 import type { Credential } from "../../formats/oci/docker-config.ts";
 import {
   canonicalName,
@@ -14,7 +12,7 @@ export interface Endpoint {
   origin: URL;
   repository: string;
   credential?: Credential;
-  /** Whether the right to push is needed, beside that to pull. */
+  /** A push needs the right to push as well as the right to pull. */
   isPush?: boolean;
 }
 
@@ -25,7 +23,7 @@ function covers(prefix: RepositoryName, name: RepositoryName): boolean {
   );
 }
 
-/** The item whose location is the longest prefix of `name`, in whole segments; the first of equals. */
+/** Returns the first item whose location is the longest prefix of `name`, in whole segments. */
 export function closest<T>(items: T[], locate: (item: T) => string, name: RepositoryName): T | undefined {
   return items
     .map((item) => ({ item, prefix: parseLocation(locate(item)) }))
@@ -33,7 +31,7 @@ export function closest<T>(items: T[], locate: (item: T) => string, name: Reposi
     .sort((a, b) => b.prefix.repository.length - a.prefix.repository.length)[0]?.item;
 }
 
-function mirrored(name: RepositoryName, mirrors: SourceAccess["mirrors"]): RepositoryName {
+function applyMirror(name: RepositoryName, mirrors: SourceAccess["mirrors"]): RepositoryName {
   const mirror = closest(mirrors, ({ from }) => from, name);
   if (!mirror) return name;
   const rest = name.repository.slice(parseLocation(mirror.from).repository.length);
@@ -45,7 +43,7 @@ export function endpointFor(name: RepositoryName, access: SourceAccess): Endpoin
   if (!/^[\w./-]*$/.test(name.repository) || /(^|\/)\.\.?(\/|$)/.test(name.repository)) {
     throw new Error(`${JSON.stringify(name.repository)} is not a valid repository name`);
   }
-  const target = mirrored(canonicalName(name), access.mirrors);
+  const target = applyMirror(canonicalName(name), access.mirrors);
   const host = target.registry === "docker.io" ? "registry-1.docker.io" : target.registry;
   const plain = new URL(`http://${host}`);
   return {

@@ -6,7 +6,7 @@ import type { ImageReference } from "../../formats/oci/reference.ts";
 import { type Chunks, inflate, peek } from "../archive/inflate.ts";
 import { type Unpacker, unpack } from "../archive/unpacker.ts";
 import type { OciClient } from "./client.ts";
-import { platformManifest } from "./platform.ts";
+import { fetchPlatformManifest } from "./platform.ts";
 
 const MAX_CONFIG_BYTES = 8 * 1024 * 1024;
 const MAX_LAYERS = 2000;
@@ -19,11 +19,11 @@ const IMAGE_CONFIG_TYPES = [
 ];
 
 export interface PullOptions {
-  /** An empty or missing folder. */
+  /** The destination must be an empty or missing folder. */
   destination: string;
-  /** Picks the folder to keep, from an image's labels or an artifact's annotations. Default: everything. */
+  /** Picks the folder to keep, from an image's labels or an artifact's annotations. By default all is kept. */
   subtree?: (labels: Record<string, string>, isArtifact: boolean) => string;
-  /** For all layers together, once inflated. */
+  /** The limit holds for all layers together, once they are inflated. */
   maxBytes?: number;
   /** Counts bytes as the registry sends them. */
   onProgress?: (bytesDone: number, bytesTotal: number) => void;
@@ -33,7 +33,7 @@ function imageConfig({ artifactType, config }: OciManifest): OciDescriptor | und
   return !artifactType && config && IMAGE_CONFIG_TYPES.includes(config.mediaType) ? config : undefined;
 }
 
-function labelsOf(configBlob: Buffer): Record<string, string> {
+function parseLabels(configBlob: Buffer): Record<string, string> {
   const { config } = parseJsonObject(configBlob, "the image's config");
   return stringFields(isJsonObject(config) && config.Labels);
 }
@@ -58,12 +58,12 @@ export async function pullImage(
   reference: ImageReference & { digest: string },
   { destination, subtree: chooseSubtree, maxBytes, onProgress }: PullOptions,
 ): Promise<void> {
-  const manifest = await platformManifest(client, reference, reference.digest);
+  const manifest = await fetchPlatformManifest(client, reference, reference.digest);
   const config = imageConfig(manifest);
   const isImage = config !== undefined;
   const origin = isImage ? "the image" : "the artifact";
   const labels = config
-    ? labelsOf(await client.blob(reference, config, MAX_CONFIG_BYTES))
+    ? parseLabels(await client.blob(reference, config, MAX_CONFIG_BYTES))
     : manifest.annotations;
   const subtree = chooseSubtree?.(labels ?? {}, !isImage) ?? "/";
 

@@ -10,7 +10,7 @@ import { basicAuthorization, fetchToken } from "./token-server.ts";
 const MAX_TOKEN_AGE_MS = 24 * 3600 * 1000;
 const USABLE_SHARE_OF_LIFETIME = 0.9;
 
-// These outlive a client, so that a poll costs one request. Keys include the credential and the
+// The caches outlive a client, so that a poll costs one request. Keys include the credential and the
 // restriction, so that nobody is handed a token that somebody else's rights obtained.
 const challenges = new LRUCache<string, Challenge>({ max: 256 });
 const tokens = new LRUCache<string, string>({

@@ -21,8 +21,8 @@ export function choosePlatform(
   return linuxOn(OCI_ARCHITECTURES[nodeArch] ?? nodeArch) ?? linuxOn("amd64") ?? images[0];
 }
 
-/** The manifest at `digest`, or if that is an index, the one that suits this machine. */
-export async function platformManifest(
+/** Fetches the manifest at `digest` or, from an index, the one that suits this machine. */
+export async function fetchPlatformManifest(
   client: OciClient,
   name: RepositoryName,
   digest: string,

@@ -7,9 +7,9 @@ import type { HttpResponse } from "../network/http-response.ts";
 import type { SourceAccess } from "./access.ts";
 import { OciClient, repositoryUrl } from "./client.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { refusal } from "./refusal.ts";
+import { readRefusal } from "./refusal.ts";
 
-/** Also writes to registries. Its reads too go past the mirrors, to the registry that it writes to. */
+/** A pusher also writes to registries. Its reads skip the mirrors, to see the registry that it writes to. */
 export class OciPusher extends OciClient {
   constructor(access: SourceAccess, signal?: AbortSignal) {
     super({ ...access, mirrors: [] }, signal);
@@ -64,7 +64,7 @@ export class OciPusher extends OciClient {
       ? this.login.send(endpoint, request)
       : this.http.send(request));
     if (response.status < 200 || response.status >= 300) {
-      const error = await refusal(response, `a push to ${endpoint.repository}`, endpoint);
+      const error = await readRefusal(response, `a push to ${endpoint.repository}`, endpoint);
       throw error instanceof NotFoundError
         ? new Error(
             `${response.url.host} answered 404 for a push to ${endpoint.repository}; some registries need the repository to be created first`,

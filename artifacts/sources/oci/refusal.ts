@@ -18,10 +18,10 @@ export class RetryLaterError extends Error {
 }
 
 /**
- * The registry's error code, such as MANIFEST_UNKNOWN. Its free text is left out, since a server
+ * Reads the registry's error code, such as MANIFEST_UNKNOWN. The free text is left out, since a server
  * may echo the request's credentials there.
  */
-async function errorCode(response: HttpResponse): Promise<string | undefined> {
+async function readErrorCode(response: HttpResponse): Promise<string | undefined> {
   const body = await response.jsonObject("the error", MAX_ERROR_BYTES).catch(() => undefined);
   const { code } = stringFields(Array.isArray(body?.errors) ? body.errors[0] : undefined);
   return code && /^[A-Z_]{1,40}$/.test(code) ? code : undefined;
@@ -38,9 +38,9 @@ function advice(response: HttpResponse, { credential, isPush }: Partial<Endpoint
   return `; it asks to wait ${/^\d+$/.test(retryAfter) ? `${retryAfter} seconds` : `until ${retryAfter.slice(0, 40)}`}`;
 }
 
-/** The error for an answer that is no success. `what` names the thing asked for. */
-export async function refusal(response: HttpResponse, what: string, endpoint?: Endpoint): Promise<Error> {
-  const code = await errorCode(response);
+/** Builds the error for an unsuccessful response. `what` names the thing that was requested. */
+export async function readRefusal(response: HttpResponse, what: string, endpoint?: Endpoint): Promise<Error> {
+  const code = await readErrorCode(response);
   const { status, url } = response;
   if (status === 404) return new NotFoundError(`${what} was not found on ${url.host}`);
   const answer = [status, STATUS_CODES[status], code && `(${code})`].filter(Boolean).join(" ");

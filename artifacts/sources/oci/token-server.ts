@@ -4,7 +4,7 @@ import { NotFoundError } from "../../formats/oci/manifest.ts";
 import type { HttpClient, HttpRequest } from "../network/http-client.ts";
 import type { Challenge } from "./challenge.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { refusal } from "./refusal.ts";
+import { readRefusal } from "./refusal.ts";
 
 const MAX_ANSWER_BYTES = 256 * 1024;
 const DEFAULT_LIFETIME_SECONDS = 60;
@@ -58,7 +58,7 @@ export async function fetchToken(
   const response = await http.send(tokenRequest(realm, challenge.service, scopes, credential));
   if (response.status !== 200) {
     const what = `a token to ${isPush ? "push" : "pull"} ${origin.host}/${repository}`;
-    const error = await refusal(response, what, endpoint);
+    const error = await readRefusal(response, what, endpoint);
     // A token server's 404 must not read as a missing image.
     throw error instanceof NotFoundError ? new Error(error.message) : error;
   }
