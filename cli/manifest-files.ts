@@ -1,4 +1,5 @@
 // The files, folders and standard input that -f names are read as kubectl reads them.
+import { readLimited } from "../lib/async/read-limited.ts";
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
@@ -71,16 +72,8 @@ async function listFiles(path: string): Promise<string[]> {
 
 async function readText(file: string, name: string): Promise<string> {
   try {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    for await (const chunk of (file === "-"
-      ? process.stdin
-      : createReadStream(file)) as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > maxMebibytes * 2 ** 20) throw new Error(`it is larger than ${maxMebibytes} MiB`);
-      chunks.push(chunk);
-    }
-    const bytes = Buffer.concat(chunks);
+    const source = file === "-" ? process.stdin : createReadStream(file);
+    const bytes = await readLimited(source, maxMebibytes * 2 ** 20, `it is larger than ${maxMebibytes} MiB`);
     if (encodingOf(bytes) === "utf-8" && (!isUtf8(bytes) || bytes.includes(0)))
       throw new Error("it is not UTF-8 text; save it as UTF-8");
     // Files that were joined with cat keep a byte order mark each.

@@ -18,12 +18,11 @@ export function isDataFormat(format: string): format is "json" | "yaml" {
 export async function asData(format: "json" | "yaml", value: unknown): Promise<string> {
   if (format === "json") return `${safeLines(JSON.stringify(value, null, 2))}\n`;
   const { dump } = await import("js-yaml");
-  const text = dump(value, { noRefs: true, skipInvalid: true, lineWidth: -1 });
+  const options = { noRefs: true, skipInvalid: true, lineWidth: -1 };
+  const text = dump(value, options);
   if (safeLines(text) === text) return text;
   // Escapes mean something only between double quotes.
-  return safeLines(
-    dump(value, { noRefs: true, skipInvalid: true, lineWidth: -1, forceQuotes: true, quoteStyle: "double" }),
-  );
+  return safeLines(dump(value, { ...options, forceQuotes: true, quoteStyle: "double" }));
 }
 
 export function counted(count: number, noun: string): string {

@@ -199,6 +199,28 @@ export async function listMetadata(client: ClusterClient, path: string): Promise
   return (await client.find<{ items: ClusterObject[] | null }>(path, metadataOnly.list))?.items ?? [];
 }
 
+interface ListPage<T> {
+  metadata: { resourceVersion: string; continue?: string };
+  /** An empty list of metadata has null here. */
+  items: T[] | null;
+}
+
+/** Yields a collection page by page. `query` holds its selectors. */
+export async function* listPages<T>(
+  client: ClusterClient,
+  path: string,
+  query: Record<string, string>,
+  accept?: string,
+): AsyncIterable<ListPage<T>> {
+  let position = "";
+  do {
+    const parameters = new URLSearchParams({ limit: "500", continue: position, ...query });
+    const page = await client.request<ListPage<T>>("GET", `${path}?${parameters.toString()}`, { accept });
+    yield page;
+    position = page.metadata.continue ?? "";
+  } while (position);
+}
+
 function statusMessage(body: string): string | undefined {
   const status = parseRecord<{ message: string }>(body);
   return status ? status.message : body.slice(0, 200);

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type ClusterClient, ClusterError, type ClusterObject, metadataOnly } from "./client.ts";
+import { type ClusterClient, ClusterError, type ClusterObject, listPages, metadataOnly } from "./client.ts";
 
 export interface InformerOptions<T> {
   /** This is the path of the collection. */
@@ -10,12 +10,6 @@ export interface InformerOptions<T> {
   /** Without a key, any object may have changed. */
   onChange?(objects: ReadonlyMap<string, T>, key?: string): void;
   onError(error: Error): void;
-}
-
-interface List<T> {
-  metadata: { resourceVersion: string; continue?: string };
-  /** An empty list of metadata has null here. */
-  items: T[] | null;
 }
 
 type Event<T> =
@@ -31,12 +25,17 @@ export class Informer<T extends ClusterObject> {
   objects = new Map<string, T>();
   readonly #client: ClusterClient;
   readonly #options: InformerOptions<T>;
+  readonly #selectors: Record<string, string>;
   readonly #stop = new AbortController();
   #resourceVersion: string | undefined;
 
   constructor(client: ClusterClient, options: InformerOptions<T>) {
     this.#client = client;
     this.#options = options;
+    this.#selectors = {
+      fieldSelector: options.fieldSelector ?? "",
+      labelSelector: options.labelSelector ?? "",
+    };
   }
 
   /** Resolves after the first list, and throws if that fails. */
@@ -78,22 +77,20 @@ export class Informer<T extends ClusterObject> {
 
   async #list(): Promise<void> {
     const objects = new Map<string, T>();
-    let page: List<T> | undefined;
-    do {
-      page = await this.#client.request<List<T>>(
-        "GET",
-        this.#url({ limit: "500", continue: page?.metadata.continue ?? "" }),
-        { accept: this.#options.isMetadataOnly ? metadataOnly.list : undefined },
-      );
+    const accept = this.#options.isMetadataOnly ? metadataOnly.list : undefined;
+    let resourceVersion: string | undefined;
+    for await (const page of listPages<T>(this.#client, this.#options.path, this.#selectors, accept)) {
       for (const object of page.items ?? []) objects.set(keyOf(object), object);
-    } while (page.metadata.continue);
+      ({ resourceVersion } = page.metadata);
+    }
     this.objects = objects;
-    this.#resourceVersion = page.metadata.resourceVersion;
+    this.#resourceVersion = resourceVersion;
     this.#options.onChange?.(objects);
   }
 
   async #watch(stop: AbortSignal): Promise<void> {
-    const url = this.#url({
+    const query = new URLSearchParams({
+      ...this.#selectors,
       watch: "true",
       allowWatchBookmarks: "true",
       resourceVersion: this.#resourceVersion ?? "",
@@ -107,7 +104,7 @@ export class Informer<T extends ClusterObject> {
     try {
       if (stop.aborted) return;
       for await (const { type, object } of this.#client.stream<Event<T>>(
-        url,
+        `${this.#options.path}?${query.toString()}`,
         ending.signal,
         this.#options.isMetadataOnly ? metadataOnly.object : undefined,
       )) {
@@ -122,11 +119,6 @@ export class Informer<T extends ClusterObject> {
       clearTimeout(timer);
       stop.removeEventListener("abort", end);
     }
-  }
-
-  #url(parameters: Record<string, string>): string {
-    const { path, fieldSelector = "", labelSelector = "" } = this.#options;
-    return `${path}?${new URLSearchParams({ ...parameters, fieldSelector, labelSelector }).toString()}`;
   }
 }
 

@@ -1,3 +1,4 @@
+import { readLimited } from "../lib/async/read-limited.ts";
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions, request } from "node:https";
@@ -100,16 +101,14 @@ async function send(options: RequestOptions, payload: string): Promise<IncomingM
 }
 
 async function readJson(response: IncomingMessage): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > maxReplyBytes) throw new Error(`its reply is over the limit of ${maxReplyBytes} bytes`);
-    chunks.push(chunk);
-  }
+  const body = await readLimited(
+    response,
+    maxReplyBytes,
+    `its reply is over the limit of ${maxReplyBytes} bytes`,
+  );
   // The body is never quoted, because the object's writer has no right to read what that address serves.
   if ((response.statusCode ?? 0) >= 300) throw new Error(`it answered with status ${response.statusCode}`);
-  const reply = tryParseJson(Buffer.concat(chunks).toString());
+  const reply = tryParseJson(body.toString());
   if (reply === undefined) throw new Error("its reply is not JSON");
   return reply;
 }

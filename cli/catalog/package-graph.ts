@@ -22,13 +22,9 @@ export async function packageGraph(connection: Connection, name: string, only?: 
   const base = await connection.groupPath("catalog");
   const { found, specs, bundles } = await withProgress("Reading the catalog", async () => {
     const found = await findPackage(connection, base, name);
-    const read = async <T>(view: string): Promise<T[]> => {
-      const fields = { "spec.catalog": found.catalog, "spec.package": found.package };
-      return (await listOf<{ spec: T }>(connection, `${base}/${view}`, fields)).map(({ spec }) => spec);
-    };
     const [specs, bundles] = await Promise.all([
-      read<ChannelSpec>("catalogchannels"),
-      read<BundleSpec>("catalogbundles"),
+      listSpecs<ChannelSpec>(connection, `${base}/catalogchannels`, found),
+      listSpecs<BundleSpec>(connection, `${base}/catalogbundles`, found),
     ]);
     return { found, specs, bundles };
   });
@@ -75,15 +71,16 @@ export async function packageGraph(connection: Connection, name: string, only?: 
   };
 }
 
+async function listSpecs<T>(connection: Connection, path: string, of: Partial<PackageSpec>): Promise<T[]> {
+  const fields = { "spec.catalog": of.catalog, "spec.package": of.package };
+  return (await listOf<{ spec: T }>(connection, path, fields)).map(({ spec }) => spec);
+}
+
 async function findPackage(connection: Connection, base: string, given: string): Promise<PackageSpec> {
   const [, catalog, name] = /^(?:([^:]+):)?([^:].*)$/s.exec(given) ?? [];
   if (!name || name.endsWith(":")) throw new Error(`expected PACKAGE or CATALOG:PACKAGE, not "${given}"`);
-  const list = async (packageName?: string): Promise<PackageSpec[]> => {
-    const fields = { "spec.catalog": catalog, "spec.package": packageName };
-    return (await listOf<{ spec: PackageSpec }>(connection, `${base}/catalogpackages`, fields)).map(
-      ({ spec }) => spec,
-    );
-  };
+  const list = (packageName?: string): Promise<PackageSpec[]> =>
+    listSpecs(connection, `${base}/catalogpackages`, { catalog, package: packageName });
   const matches = await list(name);
   if (matches.length > 1)
     throw new Error(

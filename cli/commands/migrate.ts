@@ -1,14 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseDuration } from "../../lib/text/duration.ts";
-import { type ConnectionFlags, withConnection, withConnectionFlags } from "../connection.ts";
+import { withConnection, withConnectionFlags } from "../connection.ts";
 import { repeated } from "../flag-values.ts";
-
-export interface MigrateFlags extends ConnectionFlags {
-  dryRun?: boolean;
-  skip?: string[];
-  /** The timeout is in milliseconds. */
-  timeout: number;
-}
+import type { MigrateFlags } from "../migrate/migrate.ts";
 
 export function addMigrate(program: Command): void {
   const command = program

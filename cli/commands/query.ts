@@ -1,24 +1,8 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { type ConnectionFlags, withConnection, withConnectionFlags } from "../connection.ts";
+import { withConnectionFlags } from "../connection.ts";
+import type { Pair, QueryFlags } from "../discovery/question.ts";
 import { repeated } from "../flag-values.ts";
-import { asData, outputOption, print } from "../output.ts";
-
-type Pair = [key: string, value: string];
-
-export interface QueryFlags extends ConnectionFlags {
-  reference?: string[];
-  component?: string[];
-  resource?: string[];
-  referenceExpression?: string;
-  componentExpression?: string;
-  resourceExpression?: string;
-  field?: Pair[];
-  byResource?: Pair[];
-  byComponent?: Pair[];
-  extract?: string;
-  name?: string;
-  output: string;
-}
+import { outputOption } from "../output.ts";
 
 const selectorHelp = `
 A selector is a list of clauses, with commas between them, that must all hold:
@@ -65,15 +49,9 @@ export function addQuery(program: Command): void {
     .addOption(outputOption("table", "json", "yaml", "discovery"))
     .option("--name <name>", "the name for -o discovery (default: the Component's)")
     .addHelpText("after", selectorHelp);
-  withConnectionFlags(command, { namespaced: true }).action(async (component: string, flags: QueryFlags) => {
-    const { buildDiscovery: discoveryOf, buildQuestion: questionOf } = await import(
-      "../discovery/question.ts"
-    );
-    const question = questionOf(component, flags);
-    if (flags.output === "discovery") return print(await asData("yaml", await discoveryOf(question, flags)));
-    const { query } = await import("../discovery/query.ts");
-    await withConnection(flags, (connection) => query(connection, question, flags.output));
-  });
+  withConnectionFlags(command, { namespaced: true }).action(async (component: string, flags: QueryFlags) =>
+    (await import("../discovery/query.ts")).query(component, flags),
+  );
 }
 
 function parsePair(text: string): Pair {

@@ -112,10 +112,8 @@ class Rewriter {
   }
 
   #blockEdits({ items }: MapNode, kept: Entry[], additions: [string, unknown][]): Edit[] {
-    const [first, firstKept] = [items[0], kept[0]].map((entry) => entry?.key.range[0] ?? 0) as [
-      number,
-      number,
-    ];
+    const first = items[0]?.key.range[0] ?? 0;
+    const firstKept = kept[0]?.key.range[0] ?? 0;
     const removals = items
       .filter((entry) => !kept.includes(entry))
       .map((entry): Edit => {

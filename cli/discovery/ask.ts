@@ -26,17 +26,11 @@ export async function askComponent<Row>(connection: Connection, spec: Question):
   const { name } = spec.componentRef;
   const base = `${await connection.groupPath("discovery")}/namespaces/${encodeURIComponent(namespace)}`;
   const notFound = async (): Promise<Error> => {
-    const known =
-      (await ifAllowed(
-        listOf<ClusterObject & { spec: { component: string } }>(connection, `${base}/components`),
-      )) ?? [];
+    type Component = ClusterObject & { spec: { component: string } };
+    const known = (await ifAllowed(listOf<Component>(connection, `${base}/components`))) ?? [];
+    const names = known.map(({ metadata }) => metadata.name);
     const follower = known.find((other) => other.spec.component === name)?.metadata.name;
-    const hint = follower
-      ? `; did you mean ${follower}?`
-      : alternativesTo(
-          name,
-          known.map(({ metadata }) => metadata.name),
-        );
+    const hint = follower ? `; did you mean ${follower}?` : alternativesTo(name, names);
     return new Error(`the namespace ${namespace} has no Component "${name}"${hint}`);
   };
   // People give the OCM name, which no object can have.

@@ -1,18 +1,22 @@
 import { type JsonObject, member } from "../../lib/json/object.ts";
 import type { Question } from "../../registry/discovery/question.ts";
-import type { Connection } from "../connection.ts";
+import { withConnection } from "../connection.ts";
 import { asData, isDataFormat, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";
 import { table } from "../terminal/table.ts";
 import { askComponent } from "./ask.ts";
+import { buildDiscovery, buildQuestion, type QueryFlags } from "./question.ts";
 
 const componentColumns = { component: "component.name", version: "component.version" };
 const resourceColumns = { resource: "resource.name", type: "resource.type", location: "resource.location" };
 
-export async function query(connection: Connection, question: Question, format: string): Promise<void> {
+export async function query(component: string, flags: QueryFlags): Promise<void> {
+  const question = buildQuestion(component, flags);
+  const format = flags.output;
+  if (format === "discovery") return print(await asData("yaml", await buildDiscovery(question, flags)));
   const needsColumns = !isDataFormat(format) && !question.discoveryFields && !question.extract;
   const asked = needsColumns ? withColumns(question) : question;
-  const answer = await askComponent<JsonObject>(connection, asked);
+  const answer = await withConnection(flags, (connection) => askComponent<JsonObject>(connection, asked));
   const { results, unresolved = [] } = answer.status;
   for (const { name, version, message } of unresolved)
     tell(`${name} ${version} is left out: ${message}`, "warning");

@@ -1,8 +1,26 @@
 // These functions turn the flags of `chandler query` into a Discovery's spec.
 import type { Question } from "../../registry/discovery/question.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../../registry/generic/names.ts";
-import type { QueryFlags } from "../commands/query.ts";
+import type { ConnectionFlags } from "../connection.ts";
+import { inFlagTerms } from "../requests.ts";
 import { parseSelector } from "./selector-text.ts";
+
+export type Pair = [key: string, value: string];
+
+export interface QueryFlags extends ConnectionFlags {
+  reference?: string[];
+  component?: string[];
+  resource?: string[];
+  referenceExpression?: string;
+  componentExpression?: string;
+  resourceExpression?: string;
+  field?: Pair[];
+  byResource?: Pair[];
+  byComponent?: Pair[];
+  extract?: string;
+  name?: string;
+  output: string;
+}
 
 export const discoveryApiVersion = "discovery.chandler.dev/v1alpha1";
 
@@ -37,7 +55,7 @@ export function buildQuestion(name: string, flags: QueryFlags): Question {
 }
 
 /** A path without a key goes by its last word, or whole if another column has that word. */
-function withKeys(fields: [string, string][]): [string, string][] {
+function withKeys(fields: Pair[]): Pair[] {
   const short = fields.map(([key, path]) => key || path.replace(/.*\./, ""));
   return fields.map(([key, path], index) => {
     const word = short[index] ?? path;
@@ -45,7 +63,7 @@ function withKeys(fields: [string, string][]): [string, string][] {
   });
 }
 
-function buildColumns(pairs: [string, string][] | undefined): Record<string, string> | undefined {
+function buildColumns(pairs: Pair[] | undefined): Record<string, string> | undefined {
   const twice = pairs?.find(([key], index) => pairs.findIndex(([other]) => other === key) < index);
   if (twice) throw new Error(`two columns are named ${twice[0]}`);
   return pairs && Object.fromEntries(pairs);
@@ -58,8 +76,8 @@ export function checkNamespace(namespace: string): void {
 
 /** No server sees this manifest, so it is checked here by the server's rules. */
 export async function buildDiscovery(spec: Question, { name, namespace }: QueryFlags): Promise<object> {
+  // The schema library is slow to load, and only this output needs it.
   const { questionCauses } = await import("../../registry/discovery/question.ts");
-  const { inFlagTerms } = await import("../requests.ts");
   const [cause] = questionCauses(spec);
   if (cause) throw new Error(inFlagTerms(`${cause.field}: ${cause.message}`, flagOfField));
   const nameProblem = name !== undefined && dnsSubdomainProblem(name);

@@ -65,9 +65,7 @@ function belongsTo({ name, dependents }: Installation, live: Manifest): boolean 
 /** Two providers would overwrite each other's certificates and CA bundles. */
 function detectProvider(objects: (Manifest | Dependent)[]): CertificateProvider | undefined {
   if (
-    objects.some(
-      ({ apiVersion, kind }) => kind === "Certificate" && groupOf(apiVersion) === "cert-manager.io",
-    )
+    objects.some(({ apiVersion, kind }) => `${kind}.${groupOf(apiVersion)}` === "Certificate.cert-manager.io")
   )
     return "cert-manager";
   if (objects.some(({ metadata }) => metadata.labels?.[certificateAnnotations.label])) return "chandler";

@@ -1,5 +1,5 @@
 // Only a search of every kind can tell what the garbage collector would delete along with OLM's objects.
-import { type ClusterClient, ClusterError, metadataOnly } from "../../cluster/client.ts";
+import { type ClusterClient, ClusterError, listPages, metadataOnly } from "../../cluster/client.ts";
 import { basePath, groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
@@ -59,7 +59,7 @@ export async function findDependents(
   };
   const records = new Set<string | undefined>();
   for (const type of recordTypes)
-    for await (const { uid } of iterateMetadata(client, "/api/v1/secrets", `&fieldSelector=type%3D${type}`))
+    for await (const { uid } of iterateMetadata(client, "/api/v1/secrets", { fieldSelector: `type=${type}` }))
       records.add(uid);
 
   const { groups } = await client.request<{ groups: { versions: { groupVersion: string }[] }[] }>(
@@ -113,17 +113,8 @@ async function listDependents(client: ClusterClient, resource: Resource): Promis
 export async function* iterateMetadata(
   client: ClusterClient,
   path: string,
-  query = "",
+  query: Record<string, string> = {},
 ): AsyncIterable<ObjectMeta> {
-  let position = "";
-  do {
-    const page = await client.request<{
-      metadata: { continue?: string };
-      items: { metadata: ObjectMeta }[] | null;
-    }>("GET", `${path}?limit=500&continue=${encodeURIComponent(position)}${query}`, {
-      accept: metadataOnly.list,
-    });
-    for (const { metadata } of page.items ?? []) yield metadata;
-    position = page.metadata.continue ?? "";
-  } while (position);
+  for await (const { items } of listPages<{ metadata: ObjectMeta }>(client, path, query, metadataOnly.list))
+    for (const { metadata } of items ?? []) yield metadata;
 }

@@ -3,8 +3,7 @@ import { ClusterError } from "../../cluster/client.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
 import { isHeld } from "../../registry/objectdeployment/ownership.ts";
-import type { MigrateFlags } from "../commands/migrate.ts";
-import type { Connection } from "../connection.ts";
+import type { Connection, ConnectionFlags } from "../connection.ts";
 import { counted, print } from "../output.ts";
 import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
@@ -18,16 +17,21 @@ import { findRunningControllers } from "./olm-controllers.ts";
 import { type Installation, type OlmState, listOlmResources, readOlmState } from "./olm-state.ts";
 import { Takeover } from "./takeover.ts";
 
+export interface MigrateFlags extends ConnectionFlags {
+  dryRun?: boolean;
+  skip?: string[];
+  /** The timeout is in milliseconds. */
+  timeout: number;
+}
+
 const say = (text: string): void => print(`${safeLine(text)}\n`);
 
 export async function migrateOlm(
   connection: Connection,
   { dryRun = false, skip = [], timeout }: MigrateFlags,
 ): Promise<void> {
-  const [catalogBase, extensionBase] = [
-    await connection.groupPath("catalog"),
-    await connection.groupPath("extension"),
-  ];
+  const catalogBase = await connection.groupPath("catalog");
+  const extensionBase = await connection.groupPath("extension");
   const resources = await listOlmResources(connection);
   await requireStopped(connection, dryRun);
   const state = await withProgress("Finding what OLM owns", () => readOlmState(connection, resources));

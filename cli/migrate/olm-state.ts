@@ -134,9 +134,9 @@ async function readNewestRelease(
   client: ClusterClient,
   { name, object }: Installation,
 ): Promise<BundleRecord | undefined> {
-  const selector = encodeURIComponent(`owner=operator-controller,type=index,name=${name}`);
+  const labelSelector = `owner=operator-controller,type=index,name=${name}`;
   let newest: ObjectMeta | undefined;
-  for await (const metadata of iterateMetadata(client, "/api/v1/secrets", `&labelSelector=${selector}`)) {
+  for await (const metadata of iterateMetadata(client, "/api/v1/secrets", { labelSelector })) {
     const isItsOwn = metadata.ownerReferences?.some(({ uid }) => uid === object.metadata.uid);
     if (isItsOwn && Number(metadata.labels?.version) > Number(newest?.labels?.version ?? 0))
       newest = metadata;

@@ -10,12 +10,8 @@ export class ParseError extends Error {
   }
 
   static at(text: string, position: number, reason: string): ParseError {
-    return new ParseError(reason, lineAt(text, position));
+    let line = 1;
+    for (let at = text.indexOf("\n"); at !== -1 && at < position; at = text.indexOf("\n", at + 1)) line++;
+    return new ParseError(reason, line);
   }
-}
-
-export function lineAt(text: string, position: number): number {
-  let line = 1;
-  for (let at = text.indexOf("\n"); at !== -1 && at < position; at = text.indexOf("\n", at + 1)) line++;
-  return line;
 }

@@ -1,3 +1,4 @@
+import { readLimited } from "../../../lib/async/read-limited.ts";
 import { mkdir, mkdtemp, readdir, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
@@ -14,8 +15,16 @@ import { validateGitRef } from "./validate.ts";
 const RESOLVE_TIMEOUT_SECONDS = 60;
 const CHECKOUT_TIMEOUT_SECONDS = 600;
 const DEFAULT_MAX_BYTES = 2 * 1024 ** 3;
-const MAX_REF_LIST_LENGTH = 1024 * 1024;
+const MAX_REF_LIST_BYTES = 1024 * 1024;
 const SIZE_CHECK_INTERVAL_MS = 100;
+const FETCH_FLAGS = [
+  "--quiet",
+  "--depth=1",
+  "--keep",
+  "--no-tags",
+  "--no-recurse-submodules",
+  "--no-auto-gc",
+];
 const COMMIT_ID = /^[0-9a-f]{40}$/i;
 // These attributes outrank the repository's own, so that files come out exactly as they were committed.
 const VERBATIM_ATTRIBUTES =
@@ -76,11 +85,9 @@ async function withRemote<T>(
 
 /** Maps each ref in the output of ls-remote to its object. */
 async function readRefs(output: Readable): Promise<Map<string, string>> {
-  let list = "";
-  for await (const chunk of output.setEncoding("utf8")) {
-    list += chunk;
-    if (list.length > MAX_REF_LIST_LENGTH) throw new Error("the Git server lists too many refs of that name");
-  }
+  const list = String(
+    await readLimited(output, MAX_REF_LIST_BYTES, "the Git server lists too many refs of that name"),
+  );
   return new Map([...list.matchAll(/^([0-9a-f]+)\t(.+)$/gm)].map(([, id = "", name = ""]) => [name, id]));
 }
 
@@ -127,16 +134,8 @@ async function fetchCommit(remote: Remote, name: string, maxBytes: number): Prom
     SIZE_CHECK_INTERVAL_MS,
   );
   try {
-    const options = [
-      "--quiet",
-      "--depth=1",
-      "--keep",
-      "--no-tags",
-      "--no-recurse-submodules",
-      "--no-auto-gc",
-    ];
     const signal = AbortSignal.any([remote.signal, overflow.signal]);
-    await runGit({ ...remote, signal }, ["fetch", ...options, "--", "origin", name], text);
+    await runGit({ ...remote, signal }, ["fetch", ...FETCH_FLAGS, "--", "origin", name], text);
   } finally {
     clearInterval(watch);
   }

@@ -1,3 +1,4 @@
+import { readLimited } from "../../../lib/async/read-limited.ts";
 import type { Dispatcher } from "undici";
 import { parseJsonObject } from "../../../lib/json/parse.ts";
 import { formatBytes } from "../archive/size-limit.ts";
@@ -40,22 +41,8 @@ export class HttpResponse {
   async bytes(what: string, maxBytes: number): Promise<Buffer> {
     const giveUp = (): unknown => this.#data.body.destroy(new Error(`timed out reading ${what}`));
     const deadline = setTimeout(giveUp, READ_DEADLINE_MS);
-    try {
-      const chunks: Buffer[] = [];
-      let size = 0;
-      for await (const chunk of this.chunks()) {
-        size += chunk.length;
-        if (size > maxBytes) {
-          throw new Error(
-            `${what} from ${this.url.host} is larger than the limit of ${formatBytes(maxBytes)}`,
-          );
-        }
-        chunks.push(chunk);
-      }
-      return Buffer.concat(chunks);
-    } finally {
-      clearTimeout(deadline);
-    }
+    const tooLarge = `${what} from ${this.url.host} is larger than the limit of ${formatBytes(maxBytes)}`;
+    return readLimited(this.chunks(), maxBytes, tooLarge).finally(() => clearTimeout(deadline));
   }
 
   async jsonObject(what: string, maxBytes: number): Promise<Record<string, unknown>> {

@@ -112,14 +112,10 @@ export class OciClient {
     assertDigest(blob.digest);
     const endpoint = this.endpointOf(name);
     const url = repositoryUrl(endpoint, `blobs/${blob.digest}`);
-    const response = await this.#get(
-      endpoint,
-      { method: "GET", url },
-      `blob ${imageName(endpoint, blob.digest)}`,
-    );
-    return Readable.from(verifiedChunks(response, blob), { objectMode: false }).once("close", () =>
-      response.discard(),
-    );
+    const what = `blob ${imageName(endpoint, blob.digest)}`;
+    const response = await this.#get(endpoint, { method: "GET", url }, what);
+    const stream = Readable.from(verifiedChunks(response, blob), { objectMode: false });
+    return stream.once("close", () => response.discard());
   }
 
   async tags(name: RepositoryName): Promise<string[]> {
