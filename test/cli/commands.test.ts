@@ -1,5 +1,5 @@
 // These tests cover search, query and graph, and the habits that every client command shares.
-import { chmodSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { chmodSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { instance } from "@viz-js/viz";
 import t from "tap";
@@ -297,8 +297,9 @@ t.test("neither --help nor serve loads what only the client commands need", asyn
   const packages = () => [...reached].filter((name) => !/^(\/|node:)/.test(name));
   visit(chandlerBin);
   t.strictSame(packages(), ["commander"]);
-  // The server loads its parts late, so each is an entry of its own.
-  for (const entry of ["serve", "wiring", "parts", "controllers"]) visit(join(chandlerBin, `../${entry}.js`));
+  // The server loads its parts late, so each of its files is an entry of its own.
+  const serverFolder = join(chandlerBin, "../../server");
+  for (const name of readdirSync(serverFolder)) if (name.endsWith(".js")) visit(join(serverFolder, name));
   t.ok(packages().includes("fastify"));
   t.strictSame(
     packages().filter((name) => ["yaml", "string-width", "@viz-js/viz"].includes(name)),
