@@ -1,5 +1,4 @@
 // This file is the one place where the parts are wired together.
-
 import type { AddressInfo } from "node:net";
 import { join, resolve } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";

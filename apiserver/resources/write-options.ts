@@ -1,5 +1,4 @@
 // This module parses the body and the parameters of a write.
-
 import { isJsonObject } from "../../lib/json/object.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import {

@@ -1,3 +1,4 @@
+import { type Reconcile, controllerFor, generationKey } from "../runtime/controller.ts";
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
@@ -6,9 +7,8 @@ import type { CatalogContent } from "../../registry/catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
 import type { StatusWriter } from "../runtime/status.ts";
-import { type Result, requeueNow } from "../runtime/work-queue.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
 import * as conditions from "./conditions.ts";
 import type { tasks as loadTasks } from "./load-worker.ts";
 import type { tasks as pollTasks } from "./poll-worker.ts";
@@ -41,10 +41,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     return ((source.image ?? source.git)?.pollIntervalMinutes ?? 0) * 60_000 || undefined;
   }
 
-  async function reconcile(
-    catalog: ClusterCatalog,
-    { signal, status }: ReconcileContext<ClusterCatalog>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<ClusterCatalog> = async (catalog, { signal, status }) => {
     const { metadata, spec } = catalog;
     if (metadata.deletionTimestamp) return conditions.markDeleting(status);
     if (spec.availabilityMode === "Unavailable") return conditions.markUnavailable(status);
@@ -73,7 +70,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       conditions.markServing(status, catalog.status?.summary).setFields({ urls: buildUrls(catalog) });
     else await load(catalog, status, { ...request, ...resolution }, signal);
     return { requeueAfterMs: pollIntervalMs(catalog) };
-  }
+  };
 
   /** Throws the failure of the last load again when the source has not changed since. */
   function isServing(catalog: ClusterCatalog, resolution: Resolution): boolean {

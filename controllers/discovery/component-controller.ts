@@ -1,3 +1,4 @@
+import { type Reconcile, controllerFor } from "../runtime/controller.ts";
 import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
@@ -8,10 +9,9 @@ import { type Component, components } from "../../registry/discovery/component.t
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
 import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
 import type { StatusWriter } from "../runtime/status.ts";
-import { type Result, requeueNow } from "../runtime/work-queue.ts";
+import { requeueNow } from "../runtime/work-queue.ts";
 import { loadConfiguration, parseInterval } from "./configuration.ts";
 import type { StoredGraph, tasks } from "./ocm-worker.ts";
 
@@ -21,10 +21,7 @@ const maxHeldGraphs = 16;
 export function startComponentController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
   const { registry, content, sources, logger } = context;
 
-  async function reconcile(
-    component: Component,
-    { signal, status }: ReconcileContext<Component>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<Component> = async (component, { signal, status }) => {
     const { metadata, spec } = component;
     const digest = component.status?.graph?.digest;
     if (metadata.deletionTimestamp) return undefined;
@@ -44,7 +41,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     }
     await resolve(component, getReadyRepository(component), status, signal);
     return { requeueAfterMs: parseInterval(component) };
-  }
+  };
 
   /** The last good graph outlasts a failure, unless it was resolved without `verify` or under other keys. */
   async function holdsDistrustedGraph(component: Component): Promise<boolean> {

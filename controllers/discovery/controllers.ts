@@ -1,3 +1,4 @@
+import { keyOf } from "../runtime/object-index.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { notReadyError } from "../../registry/discovery/answer.ts";
 import { components } from "../../registry/discovery/component.ts";
@@ -5,7 +6,7 @@ import { discoveries } from "../../registry/discovery/discovery.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor } from "../runtime/controller.ts";
-import { protectWhileUsed } from "../runtime/protection.ts";
+import { UseFinalizer } from "../runtime/protection.ts";
 import { retrying } from "../runtime/readiness.ts";
 import { startComponentController } from "./component-controller.ts";
 import type { tasks } from "./ocm-worker.ts";
@@ -15,15 +16,26 @@ export function startControllers(context: Context): Stoppable[] {
   const thread = new TaskThread<typeof tasks>(new URL("./ocm-worker.js", import.meta.url), 90_000);
   return [
     startRepositoryController(context, thread),
-    protectWhileUsed(context, {
-      kind: repositories,
-      finalizer: "chandler.dev/repository",
-      usedBy: components,
-      referencedName: ({ spec }) => spec.repositoryRef.name,
-    }),
+    startProtectionController(context),
     startComponentController(context, thread),
     startReadinessController(context),
   ];
+}
+
+/** A Repository cannot be deleted while a Component names it. */
+function startProtectionController(context: Context): Stoppable {
+  const controller = controllerFor(context, repositories, { concurrency: 16 });
+  const finalizer = new UseFinalizer(context, controller, repositories, "chandler.dev/repository");
+  const users = controller.index(components, ({ spec }) => spec.repositoryRef.name);
+  controller.onChange(components, (current, previous) => {
+    if (current?.spec.repositoryRef.name === previous?.spec.repositoryRef.name) return;
+    for (const user of [current, previous])
+      if (user) controller.enqueue(user.metadata.namespace, user.spec.repositoryRef.name);
+  });
+  return controller.start(async (repository, { status }) => {
+    const waiting = await finalizer.update(repository, users.get(keyOf(repository)), components.plural);
+    if (waiting) status.mark(waiting);
+  });
 }
 
 /** A Discovery's status says only whether a graph exists, so a new version of the graph causes no write. */

@@ -1,4 +1,5 @@
 // This file declares what the extension controller watches, and finalizes deleted extensions.
+import { type Reconcile, controllerFor } from "../runtime/controller.ts";
 import type { HostCluster } from "../../cluster/client.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import {
@@ -19,8 +20,6 @@ import {
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import { startClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
-import type { Result } from "../runtime/work-queue.ts";
 import { markBlocked } from "./conditions.ts";
 import { type ExtensionServices, Reconciler } from "./reconciler.ts";
 
@@ -50,10 +49,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
   const cluster = startClusterAccess(context, host, wake);
   const reconciler = new Reconciler(context, host, cluster, services);
 
-  async function reconcile(
-    extension: ClusterExtension,
-    { signal, status }: ReconcileContext<ClusterExtension>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<ClusterExtension> = async (extension, { signal, status }) => {
     const { metadata, spec } = extension;
     const needsDeployments =
       !!getDeployment(registry, metadata.name) || (!usesHelm(spec) && !metadata.deletionTimestamp);
@@ -65,12 +61,9 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
     return metadata.deletionTimestamp
       ? finalize(extension, { signal, status })
       : reconciler.reconcile(extension, { signal, status });
-  }
+  };
 
-  async function finalize(
-    extension: ClusterExtension,
-    { signal, status }: ReconcileContext<ClusterExtension>,
-  ): Promise<Result | void> {
+  const finalize: Reconcile<ClusterExtension> = async (extension, { signal, status }) => {
     const deployment = getDeployment(registry, extension.metadata.name);
     if (isOrphaning(extension) && deployment)
       await registry.modify(
@@ -85,9 +78,8 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
         return { maxBackoffMs: 5000 };
       }
     }
-    await registry.modify(clusterExtensions, extension, removeOwnFinalizers);
-    return undefined;
-  }
+    return registry.modify(clusterExtensions, extension, removeOwnFinalizers);
+  };
 
   for (const kind of [clusterObjectDeployments, clusterObjectSets] as StoredKind[])
     controller.onChange(kind, (current, previous) => {

@@ -1,5 +1,4 @@
 // A deployment's conditions follow from its revisions. As upstream, Progressing is False once it is done.
-
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import type { ClusterObjectDeployment } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { type ClusterObjectSet, isActive } from "../../registry/objectdeployment/cluster-object-set.ts";

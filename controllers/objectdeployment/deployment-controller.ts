@@ -1,3 +1,4 @@
+import { type Reconcile, controllerFor } from "../runtime/controller.ts";
 import { createHash } from "node:crypto";
 import { ClusterError } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
@@ -21,7 +22,6 @@ import {
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, type ReconcileContext } from "../runtime/controller.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import {
   availableCondition,
@@ -44,10 +44,7 @@ export function startDeploymentController(context: Context): Stoppable {
   const ownedBy = ({ metadata }: ClusterObjectDeployment): ClusterObjectSet[] =>
     listRevisions(registry, metadata.name).filter((set) => getControllerOf(set)?.uid === metadata.uid);
 
-  async function reconcile(
-    deployment: ClusterObjectDeployment,
-    { signal, status }: ReconcileContext<ClusterObjectDeployment>,
-  ): Promise<Result | void> {
+  const reconcile: Reconcile<ClusterObjectDeployment> = async (deployment, { signal, status }) => {
     const { metadata, spec } = deployment;
     const report: Report = ({ readiness, progress }) =>
       void status.mark(readiness).setConditions(availableCondition(ownedBy(deployment)), progress);
@@ -75,7 +72,7 @@ export function startDeploymentController(context: Context): Stoppable {
     } else {
       return createRevision(deployment, report, signal);
     }
-  }
+  };
 
   /** The current set must also be the highest, so that a set that is deleted by hand is followed by a new one. */
   function isCurrent(deployment: ClusterObjectDeployment, set: ClusterObjectSet): boolean {

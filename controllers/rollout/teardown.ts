@@ -1,5 +1,4 @@
 // Teardown deletes the objects that a revision holds, or hands them over to another revision.
-
 import { ClusterError } from "../../cluster/client.ts";
 import { groupOf, type Location, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";

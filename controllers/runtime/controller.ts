@@ -26,14 +26,9 @@ export type Reconcile<T extends Reconciled> = (
 export interface ControllerOptions<T extends Reconciled>
   extends Pick<QueueOptions, "concurrency" | "perNamespace"> {
   /** Gives a thrown error its reason. An error that gets none is logged and retried, and changes no status. */
-  explain?(this: void, error: unknown, object: T): unknown;
+  explain?: (error: unknown, object: T) => unknown;
   /** Sets the kind's own conditions and fields after a ReasonError, and says when to retry. */
-  onFailure?(
-    this: void,
-    object: T,
-    error: ReasonError,
-    status: StatusWriter<T>,
-  ): Result | undefined | Promise<Result | undefined>;
+  onFailure?: (object: T, error: ReasonError, status: StatusWriter<T>) => Result | void | Promise<Result>;
 }
 
 /** Begins a controller: declare what it watches, and then start it. */

@@ -1,19 +1,10 @@
 // Deletion protection waits on nothing outside the log, so it cannot hang a namespace.
-
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
-import type { Context, Stoppable } from "./context.ts";
-import { type Controller, controllerFor } from "./controller.ts";
+import type { Context } from "./context.ts";
+import type { Controller } from "./controller.ts";
 import { keyOf } from "./object-index.ts";
 import { type Readiness, type Reconciled, stalled } from "./readiness.ts";
-
-export interface Protection<T extends Reconciled, User extends KubeObject> {
-  kind: StoredKind<T>;
-  finalizer: string;
-  usedBy: StoredKind<User>;
-  /** Returns the name of the object that the user uses, in its own namespace. */
-  referencedName(this: void, user: User): string;
-}
 
 /** An object carries this finalizer while others use it. */
 export class UseFinalizer<T extends Reconciled> {
@@ -61,23 +52,4 @@ export class UseFinalizer<T extends Reconciled> {
   #isOn({ metadata }: T): boolean {
     return metadata.finalizers?.includes(this.#name) ?? false;
   }
-}
-
-/** Keeps a finalizer on an object while those of one other kind name it. */
-export function protectWhileUsed<T extends Reconciled, User extends KubeObject>(
-  context: Context,
-  { kind, finalizer: name, usedBy, referencedName }: Protection<T, User>,
-): Stoppable {
-  const controller = controllerFor(context, kind, { concurrency: 16 });
-  const finalizer = new UseFinalizer(context, controller, kind, name);
-  const users = controller.index(usedBy, referencedName);
-  controller.onChange(usedBy, (current, previous) => {
-    if (current && previous && referencedName(current) === referencedName(previous)) return;
-    for (const user of [current, previous])
-      if (user) controller.enqueue(user.metadata.namespace, referencedName(user));
-  });
-  return controller.start(async (object, { status }) => {
-    const waiting = await finalizer.update(object, users.get(keyOf(object)), usedBy.plural);
-    if (waiting) status.mark(waiting);
-  });
 }

@@ -26,13 +26,12 @@ export class Sources {
 
   /** A cluster-scoped object, which only an admin can write, may use the server's credentials after its own. */
   async serverAccess(credentials: Credential[]): Promise<SourceAccess> {
+    return this.#withCredentials([...credentials, ...(await this.#options.serverCredentials())]);
+  }
+
+  #withCredentials(credentials: Credential[]): SourceAccess {
     const { mirrors, plainHttpHosts, caCertificates } = this.#options;
-    return {
-      mirrors,
-      plainHttpHosts,
-      caCertificates,
-      credentials: [...credentials, ...(await this.#options.serverCredentials())],
-    };
+    return { mirrors, plainHttpHosts, caCertificates, credentials };
   }
 
   /** A catalog's pull secret serves its image and the images of its bundles. */
@@ -48,7 +47,7 @@ export class Sources {
 
   /** In a cluster, a namespaced object borrows neither the server's credentials nor its place in the network. */
   async tenantAccess(credentials: Credential[]): Promise<SourceAccess> {
-    const { mirrors, plainHttpHosts, caCertificates, allowedHosts, cluster } = this.#options;
+    const { mirrors, plainHttpHosts, allowedHosts, cluster } = this.#options;
     if (!cluster) return this.serverAccess(credentials);
     const namedHosts = [
       ...plainHttpHosts,
@@ -56,7 +55,7 @@ export class Sources {
       ...mirrors.map(({ to }) => to.split("/")[0] ?? ""),
     ];
     const restriction = { namedHosts, allowedHosts: allowedHosts.length > 0 ? allowedHosts : undefined };
-    return { mirrors, plainHttpHosts, caCertificates, credentials, restriction };
+    return { ...this.#withCredentials(credentials), restriction };
   }
 
   /** Returns the folder that a local path is relative to, if local sources are allowed. */

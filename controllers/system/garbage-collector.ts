@@ -87,10 +87,7 @@ export class GarbageCollector implements Stoppable {
     const leaving = owners.filter((owner) => this.#classifyOwner(owner, object) !== "present");
     if (leaving.length === 0) return;
     if (leaving.length < owners.length)
-      return this.#removeOwnerReferences(
-        node,
-        leaving.map((owner) => owner.uid),
-      );
+      return this.#removeOwnerReferences(node, new Set(leaving.map(({ uid }) => uid)));
     const dependents = this.#listDependents(object);
     const isAwaited = leaving.some((owner) => this.#classifyOwner(owner, object) === "waiting");
     // In a cycle each would wait for the other, so this one is then not waited for.
@@ -106,7 +103,9 @@ export class GarbageCollector implements Stoppable {
     const { uid = "" } = object.metadata;
     const dependents = this.#listDependents(object);
     if (isWaitingOn(object, orphanFinalizer)) {
-      await Promise.all(dependents.map((dependent) => this.#removeOwnerReferences(dependent, [uid])));
+      await Promise.all(
+        dependents.map((dependent) => this.#removeOwnerReferences(dependent, new Set([uid]))),
+      );
     } else {
       const blocks = ({ object: { metadata } }: Node): boolean =>
         metadata.uid !== uid &&
@@ -120,9 +119,9 @@ export class GarbageCollector implements Stoppable {
     });
   }
 
-  #removeOwnerReferences({ kind, object }: Node, uids: string[]): Promise<void> {
+  #removeOwnerReferences({ kind, object }: Node, uids: Set<string>): Promise<void> {
     return this.#registry.modify(kind, object, ({ metadata }) => {
-      metadata.ownerReferences = metadata.ownerReferences?.filter((owner) => !uids.includes(owner.uid));
+      metadata.ownerReferences = metadata.ownerReferences?.filter((owner) => !uids.has(owner.uid));
     });
   }
 }

@@ -1,3 +1,5 @@
+import { untilAborted } from "../async/until-aborted.ts";
+
 interface Flight<T> {
   result: Promise<T>;
   controller: AbortController;
@@ -14,15 +16,9 @@ export class SharedWork<T> {
     const flight = this.#flights.get(key) ?? { result: work(controller.signal), controller, callers: 0 };
     this.#flights.set(key, flight);
     flight.callers++;
-    let leave = (): void => {};
     try {
-      return await new Promise<T>((resolve, reject) => {
-        leave = (): void => reject(signal?.reason);
-        signal?.addEventListener("abort", leave);
-        flight.result.then(resolve, reject);
-      });
+      return await untilAborted(flight.result, signal);
     } finally {
-      signal?.removeEventListener("abort", leave);
       if (--flight.callers === 0) {
         this.#flights.delete(key);
         flight.controller.abort();

@@ -1,5 +1,4 @@
 // Repository and Component share these fields: both are polled, and both name their configuration.
-
 import { parseDuration } from "../../lib/text/duration.ts";
 import { forbiddenValue, parseCauses, problemCauses } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";

@@ -1,3 +1,4 @@
+import { untilAborted } from "../../lib/async/until-aborted.ts";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
@@ -128,12 +129,4 @@ export class Bundles {
     if (result instanceof ReasonError) throw result;
     return result;
   }
-}
-
-function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = (): void => reject(signal.reason as Error);
-    signal.addEventListener("abort", abort);
-    void work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

@@ -1,5 +1,4 @@
 // A cause says what is wrong with one field, in the words that Kubernetes uses.
-
 import { messageOf } from "../../lib/errors/message.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import type { Cause } from "./errors.ts";

@@ -1,5 +1,4 @@
 // This file picks the parts that rendering needs out of the objects of a bundle.
-
 import type { JsonObject } from "../../../lib/json/object.ts";
 import { escapeAsGo, stringifySorted } from "../../../lib/json/sorted.ts";
 import { Fields } from "../fbc/fields.ts";

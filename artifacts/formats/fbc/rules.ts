@@ -1,5 +1,4 @@
 // These rules of `opm validate` concern a package as a whole. Breaking them does not stop a catalog.
-
 import { bundleRelease, isValidRelease } from "../../../lib/versions/release.ts";
 import { parseSkipRange } from "../../../lib/versions/skip-range.ts";
 import { parseStrictVersion } from "../../../lib/versions/version.ts";

@@ -1,5 +1,4 @@
 // These functions read one object at a time from concatenated JSON, which may be pretty-printed.
-
 import { maxNesting } from "../../../lib/json/object.ts";
 import { ParseError, parseYamlDocuments } from "../yaml/parse.ts";
 

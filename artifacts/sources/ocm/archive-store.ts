@@ -1,5 +1,4 @@
 // The Common Transport Format has an index of tags, and one flat folder of blobs and manifests.
-
 import { decodeText } from "../../../lib/text/decode.ts";
 import { DigestVerifier } from "../../formats/oci/digest.ts";
 import { type FetchedManifest, NotFoundError, parseManifest } from "../../formats/oci/manifest.ts";

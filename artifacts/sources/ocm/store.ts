@@ -1,5 +1,4 @@
 // A registry and a transport archive both offer tags, manifests and blobs by component.
-
 import type { FetchedManifest, OciDescriptor } from "../../formats/oci/manifest.ts";
 import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";
 import {

@@ -1,5 +1,4 @@
 // A Walk follows references from a root, breadth first, and checks the digest on every edge.
-
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { DigestChecker, isStated, isSupported } from "../../formats/ocm/digest.ts";
 import {

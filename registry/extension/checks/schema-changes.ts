@@ -1,5 +1,4 @@
 // How one OpenAPI schema differs from another, and whether objects that were valid stay so.
-
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { stringifySorted } from "../../../lib/json/sorted.ts";

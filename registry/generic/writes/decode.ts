@@ -1,5 +1,4 @@
 // Decoding turns a JSON value into an object of a kind: pruned, defaulted, and with usable metadata.
-
 import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import { stringifySorted } from "../../../lib/json/sorted.ts";

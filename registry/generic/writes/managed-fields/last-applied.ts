@@ -1,5 +1,4 @@
 // The last-applied annotation lets kubectl move an object between client-side and server-side apply.
-
 import { cloneJson } from "../../../../lib/json/deep.ts";
 import type { JsonObject } from "../../../../lib/json/object.ts";
 import { stringifySorted } from "../../../../lib/json/sorted.ts";

@@ -1,5 +1,4 @@
 // This module works out who owns which field after a plain write, and does server-side apply.
-
 import { cloneJson, jsonEqual } from "../../../../lib/json/deep.ts";
 import type { JsonObject } from "../../../../lib/json/object.ts";
 import { ApiError } from "../../errors.ts";
