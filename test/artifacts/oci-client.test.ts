@@ -2,7 +2,7 @@ import t from "tap";
 import { parseDockerConfig } from "../../artifacts/formats/oci/docker-config.ts";
 import { NotFoundError, parseManifest } from "../../artifacts/formats/oci/manifest.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
-import { retryAfterMs } from "../../artifacts/sources/network/http-client.ts";
+import { parseRetryAfter } from "../../lib/text/retry-after.ts";
 import { proxyFor } from "../../artifacts/sources/network/proxy.ts";
 import { isLocalAddress, lookupRemoteOnly } from "../../artifacts/sources/network/restriction.ts";
 import { parseChallenge } from "../../artifacts/sources/oci/challenge.ts";
@@ -154,7 +154,7 @@ t.test("challenges and Retry-After", async (t) => {
   );
   const headers = ["7", new Date(65_000).toUTCString(), new Date(0).toUTCString(), "soon", undefined];
   t.strictSame(
-    headers.map((header) => retryAfterMs(header, 60_000)),
+    headers.map((header) => parseRetryAfter(header, 60_000)),
     [7000, 5000, 0, 0, 0],
   );
 });

@@ -91,7 +91,7 @@ async function startTokenServer(tls) {
     if ((offered && !known) || form.get("service") !== SERVICE) return res.writeHead(401).end();
     const token = signToken(
       scopes,
-      (name) => (known ? ["pull", "push"] : name.startsWith("public/") ? ["pull"] : []),
+      (name) => (known ? ["pull", "push", "delete", "*"] : name.startsWith("public/") ? ["pull"] : []),
       state.lifetimes.shift(),
     );
     res.end(JSON.stringify({ [isRefresh ? "access_token" : "token"]: token, expires_in: 600 }));
@@ -103,7 +103,7 @@ async function startTokenServer(tls) {
  * `mode` is "password" or "token". `pushImage` logs in to it by itself.
  * Returns {host, username, password, refreshToken, dockerConfig, ca, caFile, tokenServer, accessToken(repository), stop}.
  */
-export async function startAuthRegistry({ mode, tls = false }) {
+export async function startAuthRegistry({ mode, tls = false, canDelete = false }) {
   const folder = scratch();
   const file = (name, content) => {
     writeFileSync(join(folder, name), content);
@@ -116,7 +116,7 @@ export async function startAuthRegistry({ mode, tls = false }) {
   const config = {
     version: "0.1",
     log: { accesslog: { disabled: true } },
-    storage: { filesystem: { rootdirectory: join(folder, "storage") } },
+    storage: { filesystem: { rootdirectory: join(folder, "storage") }, delete: { enabled: canDelete } },
     http: {
       addr: "127.0.0.1:0",
       ...(tls && { tls: { certificate: file("cert.pem", cert), key: file("key.pem", key) } }),

@@ -31,6 +31,13 @@ export function canonicalName(name: RepositoryName): RepositoryName {
   return { ...name, registry, repository: official ? `library/${name.repository}` : name.repository };
 }
 
+/** Docker Hub answers 401 for a repository that is nested too deeply, as if the credentials were wrong. */
+export function repositoryDepthProblem({ registry, repository }: RepositoryName): string | undefined {
+  return canonicalHost(registry) === "docker.io" && repository.split("/").length > 2
+    ? `Docker Hub allows only two path segments, so it cannot hold ${repository}; use a registry that allows nested repositories`
+    : undefined;
+}
+
 /** Reads `[scheme://][host[:port]/]path[:tag][@digest]`. With no host, the image is on Docker Hub. */
 export function parseImageReference(text: string): ImageReference {
   if (text.length > MAX_REFERENCE_LENGTH) {

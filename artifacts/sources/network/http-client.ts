@@ -1,3 +1,4 @@
+import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
 import { addAbortListener, setMaxListeners } from "node:events";
 import { type RetryPolicy, retry } from "../../../lib/async/retry.ts";
 import type { SourceAccess } from "../oci/access.ts";
@@ -15,20 +16,13 @@ const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 const TRANSIENT_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
 
 export interface HttpRequest {
-  method: "GET" | "HEAD" | "POST" | "PUT";
+  method: "GET" | "HEAD" | "POST" | "PUT" | "DELETE";
   url: URL;
   headers?: Record<string, string>;
   /** The authorization is sent only to the origin of `url`. */
   authorization?: string;
   /** Text is a login form, which never follows a redirect to another origin. Bytes are an upload. */
   body?: string | Uint8Array;
-}
-
-/** Returns the wait that a Retry-After header asks for, in seconds or as a date. */
-export function retryAfterMs(header: string | undefined, now = Date.now()): number {
-  if (header === undefined) return 0;
-  const wait = /^\d+$/.test(header) ? Number(header) * 1000 : Date.parse(header) - now;
-  return wait > 0 ? wait : 0;
 }
 
 /** A reply with a transient status is thrown as this error, so that the request is retried. */
@@ -94,16 +88,14 @@ export class HttpClient {
     if (url?.protocol !== "https:" && url?.protocol !== "http:") {
       throw new Error(`${from.host} points to an address that is not an HTTP URL`);
     }
-    if (
-      from.protocol === "https:" &&
-      url.protocol === "http:" &&
-      !isListed(this.#access.plainHttpHosts, url)
-    ) {
-      throw new Error(
-        `${from.host} points from HTTPS to plain HTTP at ${url.host}; allow that with --plain-http`,
-      );
-    }
-    return url;
+    if (from.protocol === "http:" || url.protocol === "https:") return url;
+    // A registry behind a proxy that ends TLS names its own host with http://.
+    const secure = new URL(url.href.replace("http:", "https:"));
+    if (secure.host === from.host) return secure;
+    if (isListed(this.#access.plainHttpHosts, url)) return url;
+    throw new Error(
+      `${from.host} points from HTTPS to plain HTTP at ${url.host}; allow that with --plain-http`,
+    );
   }
 
   /** Requests under way, and later ones, fail with `reason`. */
@@ -117,7 +109,7 @@ export class HttpClient {
     try {
       return await retry({ ...retryPolicy, signal: this.#signal }, async (attempt) => {
         const response = await this.#sendOnce(request);
-        const waitMs = retryAfterMs(response.header("retry-after"));
+        const waitMs = parseRetryAfter(response.header("retry-after"));
         const isTransient = TRANSIENT_STATUSES.has(response.status) && waitMs <= MAX_RETRY_AFTER_MS;
         if (!isTransient || attempt === MAX_ATTEMPTS) return response;
         response.discard();

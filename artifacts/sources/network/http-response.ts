@@ -23,6 +23,10 @@ export class HttpResponse {
     data.body.on("error", () => {});
   }
 
+  get isSuccess(): boolean {
+    return this.status >= 200 && this.status < 300;
+  }
+
   header(name: string): string | undefined {
     const value = this.#data.headers[name];
     return Array.isArray(value) ? value.join(", ") : value;

@@ -1,6 +1,12 @@
+export interface BearerChallenge {
+  scheme: "bearer";
+  realm: string;
+  service?: string;
+  scope?: string;
+}
+
 /** A challenge says how a registry wants clients to log in. */
-export type Challenge =
-  { scheme: "basic" } | { scheme: "bearer"; realm: string; service?: string; scope?: string };
+export type Challenge = { scheme: "basic" } | BearerChallenge;
 
 const SCHEME_OR_PARAMETER = /([\w-]+)(?:\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*)))?/g;
 

@@ -3,9 +3,9 @@ import { sha256Digest } from "../../formats/oci/digest.ts";
 import type { HttpClient, HttpRequest } from "../network/http-client.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { Restriction } from "./access.ts";
-import { type Challenge, parseChallenge } from "./challenge.ts";
+import { type BearerChallenge, type Challenge, parseChallenge } from "./challenge.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { basicAuthorization, fetchToken } from "./token-server.ts";
+import { basicAuthorization, fetchToken, scopesFor } from "./token-server.ts";
 
 const MAX_TOKEN_AGE_MS = 24 * 3600 * 1000;
 const USABLE_SHARE_OF_LIFETIME = 0.9;
@@ -13,10 +13,10 @@ const USABLE_SHARE_OF_LIFETIME = 0.9;
 // The caches outlive a client, so that a poll costs one request. Keys include the credential and the
 // restriction, so that nobody is handed a token that somebody else's rights obtained.
 const challenges = new LRUCache<string, Challenge>({ max: 256 });
-const tokens = new LRUCache<string, string>({
+const tokens = new LRUCache<string, { authorization: string; scopes: string }>({
   max: 1024,
   maxSize: 4 * 1024 * 1024,
-  sizeCalculation: (token) => token.length,
+  sizeCalculation: ({ authorization, scopes }) => authorization.length + scopes.length,
 });
 
 /** Sends requests to registries, logging in as each one demands. */
@@ -47,7 +47,7 @@ export class Login {
       challenge.scheme === "bearer" ? { ...challenge, scope: undefined } : challenge,
     );
     const tokenKey = this.#tokenKey(endpoint);
-    if (tokens.get(tokenKey) === first) tokens.delete(tokenKey);
+    if (tokens.get(tokenKey)?.authorization === first) tokens.delete(tokenKey);
 
     const second = await this.#authorization(endpoint, challenge);
     const nothingNew = second === undefined || (second === first && challenge.scheme === "basic");
@@ -59,22 +59,23 @@ export class Login {
     if (credential?.accessToken) return `Bearer ${credential.accessToken}`;
     if (challenge?.scheme !== "bearer") return challenge && credential && basicAuthorization(credential);
 
-    const key = this.#tokenKey(endpoint);
-    const known = tokens.get(key) ?? this.#pendingTokens.get(key);
-    if (known !== undefined) return known;
-    const pending = this.#renewToken(endpoint, challenge).finally(() => this.#pendingTokens.delete(key));
+    // Any token for the repository is worth a first try, but a challenge's own scope needs a token for that scope.
+    const scopes = scopesFor(endpoint, challenge).join(" ");
+    const cached = tokens.get(this.#tokenKey(endpoint));
+    if (cached && (challenge.scope === undefined || cached.scopes === scopes)) return cached.authorization;
+    const key = `${this.#tokenKey(endpoint)} ${scopes}`;
+    const pending =
+      this.#pendingTokens.get(key) ??
+      this.#renewToken(endpoint, challenge, scopes).finally(() => this.#pendingTokens.delete(key));
     this.#pendingTokens.set(key, pending);
     return pending;
   }
 
-  async #renewToken(
-    endpoint: Endpoint,
-    challenge: Extract<Challenge, { scheme: "bearer" }>,
-  ): Promise<string> {
+  async #renewToken(endpoint: Endpoint, challenge: BearerChallenge, scopes: string): Promise<string> {
     try {
       const { authorization, lifetimeMs } = await fetchToken(this.#http, endpoint, challenge);
       const ttl = Math.ceil(Math.min(lifetimeMs * USABLE_SHARE_OF_LIFETIME, MAX_TOKEN_AGE_MS));
-      tokens.set(this.#tokenKey(endpoint), authorization, { ttl });
+      tokens.set(this.#tokenKey(endpoint), { authorization, scopes }, { ttl });
       return authorization;
     } catch (error) {
       challenges.delete(this.#hostKey(endpoint));

@@ -1,13 +1,19 @@
 import type { Artifact } from "../../formats/oci/artifact.ts";
-import { sha256Digest } from "../../formats/oci/digest.ts";
+import { assertDigest, sha256Digest } from "../../formats/oci/digest.ts";
 import { NotFoundError } from "../../formats/oci/manifest.ts";
-import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";
+import { isTag, type RepositoryName, repositoryDepthProblem } from "../../formats/oci/reference.ts";
 import type { HttpRequest } from "../network/http-client.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { SourceAccess } from "./access.ts";
 import { OciClient, repositoryUrl } from "./client.ts";
 import type { Endpoint } from "./endpoint.ts";
-import { readRefusal } from "./refusal.ts";
+import { RegistryError, readRefusal } from "./refusal.ts";
+
+/** Registries refuse a delete with one of these when deletes are off, forbidden to the user, or the tag is immutable. */
+const DELETE_REFUSALS = [400, 401, 403, 405, 409, 412, 501];
+
+/** The registry does not let these credentials delete the manifest, so a retry will not help. */
+export class DeleteRefusedError extends Error {}
 
 /** A pusher also writes to registries. Its reads skip the mirrors, to see the registry that it writes to. */
 export class OciPusher extends OciClient {
@@ -28,7 +34,42 @@ export class OciPusher extends OciClient {
     });
   }
 
+  /** Artifactory's virtual repositories answer 403 for a missing tag, so the tag list decides in that case. */
+  override async resolveDigest(name: RepositoryName, tag: string): Promise<string> {
+    try {
+      return await super.resolveDigest(name, tag);
+    } catch (error) {
+      if (!RegistryError.is(error, 403)) throw error;
+      const tags = await this.tags(name).catch((listError: unknown) => {
+        if (!RegistryError.is(listError, 401, 403)) throw listError;
+        throw new Error(
+          `${error.message}. The tag list is refused too, so a push might overwrite ${tag}; in Artifactory, let the user read every member of a virtual repository`,
+        );
+      });
+      throw tags.includes(tag) ? error : new NotFoundError(`${name.repository} has no tag ${tag}`);
+    }
+  }
+
+  /** Deletes a manifest with all of its tags. A manifest that is already gone counts as deleted. */
+  async deleteManifest(name: RepositoryName, digest: string): Promise<void> {
+    assertDigest(digest);
+    const endpoint = this.endpointOf(name);
+    const url = repositoryUrl(endpoint, `manifests/${digest}`);
+    try {
+      const response = await this.login.send(endpoint, { method: "DELETE", url });
+      if (response.isSuccess || response.status === 404) return response.discard();
+      throw await readRefusal(response, `a delete from ${endpoint.repository}`, endpoint);
+    } catch (error) {
+      if (!RegistryError.is(error, ...DELETE_REFUSALS)) throw error;
+      throw new DeleteRefusedError(
+        `${endpoint.origin.host} answered ${error.status} for a delete from ${endpoint.repository}; check that the registry allows deletes, and that the credentials may delete`,
+      );
+    }
+  }
+
   protected override endpointOf(name: RepositoryName): Endpoint {
+    const problem = repositoryDepthProblem(name);
+    if (problem) throw new Error(problem);
     return { ...super.endpointOf(name), isPush: true };
   }
 
@@ -63,7 +104,7 @@ export class OciPusher extends OciClient {
     const response = await (request.url.origin === endpoint.origin.origin
       ? this.login.send(endpoint, request)
       : this.http.send(request));
-    if (response.status < 200 || response.status >= 300) {
+    if (!response.isSuccess) {
       const error = await readRefusal(response, `a push to ${endpoint.repository}`, endpoint);
       throw error instanceof NotFoundError
         ? new Error(

@@ -1,11 +1,25 @@
 import { STATUS_CODES } from "node:http";
 import { stringFields } from "../../../lib/json/object.ts";
 import { NotFoundError } from "../../formats/oci/manifest.ts";
-import { retryAfterMs } from "../network/http-client.ts";
+import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { Endpoint } from "./endpoint.ts";
 
 const MAX_ERROR_BYTES = 64 * 1024;
+
+/** The registry or its token server answered with this status, which is neither a success nor 404. */
+export class RegistryError extends Error {
+  constructor(
+    message: string,
+    readonly status: number,
+  ) {
+    super(message);
+  }
+
+  static is(error: unknown, ...statuses: number[]): error is RegistryError {
+    return error instanceof RegistryError && statuses.includes(error.status);
+  }
+}
 
 /** The registry said, with Retry-After, when to come back. */
 export class RetryLaterError extends Error {
@@ -45,6 +59,6 @@ export async function readRefusal(response: HttpResponse, what: string, endpoint
   if (status === 404) return new NotFoundError(`${what} was not found on ${url.host}`);
   const answer = [status, STATUS_CODES[status], code && `(${code})`].filter(Boolean).join(" ");
   const message = `${url.host} answered ${answer} for ${what}${advice(response, endpoint ?? {})}`;
-  const waitMs = retryAfterMs(response.header("retry-after"));
-  return waitMs > 0 ? new RetryLaterError(message, waitMs) : new Error(message);
+  const waitMs = parseRetryAfter(response.header("retry-after"));
+  return waitMs > 0 ? new RetryLaterError(message, waitMs) : new RegistryError(message, status);
 }

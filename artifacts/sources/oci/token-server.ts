@@ -2,7 +2,7 @@ import { stringFields } from "../../../lib/json/object.ts";
 import type { Credential } from "../../formats/oci/docker-config.ts";
 import { NotFoundError } from "../../formats/oci/manifest.ts";
 import type { HttpClient, HttpRequest } from "../network/http-client.ts";
-import type { Challenge } from "./challenge.ts";
+import type { BearerChallenge } from "./challenge.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { readRefusal } from "./refusal.ts";
 
@@ -43,18 +43,25 @@ function tokenRequest(
   return { method: "GET", url, authorization: credential && basicAuthorization(credential) };
 }
 
+/** A push begins with reads, whose challenges name only the right to pull, so a pusher adds the right to push. */
+export function scopesFor({ repository, isPush }: Endpoint, { scope }: BearerChallenge): string[] {
+  const own = `repository:${repository}:`;
+  const asked = scope?.match(/\S+/g) ?? [`${own}pull`];
+  if (!isPush) return asked;
+  const isCovered = (other: string): boolean =>
+    other.startsWith(own) && /^(pull|push)(,(pull|push))?$/.test(other.slice(own.length));
+  return [`${own}pull,push`, ...asked.filter((other) => !isCovered(other))];
+}
+
 /** Asks the token server that a registry names for the right to pull, or push, the endpoint's repository. */
 export async function fetchToken(
   http: HttpClient,
   endpoint: Endpoint,
-  challenge: Extract<Challenge, { scheme: "bearer" }>,
+  challenge: BearerChallenge,
 ): Promise<Token> {
   const { origin, repository, credential, isPush } = endpoint;
   const realm = http.follow(origin, challenge.realm);
-  // A push begins with reads, whose challenges name only the right to pull.
-  const scopes = isPush
-    ? [`repository:${repository}:pull,push`]
-    : (challenge.scope?.match(/\S+/g) ?? [`repository:${repository}:pull`]);
+  const scopes = scopesFor(endpoint, challenge);
   const response = await http.send(tokenRequest(realm, challenge.service, scopes, credential));
   if (response.status !== 200) {
     const what = `a token to ${isPush ? "push" : "pull"} ${origin.host}/${repository}`;
