@@ -4,6 +4,7 @@ import { asData, counted, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";
 import { convertObject, findOrigin } from "./convert-object.ts";
 import type { Remark } from "./draft.ts";
+import { checkLargeIntegers } from "./large-integers.ts";
 import { rewrite } from "./rewrite.ts";
 
 interface Converted extends ManifestDocument {
@@ -53,7 +54,9 @@ async function convertDocument(document: ManifestDocument): Promise<Converted> {
       level: "warning",
       message: `${place}: it cannot be edited in place, so it is written out without its comments and anchors`,
     });
-  return { ...document, text: edited ?? (await serializeDocument(text, after)), count, remarks };
+  const output = edited ?? (await serializeDocument(text, after));
+  remarks.push(...checkLargeIntegers(document, output, after));
+  return { ...document, text: output, count, remarks };
 }
 
 /** Serializes the value afresh, keeping the document's markers, or the braces of JSON. */

@@ -1,5 +1,14 @@
 import { isJsonObject, member } from "./object.ts";
 
+export type JsonPath = readonly (string | number)[];
+
+/** Writes a path as Kubernetes does, such as `spec.ports[0].name`. */
+export function formatPath(path: JsonPath): string {
+  return path
+    .map((step, index) => (typeof step === "number" ? `[${step}]` : index === 0 ? step : `.${step}`))
+    .join("");
+}
+
 /** Follows a dotted path through objects. */
 export function valueAt(root: unknown, path: string): unknown {
   return compilePath(path)(root);

@@ -323,6 +323,25 @@ t.test("what would go wrong later is said now", async (t) => {
   t.strictSame(stdout.split("\n").slice(2, 6).map(JSON.parse), objects.slice(2, 6));
 });
 
+t.test("an integer beyond 2^53 keeps its digits, or is refused by its path", async (t) => {
+  const release = (values, rest = "") =>
+    `apiVersion: solar.opendefense.cloud/v1alpha1\nkind: Release\nmetadata: {name: a}\n${rest}` +
+    `spec: {componentVersionRef: {name: a}, values: ${values}}\n`;
+  t.match(await convert(release("{id: 9007199254740993}", "status: {n: 9007199254740995}\n")), {
+    code: 0,
+    stdout: "{id: 9007199254740993}",
+    stderr: /^warning: standard input:1: spec.values.id: 9007199254740993 .* will refuse.*\nConverted 1/,
+  });
+  // A merge key keeps the document from being edited in place.
+  const merged = (values) => release(values).replace(/^apiVersion: (.*)/, "<<: {apiVersion: $1, status: {}}");
+  for (const integer of ["9007199254740993", "-123456789012345678901234567890"])
+    t.match(await convert(merged(`{ids: [1, ${integer}]}`)), {
+      code: 1,
+      stdout: /^$/,
+      stderr: `error: standard input:1: spec.values.ids[1]: ${integer} is beyond 2^53 and would be rounded`,
+    });
+});
+
 t.test("a file that cannot be read gives one line, and no output", (t) =>
   checkMistakes(t, chandler, [
     [["convert"], /required option '-f, --filename <file>'/],

@@ -9,12 +9,15 @@ import {
   type ScalarEvent,
 } from "js-yaml";
 import { isJsonObject, type JsonObject, maxNesting, setOwn } from "../../../lib/json/object.ts";
+import { formatPath, type JsonPath } from "../../../lib/json/path.ts";
 import { ParseError } from "./parse-error.ts";
 import { resolvePlainScalar, type Scalar } from "./scalars.ts";
 
 export interface YamlOptions {
   /** This is called with the path of each repeated key, such as `spec.ports[0].name`. The last value wins. */
   onDuplicateKey?: (path: string) => void;
+  /** This is called for each integer past 2^53, at the place where it is written. */
+  onLargeInteger?: (value: bigint, path: JsonPath) => void;
   /** With this option, integers past 2^53 become bigints instead of being rounded. */
   exactIntegers?: boolean;
 }
@@ -171,6 +174,10 @@ export class DocumentBuilder {
     if (typeof value === "number" && !Number.isFinite(value)) {
       this.fail(`JSON has no number ${text}; quote it if it is text`);
     }
+    if (typeof value === "bigint") this.options.onLargeInteger?.(value, [...this.path]);
+    // As in Go, a decimal integer past 64 bits is read as a float.
+    else if (typeof value === "number" && !Number.isSafeInteger(value) && /^[-+]?[\d_]+$/.test(text))
+      this.options.onLargeInteger?.(BigInt(text.replaceAll("_", "")), [...this.path]);
     return typeof value === "bigint" && !this.options.exactIntegers ? Number(value) : value;
   }
 
@@ -188,10 +195,4 @@ export class DocumentBuilder {
   private fail(reason: string): never {
     throw ParseError.at(this.text, this.position, reason);
   }
-}
-
-function formatPath(path: (string | number)[]): string {
-  return path
-    .map((step, index) => (typeof step === "number" ? `[${step}]` : index === 0 ? step : `.${step}`))
-    .join("");
 }
