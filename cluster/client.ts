@@ -3,7 +3,9 @@ import * as http from "node:http";
 import * as https from "node:https";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
+import { type RetryPolicy, retry } from "../lib/async/retry.ts";
 import { parseRecord, tryParseJson } from "../lib/json/parse.ts";
+import { parseRetryAfter } from "../lib/text/retry-after.ts";
 import { Credentials } from "./credentials.ts";
 import { chooseContext, type KubeContext, readPodContext } from "./kubeconfig.ts";
 
@@ -39,6 +41,10 @@ export class ClusterError extends Error {
   constructor(
     readonly code: number,
     message: string,
+    /** The causes come from the details of the cluster's Status. */
+    readonly causes: { field?: string; message?: string }[] = [],
+    /** The cluster asked for this pause with Retry-After. It is 0 if the cluster did not. */
+    readonly retryAfterMs = 0,
   ) {
     super(message);
   }
@@ -68,6 +74,8 @@ export interface CallOptions {
 
 /** The timeout is longer than a webhook may take, so that the webhook's own error arrives. */
 const timeoutMs = 35_000;
+/** A request obeys Retry-After for this long in total. A longer wait is left to the caller, in the error. */
+const maxRetryAfterMs = 10_000;
 
 /** This client sends raw JSON, because the typed client drops fields that it does not know. */
 export class ClusterClient {
@@ -76,6 +84,7 @@ export class ClusterClient {
   readonly #server: string;
   readonly #transport: typeof http | typeof https;
   readonly #agent: http.Agent;
+  readonly #writes = new Set<http.ClientRequest>();
   #guard: (() => void) | undefined;
 
   /** Without a file, the client uses the pod's service account. It never uses the ambient kubeconfig. */
@@ -140,18 +149,48 @@ export class ClusterClient {
     }
   }
 
-  /** Returns a client that calls `guard` just before each write. A throw prevents the write. */
-  guardedBy(guard: () => void): ClusterClient {
+  /**
+   * Returns a client that calls `guard` just before each write, which a throw prevents.
+   * Aborting `signal` ends the client's writes in flight.
+   */
+  guardedBy(guard: () => void, signal?: AbortSignal): ClusterClient {
     const client = new ClusterClient(this.#context);
     client.#guard = guard;
+    signal?.addEventListener("abort", () => {
+      for (const write of client.#writes) write.destroy(signal.reason as Error);
+    });
     return client;
+  }
+
+  /** When one connection has died silently, the idle ones have probably died with it. */
+  closeIdleConnections(): void {
+    for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
   }
 
   close(): void {
     this.#agent.destroy();
   }
 
-  async #send(
+  /** Like client-go, this repeats any request that the cluster refuses with Retry-After. */
+  #send(method: string, path: string, options: CallOptions): Promise<http.IncomingMessage> {
+    let waitedMs = 0;
+    const policy: RetryPolicy = {
+      attempts: 11,
+      isRetriable(error) {
+        if (!(error instanceof ClusterError && error.retryAfterMs > 0)) return false;
+        waitedMs += error.retryAfterMs;
+        return waitedMs <= maxRetryAfterMs;
+      },
+      pauseMs: (_, error) => (error as ClusterError).retryAfterMs,
+      signal: options.signal,
+    };
+    return retry(policy, () => this.#sendOnce(method, path, options)).catch((error: Error) => {
+      if (error === options.signal?.reason) this.#unreachable(error);
+      throw error;
+    });
+  }
+
+  async #sendOnce(
     method: string,
     path: string,
     { body, contentType = "application/json", accept = "application/json", signal, onWarning }: CallOptions,
@@ -174,6 +213,7 @@ export class ClusterClient {
         "user-agent": "chandler",
       },
     });
+    if (method !== "GET") this.#writes.add(request.on("close", () => this.#writes.delete(request)));
     request.on("error", () => {}).end(payload);
     const [response] = (await once(request, "response").catch(this.#unreachable)) as [http.IncomingMessage];
     const code = response.statusCode ?? 0;
@@ -181,10 +221,7 @@ export class ClusterClient {
       onWarning?.(warning.replace(/\\(.)/g, "$1"));
     if (code < 300) return response;
     if (code === 401) this.#credentials.invalidate();
-    throw new ClusterError(
-      code,
-      statusMessage(await text(response).catch(this.#unreachable)) || `the cluster answered ${code}`,
-    );
+    throw parseRefusal(response, await text(response).catch(this.#unreachable));
   }
 
   readonly #unreachable = (error: Error): never => {
@@ -221,7 +258,9 @@ export async function* listPages<T>(
   } while (position);
 }
 
-function statusMessage(body: string): string | undefined {
-  const status = parseRecord<{ message: string }>(body);
-  return status ? status.message : body.slice(0, 200);
+function parseRefusal({ statusCode: code = 0, headers }: http.IncomingMessage, body: string): ClusterError {
+  const status = parseRecord<{ message: string; details: Partial<Pick<ClusterError, "causes">> }>(body);
+  const message = (status ? status.message : body.slice(0, 200)) || `the cluster answered ${code}`;
+  const retryAfterMs = code === 429 || code >= 500 ? parseRetryAfter(headers["retry-after"]) : 0;
+  return new ClusterError(code, message, status?.details?.causes, retryAfterMs);
 }

@@ -58,6 +58,8 @@ async function readStaticOptions({ cluster, user }: KubeContext): Promise<Reques
     ca: await pem(cluster["certificate-authority-data"], cluster["certificate-authority"]),
     cert: await pem(user["client-certificate-data"], user["client-certificate"]),
     key: await pem(user["client-key-data"], user["client-key"]),
+    // As in Go, a trusted CA need not be a root.
+    allowPartialTrustChain: true,
     rejectUnauthorized: cluster["insecure-skip-tls-verify"] !== true,
     ...(cluster["tls-server-name"] && { servername: cluster["tls-server-name"] }),
     ...(user.username && { auth: `${user.username}:${user.password ?? ""}` }),

@@ -1,5 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { type ClusterClient, ClusterError, type ClusterObject, listPages, metadataOnly } from "./client.ts";
+import { backoffMs } from "./retry.ts";
 
 export interface InformerOptions<T> {
   /** This is the path of the collection. */
@@ -16,8 +17,9 @@ type Event<T> =
   | { type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK"; object: T }
   | { type: "ERROR"; object: { code: number; message: string } };
 
-const watchSeconds = 300;
-const maxBackoffMs = 5000;
+// Go's clients notice a dead connection within 45 seconds, by HTTP/2 pings. Short watches do the same here.
+const watchSeconds = 30;
+const deadlineSeconds = 45;
 
 /** An informer keeps a live copy of a collection, across broken connections and expired versions. */
 export class Informer<T extends ClusterObject> {
@@ -56,6 +58,7 @@ export class Informer<T extends ClusterObject> {
   async #follow(): Promise<void> {
     const { signal } = this.#stop;
     for (let failures = 0; !signal.aborted; ) {
+      let pauseMs = backoffMs(0);
       try {
         if (!this.#resourceVersion) await this.#list();
         await this.#watch(signal);
@@ -69,9 +72,9 @@ export class Informer<T extends ClusterObject> {
         const isExpired = ClusterError.is(error, 404, 410, 504);
         if (isExpired) this.#resourceVersion = undefined;
         else if (!signal.aborted) this.#options.onError(error as Error);
-        failures++;
+        pauseMs = backoffMs(++failures, error);
       }
-      await delay(Math.min(100 * 2 ** failures, maxBackoffMs), undefined, { signal }).catch(() => {});
+      await delay(pauseMs, undefined, { signal }).catch(() => {});
     }
   }
 
@@ -99,7 +102,7 @@ export class Informer<T extends ClusterObject> {
     // A connection that died silently never delivers the server's own end of the watch.
     const ending = new AbortController();
     const end = (): void => ending.abort();
-    const timer = setTimeout(end, (watchSeconds + 15) * 1000);
+    const timer = setTimeout(end, deadlineSeconds * 1000);
     stop.addEventListener("abort", end);
     try {
       if (stop.aborted) return;
@@ -115,6 +118,10 @@ export class Informer<T extends ClusterObject> {
         else this.objects.set(keyOf(object), object);
         this.#options.onChange?.(this.objects, keyOf(object));
       }
+    } catch (error) {
+      if (!ending.signal.aborted || stop.aborted) throw error;
+      this.#client.closeIdleConnections();
+      throw new ClusterError(0, `the watch of ${this.#options.path} has stalled`);
     } finally {
       clearTimeout(timer);
       stop.removeEventListener("abort", end);

@@ -79,10 +79,9 @@ export class Reviews {
   async #review<T>(group: string, kind: string, spec?: object): Promise<T> {
     const body = { apiVersion: `${group}/v1`, kind, spec };
     const path = `/apis/${group}/v1/${kind.toLowerCase()}s`;
-    return (
-      await retryTransient(attempts, () =>
-        this.#client.request<{ status: T }>("POST", path, { body, signal: AbortSignal.timeout(timeoutMs) }),
-      )
-    ).status;
+    const send = (): Promise<{ status: T }> =>
+      this.#client.request("POST", path, { body, signal: AbortSignal.timeout(timeoutMs) });
+    // A client is waiting for the answer, so the attempts end whatever pause the cluster asks for.
+    return (await retryTransient(attempts, send, AbortSignal.timeout(2 * timeoutMs))).status;
   }
 }

@@ -51,6 +51,8 @@ export class WebhookClient {
       path: `${path}?timeout=${timeoutSeconds}s`,
       method: "POST",
       ca: target.caBundle ? Buffer.from(target.caBundle, "base64").toString() : undefined,
+      // As in Go, a trusted CA need not be a root.
+      allowPartialTrustChain: true,
       agent: this.#agent,
       headers: {
         ...headers,

@@ -107,17 +107,17 @@ t.test("pushing", needs({ tools: ["crane"] }), async (t) => {
 
   await t.test("an abort ends the upload in flight, and publishes nothing", async (t) => {
     const [proxy, term] = [await front(t), new AbortController()];
-    let closed;
+    const closed = [];
     proxy.intercept = (req, _, forward) => {
       if (req.method !== "PUT") return forward();
-      closed = new Promise((resolve) => req.socket.on("close", resolve));
+      closed.push(new Promise((resolve) => req.socket.on("close", resolve)));
       term.abort(new Error("the lead is lost"));
     };
     await t.rejects(
       pusherFor(t, {}, term.signal).push(at(proxy, "cut"), "v1", artifact("cut")),
       /lead is lost/,
     );
-    await closed;
+    t.equal((await Promise.all(closed)).length, 1, "the connection is closed");
     t.notOk(proxy.requests.some(({ url }) => url.includes("/manifests/")));
   });
 });

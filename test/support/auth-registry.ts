@@ -50,6 +50,15 @@ export function privateTls() {
   return certificates;
 }
 
+/** Returns the same as `privateTls`, but `ca` is an intermediate whose root nobody trusts. */
+export function intermediateTls() {
+  const isAuthority = [{ name: "basicConstraints", cA: true }];
+  const authority = issue("Test intermediate", isAuthority, issue("Unknown root", isAuthority));
+  const altNames = [{ type: 7, ip: "127.0.0.1" }];
+  const { key, cert } = issue("Test server", [{ name: "subjectAltName", altNames }], authority);
+  return { ca: authority.cert, key, cert: cert + authority.cert };
+}
+
 function signToken(scopes, actionsAllowed, lifetimeSeconds = 600) {
   const { key, cert } = privateTls();
   const access = scopes.map((scope) => {

@@ -12,7 +12,9 @@ export function withDefaultAuthorities(caCertificates: string[]): string[] {
 // Making a context parses every default CA, which is too slow to do for each poll or push.
 const contexts = new LRUCache<string, SecureContext>({
   max: 8,
-  memoMethod: (pem) => createSecureContext({ ca: withDefaultAuthorities([pem]) }),
+  // As in Go, a trusted CA need not be a root.
+  memoMethod: (pem) =>
+    createSecureContext({ ca: withDefaultAuthorities([pem]), allowPartialTrustChain: true }),
 });
 
 /** Returns undefined when only the default CAs are trusted. */
