@@ -79,7 +79,7 @@ export const tasks = {
   }),
 
   checkDefinition: ({ live, next, waived }: { live: Definition; next: Definition; waived?: string[] }) =>
-    crdFindings(live, next, waived),
+    crdFindings(live, next, { waive: waived }),
 
   encodeRelease,
   decodeRelease,

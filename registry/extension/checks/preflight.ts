@@ -16,9 +16,10 @@ import type { BundleWorker } from "../bundle-worker-client.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
-import type { CrdFinding } from "../plan/plan-fields.ts";
 import { protectionOf } from "../render/phases.ts";
-import { type Definition, describeFinding } from "./crd-safety.ts";
+import type { CrdFinding } from "./crd-fields.ts";
+import { describeFinding } from "./crd-messages.ts";
+import type { Definition } from "./crd-safety.ts";
 
 export interface Preflight {
   client: ClusterClient;
