@@ -27,7 +27,7 @@ export function whileLeading(
   async function serve(term: Term): Promise<void> {
     const cluster = context.cluster && {
       ...context.cluster,
-      client: context.cluster.client.guardedBy(term.check),
+      client: context.cluster.client.guardedBy(term.check, term.signal),
     };
     const end = AbortSignal.any([term.signal, stopping.signal]);
     await parseAhead(context.registry, end);
