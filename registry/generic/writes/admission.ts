@@ -8,6 +8,8 @@ export interface Caller {
   /** Admission stops waiting for webhooks at this time, on the clock of `performance.now()`. */
   deadline?: number;
   warn?(this: void, message: string): void;
+  /** Adds an annotation to the write's audit line. */
+  annotate?(this: void, key: string, value: string): void;
 }
 
 /** Attributes describe one attempt to write. A create has no `old`, and a delete no `object`. */
