@@ -47,6 +47,8 @@ export function eventsForConditions(
 function isWarning({ type, status, reason }: Condition): boolean {
   if (status !== "True") return false;
   return (
-    type === "Stalled" || type.endsWith("Deprecated") || (type === "Reconciling" && reason !== "Progressing")
+    ["Stalled", "PruneFailed"].includes(type) ||
+    type.endsWith("Deprecated") ||
+    (type === "Reconciling" && reason !== "Progressing")
   );
 }
