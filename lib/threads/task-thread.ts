@@ -1,5 +1,8 @@
 import { Worker } from "node:worker_threads";
 import { ReasonError } from "../errors/reason-error.ts";
+import { allowEviction } from "../memory/eviction.ts";
+import { memoryLimitError } from "../memory/limit.ts";
+import { workerHeapLimits } from "../memory/workers.ts";
 import type { FromWorker, Tasks, ToWorker } from "./protocol.ts";
 
 export interface RunOptions {
@@ -15,7 +18,6 @@ interface Pending extends RunOptions {
 export type InputOf<T extends Tasks, Name extends keyof T> = Parameters<T[Name]>[0];
 export type ResultOf<T extends Tasks, Name extends keyof T> = Awaited<ReturnType<T[Name]>>;
 
-const heapMegabytes = 2048;
 /** An aborted task has this long to stop by itself, and to end the programs that it started. */
 const abortGraceMs = 1000;
 
@@ -25,8 +27,11 @@ export class TaskThread<T extends Tasks> {
   readonly #idleMs: number;
   readonly #pending = new Map<number, Pending>();
   #worker: Worker | undefined;
+  #stopWatching: (() => void) | undefined;
   #idleTimer: NodeJS.Timeout | undefined;
   #nextId = 0;
+  /** At this time the thread last became busy or idle. */
+  #changedAt = 0;
 
   constructor(script: URL, idleMs: number) {
     this.#script = script;
@@ -49,6 +54,7 @@ export class TaskThread<T extends Tasks> {
     };
     clearTimeout(this.#idleTimer);
     worker.ref();
+    if (this.#pending.size === 0) this.#changedAt = performance.now();
     signal?.addEventListener("abort", abort);
     try {
       return await new Promise((resolve, reject) => {
@@ -60,6 +66,7 @@ export class TaskThread<T extends Tasks> {
       clearTimeout(graceTimer);
       this.#pending.delete(id);
       if (this.#pending.size === 0) {
+        this.#changedAt = performance.now();
         this.#worker?.unref();
         clearTimeout(this.#idleTimer);
         this.#idleTimer = setTimeout(() => this.#terminate(), this.#idleMs).unref();
@@ -75,20 +82,22 @@ export class TaskThread<T extends Tasks> {
   }
 
   #terminate(): void {
+    this.#stopWatching?.();
     void this.#worker?.terminate();
     this.#worker = undefined;
   }
 
   #start(): Worker {
-    const worker = new Worker(this.#script, {
-      execArgv: [],
-      resourceLimits: { maxOldGenerationSizeMb: heapMegabytes },
-    });
+    const worker = new Worker(this.#script, { execArgv: [], resourceLimits: workerHeapLimits() });
     const fail = (error: Error): void => {
       if (this.#worker !== worker) return;
-      this.#worker = undefined;
+      this.#terminate();
       for (const pending of this.#pending.values()) pending.reject(error);
     };
+    this.#stopWatching = allowEviction({
+      activity: () => ({ isBusy: this.#pending.size > 0, since: this.#changedAt }),
+      evict: () => fail(memoryLimitError("the work under way")),
+    });
     worker.on("error", fail).on("exit", (code) => fail(new Error(`a worker thread ended with code ${code}`)));
     return worker.on("message", (message: FromWorker) => {
       const pending = this.#pending.get(message.id);

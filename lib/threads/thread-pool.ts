@@ -1,46 +1,29 @@
+import { FairSemaphore, type UseOptions } from "./fair-semaphore.ts";
 import type { Tasks } from "./protocol.ts";
 import { TaskThread } from "./task-thread.ts";
 
-export interface UseOptions {
-  /** A caller whose signal is aborted leaves the queue. Pass the signal to `thread.run` as well. */
-  signal?: AbortSignal;
-}
+export type { UseOptions };
 
-/** A ThreadPool lends threads to work that occupies one fully. Callers beyond their number wait their turn. */
+/** A ThreadPool lends threads to work that occupies one fully. Tenants take turns when all are busy. */
 export class ThreadPool<T extends Tasks> {
   /** The thread that was used last is used next: its caches are warm, and the others may end. */
   readonly #free: TaskThread<T>[];
-  readonly #waiting = new Set<(thread: TaskThread<T>) => void>();
+  readonly #turns: FairSemaphore;
 
-  constructor(script: URL, size: number, idleMs: number) {
+  constructor(script: URL, size: number, idleMs: number, perTenant = size) {
     this.#free = Array.from({ length: size }, () => new TaskThread<T>(script, idleMs));
+    this.#turns = new FairSemaphore(size, perTenant);
   }
 
-  async use<R>(work: (thread: TaskThread<T>) => Promise<R>, { signal }: UseOptions = {}): Promise<R> {
-    signal?.throwIfAborted();
-    const thread = this.#free.pop() ?? (await this.#wait(signal));
+  /** The signal ends only the wait, so `work` should pass it to `thread.run` as well. */
+  async use<R>(work: (thread: TaskThread<T>) => Promise<R>, options?: UseOptions): Promise<R> {
+    const release = await this.#turns.acquire(1, options);
+    const thread = this.#free.pop() as TaskThread<T>;
     try {
       return await work(thread);
     } finally {
-      const [next] = this.#waiting;
-      if (next) next(thread);
-      else this.#free.push(thread);
+      this.#free.push(thread);
+      release();
     }
-  }
-
-  #wait(signal: AbortSignal | undefined): Promise<TaskThread<T>> {
-    return new Promise((resolve, reject) => {
-      const leave = (): void => {
-        this.#waiting.delete(take);
-        reject(signal?.reason);
-      };
-      const take = (thread: TaskThread<T>): void => {
-        this.#waiting.delete(take);
-        signal?.removeEventListener("abort", leave);
-        resolve(thread);
-      };
-      this.#waiting.add(take);
-      signal?.addEventListener("abort", leave, { once: true });
-    });
   }
 }

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import t from "tap";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
 
@@ -9,6 +10,7 @@ t.test("a caller whose signal is aborted leaves the queue, and its work never st
   const started = [];
   let finish;
   const busy = pool.use(() => new Promise((resolve) => (finish = resolve)));
+  await nextTurn();
   const client = new AbortController();
   const abandoned = pool.use(async () => started.push("abandoned"), { signal: client.signal });
   const patient = pool.use(async () => started.push("patient"));
