@@ -100,6 +100,11 @@ export class ContentStore {
     });
   }
 
+  /** Returns the size of this replica's file, or 0 if it has none. */
+  async sizeOf(digest: string): Promise<number> {
+    return (isDigest(digest) && (await stat(this.pathOf(digest)).catch(ignoreMissing))?.size) || 0;
+  }
+
   /** Calls the listener when a read finds content missing or corrupt. Returns a function that unsubscribes. */
   onLoss(listener: (digest: string) => void): () => void {
     this.#lossListeners.add(listener);

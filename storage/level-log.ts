@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Level } from "level";
-import { historyKey, type Operation, encodeChange, readRecords } from "./level-records.ts";
+import { historyKey, type Operation, encodeChange, readRecords } from "./folder/records.ts";
 import {
   type Change,
   defaultRetention,
@@ -22,6 +22,7 @@ interface Batch {
 /** LevelLog is the log of a single replica. Writes that arrive during one sync share the next. */
 export class LevelLog extends Mirror implements Log {
   readonly isInTouch = true;
+  readonly isFull = false;
   readonly #db: Level;
   readonly #retention: Retention;
   readonly #clock: RevisionClock;

@@ -5,6 +5,9 @@ export interface Entry {
   readonly revision: number;
 }
 
+/** Quotas and caps count an entry as this many bytes. */
+export const entryBytes = ({ key, value }: Pick<Entry, "key" | "value">): number => key.length + value.length;
+
 /** A Change is one step of history. A creation has no `previous`, a removal no `current`, and a start neither. */
 export interface Change {
   readonly revision: number;
@@ -21,9 +24,24 @@ export interface RangeOptions {
   at?: number;
 }
 
+/** Usage is what the log holds in memory. */
+export interface Usage {
+  objects: number;
+  /** This is the sum of `entryBytes` over the current entries. */
+  objectBytes: number;
+  /** `Retention.bytes` bounds this figure. */
+  historyBytes: number;
+}
+
+export interface PutOptions {
+  /** A put that deleting an object needs is accepted on a full disk, as every removal is. */
+  isDeletion?: boolean;
+}
+
 /** Reads are synchronous, and see only what is durable. A revision that is not held throws `CompactedError`. */
 export interface LogReader {
   readonly revision: number;
+  readonly usage: Usage;
   /** Reports whether this log issued the revision and can still replay everything after it. */
   holds(revision: number): boolean;
   /** Returns the revision before the given one, if both are held. */
@@ -43,10 +61,12 @@ export interface LogReader {
 
 /** A write throws `StaleWriteError` unless its key is at `expectedRevision`, which is 0 for an absent key. */
 export interface Log extends LogReader {
-  put(key: string, value: string, expectedRevision: number): Promise<Entry>;
+  put(key: string, value: string, expectedRevision: number, options?: PutOptions): Promise<Entry>;
   remove(key: string, expectedRevision: number): Promise<number>;
   /** Resolves once reads show every write that any replica had acknowledged before the call. */
   sync(): Promise<void>;
+  /** While the disk is full, writes other than deletions throw `StorageFullError`. */
+  readonly isFull: boolean;
   /** A replica is out of touch while it cannot see the writes of the others. */
   readonly isInTouch: boolean;
   /** Calls the listener when `isInTouch` turns false. */
@@ -77,6 +97,9 @@ export class CompactedError extends Error {
 
 /** The storage cannot be reached, or refuses. Nothing was written. */
 export class UnavailableError extends Error {}
+
+/** The disk has no room for the write. Nothing was written. */
+export class StorageFullError extends Error {}
 
 /** Contact with the storage broke during a write. */
 export class InDoubtError extends Error {

@@ -3,9 +3,11 @@ import {
   type Change,
   CompactedError,
   type Entry,
+  entryBytes,
   type LogReader,
   type RangeOptions,
   type Retention,
+  type Usage,
 } from "./log.ts";
 
 /** A change is assumed to cost this much memory, beside the value that it replaced. */
@@ -20,12 +22,17 @@ export class Mirror implements LogReader {
   #keys: string[] = [];
   /** The first change only marks the oldest revision that is held. */
   #history: Change[] = [];
+  #objectBytes = 0;
   #historyBytes = 0;
   readonly #historyByKey = new Map<string, Change[]>();
   readonly #listeners = new Set<(changes: readonly Change[]) => void>();
 
   get revision(): number {
     return this.#history.at(-1)?.revision ?? 0;
+  }
+
+  get usage(): Usage {
+    return { objects: this.#current.size, objectBytes: this.#objectBytes, historyBytes: this.#historyBytes };
   }
 
   holds(revision: number): boolean {
@@ -75,7 +82,8 @@ export class Mirror implements LogReader {
     this.#historyByKey.clear();
     this.#history = [];
     this.#historyBytes = 0;
-    for (const entry of entries) this.#current.set(entry.key, entry);
+    this.#objectBytes = 0;
+    for (const entry of entries) this.#setCurrent(entry.key, entry);
     for (const change of history) this.#record(change);
     this.#keys = [...new Set([...this.#current.keys(), ...this.#historyByKey.keys()])].sort();
     for (const listener of this.#listeners) listener([]);
@@ -88,8 +96,7 @@ export class Mirror implements LogReader {
         const index = bisect(this.#keys, (other) => other > key);
         this.#keys.splice(index, 0, key);
       }
-      if (current) this.#current.set(key, current);
-      else this.#current.delete(key);
+      this.#setCurrent(key, current);
       this.#record(change);
     }
     for (const listener of this.#listeners) listener(changes);
@@ -124,6 +131,13 @@ export class Mirror implements LogReader {
     }
     this.#history.splice(0, count);
     if (goneKeys.size > 0) this.#keys = this.#keys.filter((key) => !goneKeys.has(key));
+  }
+
+  #setCurrent(key: string, entry: Entry | undefined): void {
+    const replaced = this.#current.get(key);
+    this.#objectBytes += (entry ? entryBytes(entry) : 0) - (replaced ? entryBytes(replaced) : 0);
+    if (entry) this.#current.set(key, entry);
+    else this.#current.delete(key);
   }
 
   #record(change: Change): void {

@@ -4,6 +4,7 @@ import {
   InDoubtError,
   LeadLostError,
   type Log,
+  type PutOptions,
   type Retention,
   StaleWriteError,
   UnavailableError,
@@ -66,6 +67,8 @@ const pollMs = 1000;
  * if that copy is current. The watch on etcd only says when to read, so a lost watch costs nothing but time.
  */
 export class EtcdLog extends Follower implements Log {
+  /** A full etcd refuses deletions too, so it is reported as unavailable. */
+  readonly isFull = false;
   readonly #retention: Retention;
   readonly #logger: Logger;
   readonly #readers = new Set<Waiter<void>>();
@@ -104,7 +107,12 @@ export class EtcdLog extends Follower implements Log {
     this.#cutOffListeners.push(listener);
   }
 
-  async put(key: string, value: string, expectedRevision: number, term?: string): Promise<Entry> {
+  async put(
+    key: string,
+    value: string,
+    expectedRevision: number,
+    { term }: PutOptions & { term?: string } = {},
+  ): Promise<Entry> {
     const parts = needsParts(value) ? await sendParts(this.etcd, value) : undefined;
     return { key, value, revision: await this.#write({ key, value, expectedRevision, parts, term }) };
   }

@@ -108,7 +108,7 @@ function fenced(log: EtcdLog, term: string, check: () => void): Log {
   const writes: Pick<Log, "put" | "remove"> = {
     async put(key, value, expectedRevision) {
       check();
-      return log.put(key, value, expectedRevision, term);
+      return log.put(key, value, expectedRevision, { term });
     },
     async remove(key, expectedRevision) {
       check();

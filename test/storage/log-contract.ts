@@ -54,6 +54,7 @@ export async function logContract(t, newLog) {
       revisions.map((revision) => bySize.holds(revision)),
       [...Array(8).fill(false), true, true, true],
     );
+    t.equal(bySize.usage.historyBytes, 2 * (20_000 + 1024));
     t.throws(() => bySize.changesAfter(revisions[1], 10), new CompactedError(revisions[1]));
 
     const byAge = await opened(t, { ...forever, ageMs: 0 });
@@ -132,6 +133,9 @@ async function checkAgainstModel(open, steps, keepsAll) {
 }
 
 function compare(log, states, keepsAll) {
+  const current = [...states.at(-1).entries.values()];
+  assert.equal(log.usage.objects, current.length);
+  assert.equal(log.usage.objectBytes, current.map(({ key, value }) => key + value).join("").length);
   const oldest = states.findIndex(({ revision }) => log.holds(revision));
   assert.equal(log.revision, states.at(-1).revision);
   assert.ok(keepsAll ? oldest === 0 : oldest >= 0);

@@ -3,7 +3,7 @@
 //   h/<revision>  [time, key, previous revision]\n<previous value>
 // History keeps only what a change replaced; what the change wrote is in the key's next change, or in o/<key>.
 import type { BatchOperation, Level } from "level";
-import type { Change, Entry } from "./log.ts";
+import type { Change, Entry } from "../log.ts";
 
 export type Operation = BatchOperation<Level, string, string>;
 
