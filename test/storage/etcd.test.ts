@@ -210,10 +210,7 @@ t.test("on one etcd", withEtcd, async (t) => {
       }).listen(0, "127.0.0.1");
       await once(host, "listening");
       const server = `http://127.0.0.1:${host.address().port}`;
-      const client = new ClusterClient({
-        getCurrentCluster: () => ({ server }),
-        applyToHTTPSOptions: async () => {},
-      });
+      const client = new ClusterClient({ cluster: { server }, user: {} });
       const registry = await Registry.open({ log, groups: [], version: "test" });
       const [terms, stopped] = [[], []];
       const leading = whileLeading(replicas, { registry, cluster: { client } }, (context) => {
