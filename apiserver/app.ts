@@ -37,6 +37,10 @@ export interface AppOptions {
   limits?: Limits;
 }
 
+/** The aggregator sends one header for each group of a user, and a directory may give a user thousands. */
+const maxHeaders = 10_000;
+const maxHeaderBytes = 2 ** 20;
+
 const transport: SecureServerOptions = {
   allowHTTP1: true,
   // Node sets noDelay for HTTP/2 only. Without it, the end of a streamed reply waits up to 40 ms for an ACK.
@@ -46,8 +50,9 @@ const transport: SecureServerOptions = {
   rejectUnauthorized: false,
   // The aggregator puts everyone's requests on shared connections. With Node's 10 MB for each, a few
   // slow readers would get the requests of others refused, so there is room for all streams to stall.
-  settings: { maxConcurrentStreams: 250 },
+  settings: { maxConcurrentStreams: 250, maxHeaderListSize: maxHeaderBytes },
   maxSessionMemory: 1024,
+  maxHeaderListPairs: maxHeaders,
 };
 
 function noCompiler(): never {
@@ -71,7 +76,9 @@ export function buildApp(options: AppOptions): App {
     routerOptions: { ignoreTrailingSlash: true, maxParamLength: 2048 },
     frameworkErrors: (error, _, reply) => sendError(reply as unknown as Reply, asApiError(error)),
   });
-  for (const name of ["info", "user", "served", "sentName"]) app.decorateRequest(name);
+  // Node reads the header limits of HTTP/1.1 from the server, and not from its options.
+  Object.assign(app.server, { maxHeadersCount: maxHeaders, maxHeaderSize: maxHeaderBytes });
+  for (const name of ["info", "user", "served", "sentName", "annotations"]) app.decorateRequest(name);
   // Handlers decide which media types they take, and parse within their own limits.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_, body, done) => done(null, body));

@@ -9,7 +9,8 @@ const writeVerbs = new Set(["create", "update", "patch", "delete", "deletecollec
 const maxTextLength = 253;
 
 /** Logs the outcome of a write to a stored kind, without waiting for the reply to be sent. */
-export function auditRequest({ info, served, user, headers, log }: Request, outcome: Outcome): void {
+export function auditRequest(request: Request, outcome: Outcome): void {
+  const { info, served, user, headers, log } = request;
   const resource = served?.kind.resourceType === "stored" ? info.resource : undefined;
   if (!resource || !writeVerbs.has(resource.verb)) return;
   audit(log, {
@@ -27,6 +28,7 @@ export function auditRequest({ info, served, user, headers, log }: Request, outc
     code: outcome.code,
     reason: truncate(outcome.reason),
     auditID: truncate(headers["audit-id"]),
+    annotations: request.annotations?.values,
   });
 }
 

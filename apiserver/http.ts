@@ -2,6 +2,7 @@ import type { Http2SecureServer, Http2ServerRequest, Http2ServerResponse } from 
 import type { FastifyInstance, FastifyReply, FastifyRequest, RouteGenericInterface } from "fastify";
 import type { User } from "../cluster/reviews.ts";
 import type { Kind } from "../registry/generic/kind.ts";
+import type { AuditAnnotations } from "../registry/observability/audit.ts";
 import type { RequestInfo } from "./request-info.ts";
 
 export type App = FastifyInstance<Http2SecureServer, Http2ServerRequest, Http2ServerResponse>;
@@ -21,6 +22,7 @@ declare module "fastify" {
     served?: { kind: Kind; subresource: string };
     /** The audit line of a refused create takes its name from here, since the URL has none. */
     sentName?: string;
+    annotations?: AuditAnnotations;
   }
   interface FastifyContextConfig {
     /** A health check is served to anyone, at any load. */

@@ -11,11 +11,15 @@ const largeReplyBytes = 128 * 1024;
 const sliceBytes = 256 * 1024;
 const stallTimeoutMs = 10_000;
 const maxWarningCharacters = 4096;
+const truncatedWarningLength = 256;
 
 export function sendError(reply: Reply, { status }: ApiError): void {
   const retryAfter = status.details?.retryAfterSeconds;
   if (retryAfter) reply.header("retry-after", retryAfter);
-  reply.code(status.code).type("application/json").send(JSON.stringify(status));
+  reply
+    .code(status.code)
+    .type("application/json")
+    .send(Buffer.from(JSON.stringify(status)));
 }
 
 /** Sends text that is in pieces, without ever joining a large one. */
@@ -125,17 +129,24 @@ async function writeSlice(reply: Reply, slice: Pieces): Promise<void> {
   });
 }
 
-/** Collects `Warning` headers. Users' text in them is cut, and reduced to printable ASCII. */
+/** Collects `Warning` headers, each once and with controls spelled out. Only a warning that does not fit is truncated. */
 export function collectWarnings(reply: Reply): (message: string) => void {
-  const headers = new Set<string>();
+  const seen = new Set<string>();
+  const headers: string[] = [];
   let characters = 0;
   return (message) => {
+    if (seen.has(message) || characters >= maxWarningCharacters) return;
+    seen.add(message);
     const printable = message
-      .slice(0, 256)
-      .replace(/[^\x20-\x7e]/g, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+      .slice(0, characters + message.length <= maxWarningCharacters ? undefined : truncatedWarningLength)
+      .replace(
+        /[\p{Cc}\p{Bidi_Control}]/gu,
+        (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,
+      );
     characters += printable.length;
-    if (characters > maxWarningCharacters) return;
-    headers.add(`299 - "${printable.replace(/["\\]/g, "\\$&")}"`);
-    reply.header("warning", [...headers]);
+    const quoted = printable.slice(0, maxWarningCharacters).replace(/["\\]/g, "\\$&");
+    // Clients read the header as UTF-8, and Node writes one byte for each character.
+    headers.push(`299 - "${Buffer.from(quoted).toString("latin1")}"`);
+    reply.header("warning", headers);
   };
 }

@@ -85,7 +85,7 @@ function parseProxiedUser(rawHeaders: string[], proxy: FrontProxy): User | undef
   for (let index = 0; index < rawHeaders.length; index += 2) {
     const name = (rawHeaders[index] as string).toLowerCase();
     const value = Buffer.from(rawHeaders[index + 1] as string, "latin1").toString();
-    values.set(name, [...(values.get(name) ?? []), value]);
+    if (!values.get(name)?.push(value)) values.set(name, [value]);
   }
   const all = (names: string[]): string[] => names.flatMap((name) => values.get(name) ?? []).filter(Boolean);
   const [username] = all(proxy.usernameHeaders);

@@ -86,6 +86,7 @@ export function buildOperations({ kinds, subresources }: Group): Operation[] {
       operation(kind, verb, kind.namespaced),
     ),
     ...(kind.namespaced && kind.resourceType !== "query" ? operation(kind, "list", false) : []),
+    ...(kind.resourceType === "query" ? validationHint(kind) : []),
     ...(hasStatusSubresource(kind)
       ? Object.keys(statusHandlers).flatMap((verb) => operation(kind, verb, kind.namespaced, "status"))
       : []),
@@ -106,6 +107,18 @@ export function buildOperations({ kinds, subresources }: Group): Operation[] {
         })),
       ),
   ]);
+}
+
+/**
+ * kubectl leaves validation to the server only for a kind whose PATCH operation lists `fieldValidation`.
+ * For any other it validates by itself and lists the cluster's CRDs, which few users may do.
+ */
+function validationHint(kind: Kind): Operation[] {
+  const description = "Not served: a query cannot be patched. It tells kubectl that the server validates.";
+  return operation(kind, "patch", kind.namespaced).map((patch) => ({
+    ...patch,
+    common: { ...patch.common, description },
+  }));
 }
 
 function operation(kind: Kind, verb: string, inNamespace: boolean, subresource?: string): Operation[] {

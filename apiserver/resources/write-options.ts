@@ -13,6 +13,7 @@ import type { Caller } from "../../registry/generic/writes/admission.ts";
 import type { DeleteOptions } from "../../registry/generic/writes/lifecycle.ts";
 import { type Body, parseJsonBody, parseYamlBody } from "../../registry/generic/writes/request-body.ts";
 import type { WriteOptions } from "../../registry/generic/writes/store.ts";
+import { AuditAnnotations } from "../../registry/observability/audit.ts";
 import { parseMediaType } from "../negotiation.ts";
 import { booleanParameter, integerParameter } from "../request-info.ts";
 import { collectWarnings } from "../responses.ts";
@@ -46,11 +47,9 @@ export function parseBody(call: Call, accepted: readonly string[] = objectMediaT
 type OptionsKind = "CreateOptions" | "UpdateOptions" | "PatchOptions" | "DeleteOptions";
 
 function buildCaller({ request, reply }: Call): Caller {
-  return {
-    user: request.user,
-    deadline: performance.now() + admissionTimeoutMs,
-    warn: collectWarnings(reply),
-  };
+  const { add: annotate } = (request.annotations = new AuditAnnotations());
+  const deadline = performance.now() + admissionTimeoutMs;
+  return { user: request.user, deadline, warn: collectWarnings(reply), annotate };
 }
 
 export function parseWriteOptions(call: Call, kind: OptionsKind): WriteOptions {

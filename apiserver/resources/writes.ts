@@ -93,8 +93,8 @@ export async function removeCollection(call: WriteCall): Promise<void> {
 export async function ask(call: Call<QueryKind>): Promise<void> {
   const { kind, target, registry, request, reply, authorize } = call;
   const { contentType } = negotiate(request.headers.accept, "plain");
-  const signal = abortOnClose(reply);
-  const options = { ...parseWriteOptions(call, "CreateOptions"), authorize, log: registry.log, signal };
+  const context = { log: registry.log, user: request.user.username, signal: abortOnClose(reply) };
+  const options = { ...parseWriteOptions(call, "CreateOptions"), authorize, ...context };
   const answer = await answerQuery(kind, target.namespace, parseBody(call), options);
   await sendText(reply.code(201), contentType, answer);
 }

@@ -51,6 +51,8 @@ interface StoredRules<T> extends Listable<T>, Rules<T> {
   prepare?(object: T): void;
   /** Adjusts an object in place, as a delete leaves it waiting for its finalizers. */
   prepareDelete?(object: T): void;
+  /** Returns warnings for the client that writes the main resource. They refuse nothing. */
+  warnings?(object: T, old: T | undefined, reader: Reader): string[];
   /** Returns the digests in the content store that the object keeps alive. */
   content?(object: T): (string | undefined)[];
 }
@@ -111,6 +113,8 @@ export type Pieces = readonly (string | Buffer)[];
 
 export interface QueryContext {
   log: LogReader;
+  /** The asker has this name. */
+  user: string;
   /** The signal aborts when the client goes, and the work should then stop. */
   signal: AbortSignal;
   warn(this: void, message: string): void;

@@ -4,7 +4,7 @@ import { type DecodeOptions, decodeObject, refuseBody } from "./writes/decode.ts
 import { validateQuery } from "./writes/lifecycle.ts";
 import type { Body } from "./writes/request-body.ts";
 
-export interface QueryOptions extends DecodeOptions, Pick<QueryContext, "log" | "signal"> {
+export interface QueryOptions extends DecodeOptions, Pick<QueryContext, "log" | "user" | "signal"> {
   /** Throws unless the asker has this permission. */
   authorize(access: Access): Promise<void>;
 }
@@ -19,9 +19,9 @@ export async function answerQuery(
   const { status: _, ...query } = decodeObject(kind, { namespace }, body, options, refuseBody);
   validateQuery(kind, query);
   for (const access of kind.requires(query)) await options.authorize(access);
-  const { log, signal } = options;
+  const { log, user, signal } = options;
   signal.throwIfAborted();
-  const status = await kind.answer(query, { log, signal, warn: (message) => options.warn?.(message) });
+  const status = await kind.answer(query, { log, user, signal, warn: (message) => options.warn?.(message) });
   query.metadata.creationTimestamp = now();
   return [`${JSON.stringify(query).slice(0, -1)},"status":`, status, "}"].flat();
 }

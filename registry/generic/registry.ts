@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import type { Change, Log } from "../../storage/log.ts";
-import { audit } from "../observability/audit.ts";
+import { AuditAnnotations, audit } from "../observability/audit.ts";
 import { hasReason } from "./errors.ts";
 import type { Group, Kind, Reader, StoredKind, ViewKind } from "./kind.ts";
 import type { KubeObject, ObjectMeta } from "./object-meta.ts";
@@ -25,7 +25,7 @@ export interface RegistryOptions {
   logger?: Logger;
 }
 
-const ownWrites: WriteOptions = { writer: { manager: "chandler" }, fieldValidation: "Strict", caller: {} };
+const ownWrites: WriteOptions = { writer: { manager: "chandler" }, fieldValidation: "Strict" };
 /** Status writes have no caller, since a webhook that is down must not keep Chandler from saying so. */
 const ownStatusWrites: WriteOptions = {
   writer: { manager: "chandler", subresource: "status" },
@@ -102,17 +102,21 @@ export class Registry implements Reader {
 
   async create(kind: StoredKind, object: KubeObject): Promise<void> {
     const { namespace } = targetOf(object.metadata);
-    const item = await this.store(kind).create(namespace, { value: cloneJson(object) }, ownWrites);
-    this.#audit("create", kind, item);
+    const annotations = new AuditAnnotations();
+    const options = { ...ownWrites, caller: { annotate: annotations.add } };
+    const item = await this.store(kind).create(namespace, { value: cloneJson(object) }, options);
+    this.#audit("create", kind, item, annotations);
   }
 
   /** Creates or updates an object by server-side apply, taking the fields that it sets. */
   async apply(kind: StoredKind, object: KubeObject): Promise<void> {
-    const options = { ...ownWrites, force: true, authorizeCreate: async () => {} };
+    const annotations = new AuditAnnotations();
+    const caller = { annotate: annotations.add };
+    const options = { ...ownWrites, caller, force: true, authorizeCreate: async () => {} };
     const before = this.log.revision;
     const body = { value: cloneJson(object) };
     const { item, isCreated } = await this.store(kind).apply(targetOf(object.metadata), body, options);
-    if (item.entry.revision > before) this.#audit(isCreated ? "create" : "patch", kind, item);
+    if (item.entry.revision > before) this.#audit(isCreated ? "create" : "patch", kind, item, annotations);
   }
 
   /** Runs `change` on a copy of the newest version of `object`, and stores it. Does nothing once the object is gone. */
@@ -129,15 +133,16 @@ export class Registry implements Reader {
       change(copy);
       if (jsonEqual(copy, live)) return;
       try {
+        const annotations = new AuditAnnotations();
         // A webhook that is down must not keep Chandler from letting an object go.
-        const caller = differsInFinalizersOnly(live, copy) ? undefined : ownWrites.caller;
+        const caller = differsInFinalizersOnly(live, copy) ? undefined : { annotate: annotations.add };
         const item = await this.store(kind).update(
           target,
           { value: cloneJson(copy) },
           { ...ownWrites, caller },
         );
         if (caller && String(item.entry.revision) !== live.metadata.resourceVersion)
-          this.#audit("update", kind, item);
+          this.#audit("update", kind, item, annotations);
         return;
       } catch (error) {
         if (!hasReason(error, "Conflict", "NotFound")) throw error;
@@ -161,10 +166,11 @@ export class Registry implements Reader {
     propagationPolicy?: DeleteOptions["propagationPolicy"],
   ): Promise<boolean> {
     const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
-    const options = { preconditions, propagationPolicy, caller: ownWrites.caller };
+    const annotations = new AuditAnnotations();
+    const options = { preconditions, propagationPolicy, caller: { annotate: annotations.add } };
     try {
       const { item } = await this.store(kind).delete(targetOf(metadata), options);
-      this.#audit("delete", kind, item);
+      this.#audit("delete", kind, item, annotations);
       return true;
     } catch (error) {
       if (!hasReason(error, "Conflict", "NotFound")) throw error;
@@ -172,10 +178,12 @@ export class Registry implements Reader {
     }
   }
 
-  #audit(verb: string, { group, plural }: StoredKind, { namespace, name, entry }: StoredItem): void {
+  #audit(verb: string, { group, plural }: StoredKind, item: StoredItem, annotations: AuditAnnotations): void {
+    const { namespace, name, entry } = item;
     const resourceVersion = verb === "delete" ? undefined : String(entry.revision);
     const subject = { group, resource: plural, namespace: namespace || undefined, name };
-    if (this.#logger) audit(this.#logger, { verb, ...subject, resourceVersion });
+    if (this.#logger)
+      audit(this.#logger, { verb, ...subject, resourceVersion, annotations: annotations.values });
   }
 }
 

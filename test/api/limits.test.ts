@@ -135,7 +135,8 @@ t.test("YAML reads the same as editors on Windows save it", async (t) => {
 
 t.test("a warning keeps odd characters as text, and many warnings stay small", async (t) => {
   const odd = await post({ ...repository("odd"), 'a"\r\nx-injected: é': 1 });
-  t.equal(odd.headers.warning, String.raw`299 - "unknown field \"a\\\"\\r\\nx-injected: \\u00e9\""`);
+  const warning = Buffer.from(odd.headers.warning, "latin1").toString();
+  t.equal(warning, String.raw`299 - "unknown field \"a\\\"\\r\\nx-injected: é\""`);
   const many = await post({
     ...repository("noisy"),
     ...Object.fromEntries(Object.keys(keys(500)).map((key) => [key + '"'.repeat(60), 1])),

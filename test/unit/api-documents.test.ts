@@ -94,7 +94,7 @@ for (const { groupVersion, resources } of resourceLists) {
     t.strictSame(danglingIn(document), []);
 
     const patches = Object.values(document.paths).flatMap(({ patch }) => patch ?? []);
-    t.equal(patches.length, resources.filter(({ verbs }) => verbs.includes("patch")).length);
+    t.equal(patches.length, resources.filter(({ verbs }) => /patch|create/.test(verbs)).length);
     const misleading = patches.filter(
       ({ parameters, requestBody }) =>
         !parameters.some(({ name }) => name === "fieldValidation") ||

@@ -14,7 +14,7 @@ import type { Body } from "./request-body.ts";
 
 export interface DecodeOptions {
   fieldValidation?: "Ignore" | "Warn" | "Strict";
-  warn?(message: string): void;
+  warn?(this: void, message: string): void;
   /** With this option, nulls outside metadata stay for validation to refuse, and do not count as absent. */
   keepsNulls?: boolean;
 }

@@ -195,7 +195,7 @@ export class Store {
   async #insert(given: KubeObject, options: WriteOptions): Promise<StoredItem> {
     const object = prepareCreate(this.#kind, given);
     await this.#admission.validate({ kind: this.#kind, object, options });
-    for (const warning of finalizerWarnings(object.metadata)) options.warn?.(warning);
+    this.#warn(object, undefined, options);
     return this.#commit(object, undefined, options);
   }
 
@@ -204,11 +204,17 @@ export class Store {
     const mutated = await this.#mutate(given, old, options);
     const object = prepareUpdate(this.#kind, mutated, old, options.writer.subresource);
     await this.#admission.validate({ kind: this.#kind, object, old, options });
-    for (const warning of finalizerWarnings(object.metadata, live.metadata)) options.warn?.(warning);
+    this.#warn(object, old, options);
     if (!object.metadata.deletionTimestamp || object.metadata.finalizers?.length)
       return this.#commit(object, live, options);
     if (!options.dryRun) await timed(this.#log.remove(live.entry.key, live.entry.revision));
     return new StoredItem({ ...live.entry, value: encodeObject(object) });
+  }
+
+  #warn(object: KubeObject, old: KubeObject | undefined, { warn, writer }: WriteOptions): void {
+    if (!warn || writer.subresource) return;
+    const own = this.#kind.warnings?.(object, old, new Snapshot(this.#log)) ?? [];
+    for (const warning of [...finalizerWarnings(object.metadata, old?.metadata), ...own]) warn(warning);
   }
 
   async #commit(
