@@ -6,6 +6,8 @@ export const maxEvaluationCost = 1_000_000;
 
 export interface BudgetLimits {
   cost: number;
+  /** One evaluation may cost this much, which is `maxEvaluationCost` by default. */
+  evaluationCost?: number;
   /** This limit is on all results together, as compact JSON. */
   outputBytes: number;
 }
@@ -19,6 +21,10 @@ export class Budget {
 
   constructor(private readonly limits: BudgetLimits) {}
 
+  get isSpent(): boolean {
+    return this.cost > this.limits.cost;
+  }
+
   startEvaluation(): void {
     this.evaluationCost = 0;
   }
@@ -27,13 +33,14 @@ export class Budget {
   charge(units: number): void {
     this.cost += units;
     this.evaluationCost += units;
-    if (this.evaluationCost > maxEvaluationCost) {
+    const { evaluationCost = maxEvaluationCost } = this.limits;
+    if (this.evaluationCost > evaluationCost) {
       throw new BudgetError(
         "TooCostly",
-        `the expression costs more than ${maxEvaluationCost} units; simplify it`,
+        `the expression costs more than ${evaluationCost} units; simplify it`,
       );
     }
-    if (this.cost > this.limits.cost) {
+    if (this.isSpent) {
       throw new BudgetError(
         "TooCostly",
         `the expressions cost more than ${this.limits.cost} units in all; simplify them or select less`,

@@ -7,7 +7,7 @@ import { withStandardLibrary } from "./functions/standard.ts";
 import { fromJson, JsonWriter } from "./json.ts";
 import { Planner } from "./planner.ts";
 import { parseSource } from "./syntax.ts";
-import { Optional } from "./values.ts";
+import { Optional, type Value } from "./values.ts";
 
 export interface Expression {
   /**
@@ -15,7 +15,19 @@ export interface Expression {
    * Throws MissingDataError, BudgetError or a plain ExpressionError.
    */
   evaluate(bindings: Record<string, unknown>, budget: Budget): unknown;
+  /** Like `evaluate`, on CEL's own values. A binding that is an error fails the expression only if it is read. */
+  run(bindings: Record<string, Value | ExpressionError>, budget: Budget): Value;
 }
+
+export interface Dialect {
+  /** The name keeps the compiled expressions of different dialects apart. */
+  name: string;
+  /** These functions add to those that every expression has, or replace them. */
+  functions: readonly Overload[];
+  maxSourceLength: number;
+}
+
+const defaultDialect: Dialect = { name: "", functions: [], maxSourceLength: 4096 };
 
 const compiled = new LRUCache<string, Expression>({
   max: 1000,
@@ -23,35 +35,39 @@ const compiled = new LRUCache<string, Expression>({
   sizeCalculation: (_, key) => key.length,
 });
 
-/** Throws ExpressionError for faults that show without data. Callers keep one `functions` per set of variables. */
-export function compileExpression(
-  source: string,
-  variables: string[],
-  functions: readonly Overload[] = [],
-): Expression {
-  const key = `${variables.join()}\n${source}`;
-  const expression = compiled.get(key) ?? build(source, [...variables], functions);
+/** Throws ExpressionError for faults that show without data. */
+export function compileExpression(source: string, variables: string[], dialect = defaultDialect): Expression {
+  const key = `${dialect.name} ${variables.join()}\n${source}`;
+  const expression = compiled.get(key) ?? build(source, [...variables], dialect);
   compiled.set(key, expression);
   return expression;
 }
 
-function build(source: string, names: string[], functions: readonly Overload[]): Expression {
+function build(source: string, names: string[], { functions, maxSourceLength }: Dialect): Expression {
   const planner = new Planner(names, new Budget({ cost: maxEvaluationCost, outputBytes: 0 }), functions);
-  const run = planner.plan(parseSource(source));
+  const step = planner.plan(parseSource(source, maxSourceLength));
   return {
+    run: (bindings, budget) =>
+      runGuarded(budget, () => step({ budget, variables: names.map((name) => bindings[name] ?? null) })),
     evaluate: (bindings, budget) =>
-      withStandardLibrary(() => {
-        budget.startEvaluation();
-        try {
-          const result = run({ budget, variables: names.map((name) => fromJson(bindings[name])) });
-          if (result instanceof Optional && result.value === undefined)
-            throw new MissingDataError("the optional has no value");
-          return new JsonWriter(budget).write(result);
-        } catch (error) {
-          throw error instanceof RangeError
-            ? new ExpressionError(`the data is too large or too deep: ${error.message}`)
-            : error;
-        }
+      runGuarded(budget, () => {
+        const result = step({ budget, variables: names.map((name) => fromJson(bindings[name])) });
+        if (result instanceof Optional && result.value === undefined)
+          throw new MissingDataError("the optional has no value");
+        return new JsonWriter(budget).write(result);
       }),
   };
+}
+
+function runGuarded<T>(budget: Budget, evaluate: () => T): T {
+  return withStandardLibrary(() => {
+    budget.startEvaluation();
+    try {
+      return evaluate();
+    } catch (error) {
+      throw error instanceof RangeError
+        ? new ExpressionError(`the data is too large or too deep: ${error.message}`)
+        : error;
+    }
+  });
 }

@@ -3,6 +3,14 @@ import { shorten } from "../text/shorten.ts";
 /** An expression is invalid, or failed on its input. */
 export class ExpressionError extends Error {
   override readonly name: string = "ExpressionError";
+
+  constructor(
+    message: string,
+    /** kube-apiserver reports the same failure in these words, which are those of cel-go. */
+    readonly kubernetesMessage: string = message,
+  ) {
+    super(message);
+  }
 }
 
 /** The input lacks a key, field or index that the expression reads. */
@@ -19,7 +27,19 @@ export class BudgetError extends ExpressionError {
     readonly reason: "TooCostly" | "PayloadTooLarge",
     message: string,
   ) {
-    super(message);
+    super(message, "operation cancelled: actual cost limit exceeded");
+  }
+}
+
+export const noSuchOverload = "no such overload";
+
+/** Returns what `action` returns, or the ExpressionError that an expression could recover from. */
+export function catchExpressionError<T>(action: () => T): T | ExpressionError {
+  try {
+    return action();
+  } catch (error) {
+    if (!(error instanceof ExpressionError) || error instanceof BudgetError) throw error;
+    return error;
   }
 }
 

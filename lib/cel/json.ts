@@ -3,7 +3,7 @@ import { toJson as messageToJson } from "@bufbuild/protobuf";
 import { type JsonObject, setOwn } from "../json/object.ts";
 import type { Budget } from "./budget.ts";
 import { ExpressionError } from "./errors.ts";
-import { type MapKey, Optional, type Scalar, type Value } from "./values.ts";
+import { type MapKey, Opaque, Optional, type Scalar, type Value } from "./values.ts";
 
 /** One large input is bound many times, so each object is converted only once. */
 const converted = new WeakMap<object, Value>();
@@ -35,6 +35,7 @@ export class JsonWriter {
 
   write(value: Value): unknown {
     if (value instanceof Optional) return this.write(value.value ?? null);
+    if (value instanceof Opaque) throw new ExpressionError(`JSON has no ${value.typeName}`);
     if (!Array.isArray(value) && !(value instanceof Map)) return this.counted(scalarToJson(value));
     const known = this.written.get(value);
     if (known) {

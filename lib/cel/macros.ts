@@ -1,33 +1,22 @@
 // Macros bind a variable, or evaluate an operand only sometimes.
-import { ExpressionError } from "./errors.ts";
+
+import { iterate, twoVariableMacros } from "./comprehensions.ts";
 import { sortByKeys } from "./functions/lists.ts";
 import type { Signature } from "./functions/overload.ts";
-import { attempt, type Frame, type Scope, type Step } from "./step.ts";
-import { type Expr, identifierOf, type Node } from "./syntax.ts";
-import { expectBool, expectOptional, Optional, typeName, type Value } from "./values.ts";
-
-type Macro = (operands: Expr[], scope: Scope) => Step | undefined;
+import { attempt, decide, type Macro, planLambda, type Scope, type Step } from "./step.ts";
+import { type Expr, identifierOf } from "./syntax.ts";
+import { expectBool, expectOptional, Optional, type Value } from "./values.ts";
 
 /** The parser expands `map`, `filter`, `all` and `exists` to loops that keep their result in this variable. */
 const accumulator = "@result";
 
-/** One operand that equals `decisive` settles the answer, even if the other fails. */
 function logical(decisive: boolean): Macro {
   return (operands, scope) => {
     const tests = operands.map((operand): Step => {
       const step = scope.plan(operand);
       return (frame) => expectBool(step(frame));
     });
-    return (frame) => {
-      let failure: ExpressionError | undefined;
-      for (const test of tests) {
-        const value = attempt(test, frame);
-        if (value === decisive) return decisive;
-        if (value instanceof ExpressionError) failure ??= value;
-      }
-      if (failure) throw failure;
-      return !decisive;
-    };
+    return (frame) => decide(tests, decisive, frame);
   };
 }
 
@@ -62,43 +51,28 @@ function fallback(pick: (optional: Optional, value: Value) => Value): Macro {
   };
 }
 
-/** Plans a body that sees one more variable. */
-function lambda(
-  variable: Expr | undefined,
-  body: Expr | undefined,
-  scope: Scope,
-): (value: Value, frame: Frame) => Value {
-  const name = identifierOf(variable);
-  if (name === undefined) throw new ExpressionError("the first argument must be the name of a new variable");
-  const step = scope.plan(body, name);
-  return (value, frame) => {
-    frame.variables[scope.names.length] = value;
-    return step(frame);
-  };
-}
-
 const bind: Macro = ([variable, initial, body], scope) => {
-  const [value, apply] = [scope.plan(initial), lambda(variable, body, scope)];
-  return (frame) => apply(value(frame), frame);
+  const [value, apply] = [scope.plan(initial), planLambda([variable], body, scope)];
+  return (frame) => apply(frame, value(frame));
 };
 
 function mapOptional(wrap: (result: Value) => Optional): Macro {
   return ([target, variable, body], scope) => {
-    const [optional, apply] = [scope.plan(target), lambda(variable, body, scope)];
+    const [optional, apply] = [scope.plan(target), planLambda([variable], body, scope)];
     return (frame) => {
       const { value } = expectOptional(optional(frame));
-      return value === undefined ? new Optional() : wrap(apply(value, frame));
+      return value === undefined ? new Optional() : wrap(apply(frame, value));
     };
   };
 }
 
 const sortBy: Macro = ([target, variable, body], scope) => {
-  const [list, sortKey] = [scope.plan(target), lambda(variable, body, scope)];
+  const [list, sortKey] = [scope.plan(target), planLambda([variable], body, scope)];
   return (frame) => {
     const items = [...iterate(list(frame))];
     return sortByKeys(
       items,
-      items.map((item) => sortKey(item, frame)),
+      items.map((item) => sortKey(frame, item)),
       frame.budget,
     );
   };
@@ -116,36 +90,9 @@ const macros = new Map<string, Macro>([
   [".optMap/3", mapOptional((result) => new Optional(result))],
   [".optFlatMap/3", mapOptional(expectOptional)],
   [".sortBy/3", sortBy],
+  ...twoVariableMacros,
 ]);
 
 export function planMacro({ name, isMethod }: Signature, operands: Expr[], scope: Scope): Step | undefined {
   return macros.get(`${isMethod ? "." : ""}${name}/${operands.length}`)?.(operands, scope);
-}
-
-export function planComprehension(loop: Node<"comprehensionExpr">, scope: Scope): Step {
-  const { accuVar, iterVar } = loop;
-  const range = scope.plan(loop.iterRange);
-  const initial = scope.plan(loop.accuInit);
-  const proceed = scope.plan(loop.loopCondition, accuVar, iterVar);
-  const turn = scope.plan(loop.loopStep, accuVar, iterVar);
-  const result = scope.plan(loop.result, accuVar);
-  const place = scope.names.length;
-  // Only `all` and `exists`, which can stop early, can also recover from an error.
-  const recovers = loop.loopCondition?.exprKind.case !== "constExpr";
-  return (frame) => {
-    const items = iterate(range(frame));
-    frame.variables[place] = initial(frame);
-    for (const item of items) {
-      frame.variables[place + 1] = item;
-      if (proceed(frame) === false) break;
-      frame.variables[place] = recovers ? attempt(turn, frame) : turn(frame);
-    }
-    return result(frame);
-  };
-}
-
-function iterate(value: Value): Iterable<Value> {
-  if (Array.isArray(value)) return value;
-  if (value instanceof Map) return value.keys();
-  throw new ExpressionError(`expected a list or a map, but found ${typeName(value)}`);
 }

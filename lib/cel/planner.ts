@@ -1,17 +1,19 @@
 // The Planner turns a syntax tree into steps. The planner of @bufbuild/cel cannot count cost, tell missing
 // data from other errors, or handle optionals, so only that library's parser and functions are used.
-import { CelScalar, celUint, listType, mapType } from "@bufbuild/cel";
+import { CelScalar, celUint, listType, mapType, objectType } from "@bufbuild/cel";
 import type { Budget } from "./budget.ts";
+import { planComprehension } from "./comprehensions.ts";
 import { ExpressionError, quoted } from "./errors.ts";
 import { checkLiteral, findFunction, functionNamespaces } from "./functions/lookup.ts";
 import type { Overload } from "./functions/overload.ts";
-import { planComprehension, planMacro } from "./macros.ts";
+import { planMacro } from "./macros.ts";
 import type { Scope, Step } from "./step.ts";
 import {
   type Expr,
   identifierOf,
   isOptionalMark,
   type Node,
+  readDottedName,
   readElement,
   readField,
   stringLiteralOf,
@@ -22,10 +24,12 @@ const maxTreeDepth = 250;
 
 const { BOOL, BYTES, DOUBLE, DYN, INT, NULL, STRING, TYPE, UINT } = CelScalar;
 const types = new Map<string, Value>(
-  [BOOL, BYTES, DOUBLE, INT, NULL, STRING, TYPE, UINT, listType(DYN), mapType(DYN, DYN)].map((type) => [
-    type.name,
-    type,
-  ]),
+  [
+    ...[BOOL, BYTES, DOUBLE, INT, NULL, STRING, TYPE, UINT, listType(DYN), mapType(DYN, DYN)],
+    ...["google.protobuf.Duration", "google.protobuf.Timestamp", "optional_type"].map((name) =>
+      objectType(name),
+    ),
+  ].map((type) => [type.name, type]),
 );
 
 export class Planner implements Scope {
@@ -33,7 +37,7 @@ export class Planner implements Scope {
     readonly names: readonly string[],
     /** This budget pays for checking literal patterns and constraints. */
     private readonly budget: Budget,
-    /** These functions are added to those that every expression has. */
+    /** These functions come before those that every expression has. */
     private readonly functions: readonly Overload[],
     private readonly depth = 0,
   ) {}
@@ -89,6 +93,8 @@ export class Planner implements Scope {
   }
 
   private planSelect({ operand, field, testOnly }: Node<"selectExpr">): Step {
+    const type = types.get(`${readDottedName(operand)}.${field}`);
+    if (type) return () => type;
     const container = this.plan(operand);
     const { name, optional } = readField(field);
     if (!testOnly) return (frame) => access(container(frame), name, optional);

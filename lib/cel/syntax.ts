@@ -5,7 +5,6 @@ import { ExpressionError, quoted } from "./errors.ts";
 export type Expr = NonNullable<ReturnType<typeof parse>["expr"]>;
 export type Node<Kind extends Expr["exprKind"]["case"]> = Extract<Expr["exprKind"], { case: Kind }>["value"];
 
-const maxSourceLength = 4096;
 const maxBracketDepth = 32;
 
 /** `a.?b` becomes `a.MARKb`, and the `?b` of an index, a list or a map becomes `MARK?0:b`. */
@@ -17,7 +16,7 @@ const escapedString = ['"""', "'''", '"', "'"]
   .join("|");
 const token = new RegExp(String.raw`${rawString}|${escapedString}|//.*|\?\s*|\S`, "g");
 
-export function parseSource(source: string): Expr {
+export function parseSource(source: string, maxSourceLength: number): Expr {
   if (source.length > maxSourceLength)
     throw new ExpressionError(`the expression is longer than ${maxSourceLength} characters`);
   if (source.trim() === "") throw new ExpressionError("the expression is empty");
@@ -80,6 +79,14 @@ export function readElement(expr: Expr | undefined): { expr: Expr | undefined; o
 
 export function identifierOf(expr: Expr | undefined): string | undefined {
   return expr?.exprKind.case === "identExpr" ? expr.exprKind.value.name : undefined;
+}
+
+/** Returns a name such as `a.b.c`, if the expression is no more than that. */
+export function readDottedName(expr: Expr | undefined): string | undefined {
+  if (expr?.exprKind.case !== "selectExpr") return identifierOf(expr);
+  const { operand, field } = expr.exprKind.value;
+  const prefix = readDottedName(operand);
+  return prefix && `${prefix}.${field}`;
 }
 
 export function stringLiteralOf(expr: Expr | undefined): string | undefined {

@@ -2,34 +2,57 @@ import { type CelList, type CelMap, type CelValue, celType, isCelType, isCelUint
 import { equals as equalMessages } from "@bufbuild/protobuf";
 import { isReflectMessage } from "@bufbuild/protobuf/reflect";
 import type { Budget } from "./budget.ts";
-import { ExpressionError, MissingDataError, quoted } from "./errors.ts";
+import { ExpressionError, MissingDataError, noSuchOverload, quoted } from "./errors.ts";
 
 /** An int is a bigint and a double is a number, as in @bufbuild/cel. */
 export type Scalar = Exclude<CelValue, CelList | CelMap>;
 export type MapKey = string | bigint | boolean;
-export type Value = Scalar | Value[] | Map<MapKey, Value> | Optional;
+export type Value = Scalar | Value[] | Map<MapKey, Value> | Optional | Opaque;
 
 export class Optional {
   constructor(readonly value?: Value) {}
 }
 
+/** An OpaqueType is a type, such as a quantity, whose values only its own functions can look into. */
+export class OpaqueType<T> {
+  constructor(
+    readonly name: string,
+    /** Two values are equal when this function gives the same text for both. */
+    private readonly identify: (content: T) => string,
+  ) {}
+
+  wrap(content: T): Opaque {
+    return new Opaque(this.name, content, this.identify(content));
+  }
+}
+
+export class Opaque {
+  constructor(
+    readonly typeName: string,
+    readonly content: unknown,
+    readonly identity: string,
+  ) {}
+}
+
 export function typeName(value: Value): string {
   if (Array.isArray(value)) return "list";
   if (value instanceof Map) return "map";
+  if (value instanceof Opaque) return value.typeName;
   return value instanceof Optional ? "optional" : celType(value).name;
 }
 
 export function expectBool(value: Value): boolean {
   if (typeof value === "boolean") return value;
-  throw new ExpressionError(`expected a bool, but found ${typeName(value)}`);
+  throw new ExpressionError(`expected a bool, but found ${typeName(value)}`, noSuchOverload);
 }
 
 export function expectOptional(value: Value): Optional {
   if (value instanceof Optional) return value;
-  throw new ExpressionError(`expected an optional, but found ${typeName(value)}`);
+  throw new ExpressionError(`expected an optional, but found ${typeName(value)}`, noSuchOverload);
 }
 
 export function textLength(value: Value): number {
+  if (value instanceof Opaque) return value.identity.length;
   return typeof value === "string" || value instanceof Uint8Array ? value.length : 0;
 }
 
@@ -62,8 +85,13 @@ export function access(container: Value, key: MapKey, optional: boolean): Value 
   const value = lookUp(container, key);
   if (optional) return new Optional(value);
   if (value !== undefined) return value;
+  const message = typeof key === "string" ? `no such key: ${quoted(key)}` : `no such key or index: ${key}`;
+  if (!Array.isArray(container)) throw new MissingDataError(message, `no such key: ${key}`);
   throw new MissingDataError(
-    typeof key === "string" ? `no such key: ${quoted(key)}` : `no such key or index: ${key}`,
+    message,
+    typeof key === "bigint"
+      ? `index out of bounds: ${key}`
+      : `unsupported index type '${typeName(key)}' in list`,
   );
 }
 
@@ -81,6 +109,8 @@ export function equal(a: Value | undefined, b: Value | undefined, budget: Budget
   }
   if (a instanceof Map) return b instanceof Map && equalMaps(a, b, budget);
   if (a instanceof Optional) return b instanceof Optional && equal(a.value, b.value, budget);
+  if (a instanceof Opaque)
+    return b instanceof Opaque && a.typeName === b.typeName && a.identity === b.identity;
   if (a instanceof Uint8Array) return b instanceof Uint8Array && Buffer.compare(a, b) === 0;
   if (isCelType(a)) return isCelType(b) && a.name === b.name;
   return isReflectMessage(a) && isReflectMessage(b, a.desc) && equalMessages(a.desc, a.message, b.message);

@@ -1,6 +1,7 @@
 import { Budget, type BudgetLimits } from "../../lib/cel/budget.ts";
 import { compileExpression, type Expression } from "../../lib/cel/compile.ts";
 import { BudgetError, ExpressionError } from "../../lib/cel/errors.ts";
+import { kubernetesDialect } from "../../lib/cel/kubernetes/dialect.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { authorizerFunctions, buildAuthorizer, UnknownDecision } from "./authorizer-functions.ts";
 import type { ConditionsInput, ConditionsOutcome } from "./match-conditions.ts";
@@ -18,7 +19,11 @@ serveTasks({
     for (const { name, expression: source } of input.conditions) {
       let expression: Expression | undefined;
       try {
-        expression = compileExpression(source, variables, authorizerFunctions);
+        expression = compileExpression(source, variables, {
+          ...kubernetesDialect,
+          name: "admission",
+          functions: [...kubernetesDialect.functions, ...authorizerFunctions],
+        });
         const value = expression.evaluate(bindings, budget);
         if (value === false) return { isMatch: false, errors: [], unsupported: [] };
         if (value !== true) throw new ExpressionError("it must give true or false");

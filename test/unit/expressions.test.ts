@@ -130,6 +130,21 @@ t.test("strings, lists, sets, math, encoders and versions", async (t) => {
   });
 });
 
+t.test("every expression has Kubernetes' libraries", async (t) => {
+  gives(t, {
+    "quantity('1Gi').add(quantity('1Mi')).asInteger()": 2 ** 30 + 2 ** 20,
+    "[url('oci://r.example:5000/a').getHostname(), string(cidr('10.1.2.3/8').masked())]": [
+      "r.example",
+      "10.0.0.0/8",
+    ],
+    "[semver('v1.2', true).isLessThan(semver('1.10.0')), format.dns1123Label().validate(v.name).hasValue()]":
+      [true, false],
+    "v.items.transformList(i, item, has(item.size), item.size * i).sum()": 2,
+    "cel.bind(ip, 'a1b22', ip.findAll('[0-9]+'))": ["1", "22"],
+  });
+  t.throws(() => evaluate("[quantity('1')]"), /JSON has no kubernetes.Quantity/);
+});
+
 t.test("a bad expression is refused without data", async (t) => {
   for (const [source, message] of [
     [" ", "the expression is empty"],
@@ -218,6 +233,12 @@ t.test("a runaway expression ends with a budget error", async (t) => {
     often("timestamp(0).getHours('Europe/Berlin') == 1"),
     often("timestamp(0) + duration('1h') > timestamp(0)"),
     often("s.lowerAscii() != ''"),
+    often("s.findAll('a*b|a') != []"),
+    often("!isURL(s) && !isQuantity(s) && !isIP(s) && !isSemver(s, true)"),
+    often("format.dns1123Subdomain().validate(s).hasValue()"),
+    "lists.range(2000).all(i, v, lists.range(2000).transformMap(j, w, w) != {})",
+    "cel.bind(l, lists.range(9000), l.all(i, l.sum() + l.max() + l.indexOf(-1) > 0 && l.isSorted()))",
+    "cel.bind(q, quantity('9'.repeat(99999)), lists.range(99999).all(i, q.add(q) != q))",
     grown("'ab'", "x + x"),
     grown("b'ab'", "x + x"),
     grown("[1]", "x + x"),

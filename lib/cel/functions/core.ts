@@ -1,4 +1,5 @@
 // This file holds the operators on lists and maps, and the functions of optionals.
+import { objectType } from "@bufbuild/cel";
 import { MissingDataError } from "../errors.ts";
 import { equal, expectBool, expectOptional, Optional, toKey, toNumber, type Value } from "../values.ts";
 import { overload } from "./overload.ts";
@@ -26,12 +27,14 @@ export const coreFunctions = [
   ),
   overload("dyn", ["dyn"], (_, value) => value),
 
+  overload("type", ["optional"], () => objectType("optional_type")),
   overload("optional.none", [], () => new Optional()),
   overload("optional.of", ["dyn"], (_, value) => new Optional(value)),
   overload("optional.ofNonZeroValue", ["dyn"], (_, value) => new Optional(isZero(value) ? undefined : value)),
   overload(".hasValue", ["optional"], (_, { value }) => value !== undefined),
   overload(".value", ["optional"], (_, { value }) => {
-    if (value === undefined) throw new MissingDataError("the optional has no value");
+    if (value === undefined)
+      throw new MissingDataError("the optional has no value", "optional.none() dereference");
     return value;
   }),
   ...["optional.unwrap", ".unwrapOpt"].map((name) =>

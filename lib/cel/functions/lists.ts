@@ -1,8 +1,8 @@
 import type { Budget } from "../budget.ts";
-import { ExpressionError } from "../errors.ts";
+import { ExpressionError, noSuchOverload } from "../errors.ts";
 import { equal, Optional, textLength, type Value } from "../values.ts";
-import { overload } from "./overload.ts";
-import { compare } from "./standard.ts";
+import { type Overload, overload } from "./overload.ts";
+import { callStandard, compare } from "./standard.ts";
 
 /** Sorts each item by the key at the same index, and keeps the order of equal keys. */
 export function sortByKeys(items: Value[], keys: Value[], budget: Budget): Value[] {
@@ -62,7 +62,39 @@ function flatten(budget: Budget, list: Value[], depth = 1n, flat: Value[] = []):
   return flat;
 }
 
+function sum(budget: Budget, [first = 0n, ...rest]: Value[]): Value {
+  budget.charge(rest.length);
+  return rest.reduce<Value>((total, item) => {
+    const result =
+      textLength(total) > 0 || Array.isArray(total)
+        ? undefined
+        : callStandard("_+_", false, [total, item], budget);
+    if (result === undefined)
+      throw new ExpressionError("sum() takes numbers of one type, or durations", noSuchOverload);
+    return result;
+  }, first);
+}
+
+function extreme(name: string, sign: number): Overload {
+  return overload(`.${name}`, ["list"], (budget, list) => {
+    if (list.length === 0) throw new ExpressionError(`${name} called on empty list`);
+    return list.reduce((best, item) => (compare(item, best, budget) === sign ? item : best));
+  });
+}
+
 export const listFunctions = [
+  overload(".sum", ["list"], sum),
+  extreme("min", -1),
+  extreme("max", 1),
+  overload(".isSorted", ["list"], (budget, list) =>
+    list.every((item, index) => index === 0 || compare(list[index - 1] ?? null, item, budget) <= 0),
+  ),
+  overload(".indexOf", ["list", "dyn"], (budget, list, value) =>
+    BigInt(list.findIndex((item) => equal(item, value, budget))),
+  ),
+  overload(".lastIndexOf", ["list", "dyn"], (budget, list, value) =>
+    BigInt(list.findLastIndex((item) => equal(item, value, budget))),
+  ),
   overload("lists.range", ["int"], (budget, size) => {
     if (size < 0n) throw new ExpressionError("lists.range() takes no negative size");
     budget.charge(Number(size));

@@ -1,5 +1,10 @@
 import type { Budget } from "../budget.ts";
-import { ExpressionError, quoted } from "../errors.ts";
+import { ExpressionError, noSuchOverload, quoted } from "../errors.ts";
+import { formatFunctions } from "../kubernetes/formats.ts";
+import { networkFunctions } from "../kubernetes/network.ts";
+import { quantityFunctions } from "../kubernetes/quantity.ts";
+import { semverFunctions } from "../kubernetes/semver.ts";
+import { urlFunctions } from "../kubernetes/url.ts";
 import { textLength, typeName, type Value } from "../values.ts";
 import { coreFunctions } from "./core.ts";
 import { listFunctions } from "./lists.ts";
@@ -11,7 +16,17 @@ import { stringFunctions } from "./strings.ts";
 
 export type Invoke = (operands: Value[], budget: Budget) => Value;
 
-export const functionNamespaces = new Set(["base64", "cel", "lists", "math", "optional", "sets", "strings"]);
+export const functionNamespaces = new Set([
+  "base64",
+  "cel",
+  "format",
+  "ip",
+  "lists",
+  "math",
+  "optional",
+  "sets",
+  "strings",
+]);
 
 const overloads = [
   ...coreFunctions,
@@ -19,13 +34,18 @@ const overloads = [
   ...matchingFunctions,
   ...mathFunctions,
   ...stringFunctions,
+  ...formatFunctions,
+  ...networkFunctions,
+  ...quantityFunctions,
+  ...semverFunctions,
+  ...urlFunctions,
 ];
 
 /** Prefers our overloads to the library's, and throws if none could ever fit. */
 export function findFunction({ name, isMethod, count }: Signature, added: readonly Overload[]): Invoke {
   const extreme = extremes.get(name);
   if (extreme && count > 0) return extreme;
-  const own = [...overloads, ...added].filter(
+  const own = [...added, ...overloads].filter(
     (other) => other.name === (isMethod ? `.${name}` : name) && other.parameters.length === count,
   );
   const isStandard = standardFunctions.some(
@@ -46,10 +66,21 @@ export function findFunction({ name, isMethod, count }: Signature, added: readon
     if (match) return match.run(budget, ...operands);
     const result = isStandard ? callStandard(name, isMethod, operands, budget) : undefined;
     if (result !== undefined) return result;
+    const types = operands.map(typeName);
     throw new ExpressionError(
-      `${quoted(name.replace(/[_@]/g, ""))} does not take (${operands.map(typeName).join(", ")})`,
+      `${quoted(name.replace(/[_@]/g, ""))} does not take (${types.join(", ")})`,
+      describeMismatch(name, types),
     );
   };
+}
+
+/** How much cel-go says of operands that do not fit depends on how it defines the function. */
+function describeMismatch(name: string, types: string[]): string {
+  const isOperator = /^[_@!-]/.test(name);
+  if (name === "size" || (name.startsWith("_") && ["null_type", "map"].includes(types[0] ?? "")))
+    return `${noSuchOverload}: ${name}`;
+  if (isOperator || ["contains", "endsWith", "matches", "startsWith"].includes(name)) return noSuchOverload;
+  return `${noSuchOverload}: ${name}(${types.join(", ")})`;
 }
 
 function accepts({ parameters }: Overload, operands: Value[]): boolean {
@@ -58,6 +89,6 @@ function accepts({ parameters }: Overload, operands: Value[]): boolean {
 
 /** Throws if a function's second operand is a pattern or a constraint, and this text is not a valid one. */
 export function checkLiteral(name: string, text: string, budget: Budget): void {
-  if (name === "matches") compileRegex(text, budget);
+  if (["matches", "find", "findAll"].includes(name)) compileRegex(text, budget);
   if (name === "semverCheck") compileConstraint(text, budget);
 }

@@ -1,20 +1,25 @@
 // @bufbuild/cel supplies arithmetic, ordering, conversions, time and formatting.
-import { type CelValue, celEnv, celList, celMap, isCelError, parse, plan } from "@bufbuild/cel";
+import { type CelValue, celEnv, celList, celMap, isCelError, objectType, parse, plan } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { isReflectMessage } from "@bufbuild/protobuf/reflect";
 import type { Budget } from "../budget.ts";
 import { ExpressionError } from "../errors.ts";
-import { Optional, type Scalar, textLength, typeName, type Value } from "../values.ts";
+import { Opaque, Optional, type Scalar, textLength, typeName, type Value } from "../values.ts";
 
 const borrowed = new Set(["format", "trim", "strings.quote"]);
 const environment = celEnv({ funcs: strings.filter(({ name }) => borrowed.has(name)) });
 const readScope = plan(environment, parse("scope"));
 
-const parsers = new Set(["int", "uint", "double", "duration", "timestamp"]);
+/** These functions parse a string into the given type. */
+const conversions = new Map([
+  ...["bool", "int", "uint", "double"].map((name): [string, string] => [name, name]),
+  ["duration", "google.protobuf.Duration"],
+  ["timestamp", "google.protobuf.Timestamp"],
+]);
 const maxParsedLength = 1024;
 /** Time zones and formatting go through Intl, which is slow to set up. */
 const timeZoneCost = 500;
-const formatCost = 100;
+export const formatCost = 100;
 const timeCost = 20;
 
 export const standardFunctions = [...environment.funcs];
@@ -39,14 +44,30 @@ export function callStandard(
   operands: Value[],
   budget: Budget,
 ): Value | undefined {
-  if (operands.some((operand) => operand instanceof Optional)) return undefined;
+  if (name === "type" && operands[0] instanceof Opaque) return objectType(operands[0].typeName);
+  if (operands.some((operand) => operand instanceof Optional || operand instanceof Opaque)) return undefined;
   chargeExtra(name, operands, budget);
   const values = operands.map(toLibrary);
   const target = isMethod ? values.shift() : undefined;
   const result = environment.funcs.find(name)?.call(0, target, values);
-  if (isCelError(result)) throw new ExpressionError(result.message.slice(0, 200));
+  if (isCelError(result)) {
+    const message = result.message.slice(0, 200);
+    throw new ExpressionError(message, translateFailure(name, operands[0] ?? null, message));
+  }
   // Whatever returns a list or a map has an overload of our own.
   return result as Scalar | undefined;
+}
+
+/** Puts a failure of @bufbuild/cel in the words of cel-go. */
+function translateFailure(name: string, operand: Value, message: string): string {
+  if (message.endsWith("by zero")) return name === "_/_" ? "division by zero" : "modulus by zero";
+  if (conversions.has(name) && typeof operand === "string") return describeFailedConversion(name);
+  if (message.startsWith("int overflow")) return "integer overflow";
+  return message.startsWith("uint overflow") ? "unsigned integer overflow" : message;
+}
+
+export function describeFailedConversion(name: string): string {
+  return `type conversion error from 'string' to '${conversions.get(name)}'`;
 }
 
 function toLibrary(value: Value): CelValue {
@@ -56,7 +77,7 @@ function toLibrary(value: Value): CelValue {
 
 function chargeExtra(name: string, [first = null, second = null]: Value[], budget: Budget): void {
   budget.charge(2);
-  if (parsers.has(name)) {
+  if (conversions.has(name)) {
     if (textLength(first) > maxParsedLength)
       throw new ExpressionError(`${name}() takes at most ${maxParsedLength} characters`);
     budget.charge(timeCost + textLength(first));
@@ -68,12 +89,12 @@ function chargeExtra(name: string, [first = null, second = null]: Value[], budge
   }
 }
 
-function chargeFormatting(value: Value, budget: Budget): void {
+export function chargeFormatting(value: Value, budget: Budget): void {
   budget.charge(isReflectMessage(value) ? timeCost : 2 + textLength(value));
   if (Array.isArray(value) || value instanceof Map) for (const item of value) chargeFormatting(item, budget);
 }
 
-/** Returns a negative number, zero or a positive number, by CEL's `<`. */
+/** Returns -1, 0 or 1, by CEL's `<`. */
 export function compare(a: Value, b: Value, budget: Budget): number {
   budget.chargeText(Math.min(textLength(a), textLength(b)));
   const isPlain = typeof a === typeof b && typeof a !== "object";

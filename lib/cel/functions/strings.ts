@@ -1,7 +1,7 @@
 // Positions in a string count code points. The string functions of @bufbuild/cel count UTF-16 units, and
 // build a result before its size could be checked.
 import type { Budget } from "../budget.ts";
-import { ExpressionError } from "../errors.ts";
+import { ExpressionError, noSuchOverload } from "../errors.ts";
 import { typeName, type Value } from "../values.ts";
 import { overload } from "./overload.ts";
 
@@ -22,7 +22,13 @@ function substring(budget: Budget, text: string, start: bigint, end?: bigint): s
   const points = codePoints(budget, text);
   const stop = end ?? points.length;
   if (start < 0n || start > stop || stop > points.length) {
-    throw new ExpressionError(`cannot take ${start} to ${stop} of ${points.length} characters`);
+    const outside = [start, stop].find((index) => index < 0n || index > points.length);
+    throw new ExpressionError(
+      `cannot take ${start} to ${stop} of ${points.length} characters`,
+      outside === undefined
+        ? `invalid substring range. start: ${start}, end: ${stop}`
+        : `index out of range: ${outside}`,
+    );
   }
   const part = points.slice(Number(start), Number(stop));
   return typeof part === "string" ? part : part.join("");
@@ -68,7 +74,10 @@ function join(budget: Budget, parts: Value[], separator = ""): string {
   let length = separator.length * parts.length;
   const texts = parts.map((part) => {
     if (typeof part !== "string")
-      throw new ExpressionError(`join() takes strings, but found ${typeName(part)}`);
+      throw new ExpressionError(
+        `join() takes strings, but found ${typeName(part)}`,
+        `${noSuchOverload}: join(list)`,
+      );
     length += part.length;
     return part;
   });
