@@ -21,8 +21,22 @@ rules:
     resources: [namespaces]
     verbs: [get, list, watch]
   - apiGroups: [admissionregistration.k8s.io]
-    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
+      - validatingadmissionpolicies
+      - validatingadmissionpolicybindings
     verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [resourcequotas/status]
+    verbs: [patch]
+  # A policy's parameters. Any other paramKind needs these verbs too.
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list]
   - apiGroups: [""]
     resources: [services]
     verbs: [get]

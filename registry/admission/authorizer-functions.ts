@@ -25,8 +25,14 @@ export function buildAuthorizer(requestResource: object, decisions: Record<strin
 type Fields = Map<MapKey, Value>;
 
 function check(fields: Fields, verb: string): Value {
-  const { decisions, account, path, ...resource } = Object.fromEntries(fields) as Record<string, Value>;
+  const { decisions, account, path, fieldSelector, labelSelector, ...resource } = Object.fromEntries(
+    fields,
+  ) as Record<string, Value>;
   const [namespace, name] = (account ?? []) as string[];
+  const selectors = {
+    fieldSelector: fieldSelector ? { rawSelector: fieldSelector } : undefined,
+    labelSelector: labelSelector ? { rawSelector: labelSelector } : undefined,
+  };
   const question: Check = {
     user: name
       ? {
@@ -37,7 +43,7 @@ function check(fields: Fields, verb: string): Value {
     attributes:
       typeof path === "string"
         ? { nonResourceAttributes: { path, verb } }
-        : { resourceAttributes: { ...resource, requestResource: undefined, verb } },
+        : { resourceAttributes: { ...resource, ...selectors, requestResource: undefined, verb } },
   };
   const key = JSON.stringify(question);
   const decision = (decisions as Fields | undefined)?.get(key);
@@ -46,8 +52,9 @@ function check(fields: Fields, verb: string): Value {
 }
 
 export const authorizerFunctions: Overload[] = [
-  ...["path", "group", "resource", "subresource", "namespace", "name"].map((field) =>
-    overload(`.${field}`, ["map", "string"], (_, fields, value) => new Map(fields).set(field, value)),
+  ...["path", "group", "resource", "subresource", "namespace", "name", "fieldSelector", "labelSelector"].map(
+    (field) =>
+      overload(`.${field}`, ["map", "string"], (_, fields, value) => new Map(fields).set(field, value)),
   ),
   overload(".serviceAccount", ["map", "string", "string"], (_, fields, namespace, name) =>
     new Map(fields).set("account", [namespace, name]),

@@ -10,32 +10,46 @@ import { parseOwners } from "../generic/writes/managed-fields/owners.ts";
 import { applyJsonPatch } from "../generic/writes/patches.ts";
 import { checkNesting } from "../generic/writes/request-body.ts";
 import { type Webhook, WebhookConfigurations } from "./configurations.ts";
+import { Expressions } from "./expressions.ts";
 import { Namespaces } from "./namespaces.ts";
+import { Policies } from "./policies.ts";
+import { Quotas } from "./quotas.ts";
 import { internalError } from "./review.ts";
 import { WebhookCaller } from "./webhook-caller.ts";
 
-/** kube-apiserver leaves admission to an aggregated server, so Chandler checks the namespace and calls webhooks. */
+/** kube-apiserver leaves admission to an aggregated server, so Chandler runs the same steps in the same order. */
 export class ClusterAdmission implements Admission {
   readonly #namespaces: Namespaces;
   readonly #mutating: WebhookConfigurations;
   readonly #validating: WebhookConfigurations;
   readonly #caller: WebhookCaller;
+  readonly #policies: Policies;
+  readonly #quotas: Quotas;
+  readonly #collections: { start(): void; stop(): void }[];
 
   constructor(client: ClusterClient, reviews: Reviews, logger: Logger, onError: (error: Error) => void) {
+    const expressions = new Expressions(reviews);
     this.#namespaces = new Namespaces(client, onError);
     this.#mutating = new WebhookConfigurations(client, "mutating", onError);
     this.#validating = new WebhookConfigurations(client, "validating", onError);
-    this.#caller = new WebhookCaller(client, reviews, this.#namespaces, logger);
+    this.#caller = new WebhookCaller(client, reviews, this.#namespaces, expressions, logger);
+    this.#policies = new Policies(client, this.#namespaces, expressions, logger, onError);
+    this.#quotas = new Quotas(client, onError);
+    this.#collections = [
+      this.#mutating,
+      this.#validating,
+      ...this.#policies.collections,
+      this.#quotas.collection,
+    ];
   }
 
-  /** Only writes wait for the webhooks to be listed, because an API that is down would harm the cluster. */
   async start(): Promise<void> {
     await this.#namespaces.informer.start();
-    for (const { informer } of [this.#mutating, this.#validating]) informer.startInBackground();
+    for (const collection of this.#collections) collection.start();
   }
 
   stop(): void {
-    for (const { informer } of [this.#namespaces, this.#mutating, this.#validating]) informer.stop();
+    for (const collection of [this.#namespaces.informer, ...this.#collections]) collection.stop();
     this.#caller.close();
   }
 
@@ -60,11 +74,20 @@ export class ClusterAdmission implements Admission {
     return object;
   }
 
-  /** Calls all webhooks at once, and throws the first refusal to arrive. */
+  /** The quota comes last, so that it counts only the creates that nothing else refuses. */
   async validate(write: Attributes): Promise<void> {
     const { namespace, name } = subjectOf(write);
-    if (namespace && !write.old) await this.#namespaces.checkOpen(write.kind, namespace, name);
-    const webhooks = write.options.caller ? await this.#validating.matching(write) : [];
+    const isNamespacedCreate = namespace && !write.old;
+    if (isNamespacedCreate) await this.#namespaces.checkOpen(write.kind, namespace, name);
+    if (!write.options.caller) return;
+    await this.#policies.validate(write);
+    await this.#callValidatingWebhooks(write);
+    if (isNamespacedCreate) await this.#quotas.charge(write);
+  }
+
+  /** Calls all webhooks at once, and throws the first refusal to arrive. */
+  async #callValidatingWebhooks(write: Attributes): Promise<void> {
+    const webhooks = await this.#validating.matching(write);
     const refusals: unknown[] = [];
     // Every call is awaited, so that every webhook's warnings are in the reply.
     await Promise.all(

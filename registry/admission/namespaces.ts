@@ -12,7 +12,7 @@ export class Namespaces {
 
   constructor(client: ClusterClient, onError: (error: Error) => void) {
     this.#client = client;
-    this.informer = new Informer(client, { path, isMetadataOnly: true, onError });
+    this.informer = new Informer(client, { path, onError });
   }
 
   /** Refuses new objects in a namespace that is missing or being deleted, where nothing would ever remove them. */
@@ -36,9 +36,14 @@ export class Namespaces {
     }
   }
 
-  /** A namespace that has gone has no labels, so that what was left in it can still be removed. */
-  async readLabels(name: string): Promise<Record<string, string> | undefined> {
-    return (this.informer.objects.get(name) ?? (await this.#fetch(name)))?.metadata.labels;
+  /** A namespace that has gone is no error here, so that what was left in it can still be removed. */
+  async find(name: string): Promise<ClusterObject | undefined> {
+    return this.informer.objects.get(name) ?? this.#fetch(name);
+  }
+
+  /** Returns the `namespaceObject` of a policy. */
+  async describe(name: string): Promise<object> {
+    return (await this.find(name)) ?? { metadata: { name } };
   }
 
   /** The informer's copy may lag behind a namespace that was created a moment ago. */

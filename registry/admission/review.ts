@@ -2,7 +2,14 @@
 import { randomUUID } from "node:crypto";
 import type { User } from "../../cluster/reviews.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
-import { AdmissionError, type ApiError, type Status } from "../generic/errors.ts";
+import {
+  AdmissionError,
+  type ApiError,
+  type Cause,
+  forbidden,
+  type Reason,
+  type Status,
+} from "../generic/errors.ts";
 import { apiVersionName } from "../generic/kind.ts";
 import { type Attributes, operationOf, subjectOf } from "../generic/writes/admission.ts";
 import type { Webhook, WebhookType } from "./configurations.ts";
@@ -17,7 +24,7 @@ export interface AdmissionResponse {
 const reviewGroup = "admission.k8s.io";
 const optionsKinds = { CREATE: "CreateOptions", UPDATE: "UpdateOptions", DELETE: "DeleteOptions" };
 
-/** Builds the request without its objects, which is also what match conditions see. */
+/** Builds the request without its objects, which is also what expressions see. */
 export function buildRequest(write: Attributes, user: User): JsonObject {
   const { dryRun = false, writer, fieldValidation, propagationPolicy, preconditions } = write.options;
   const { group, kind: kindName, plural } = write.kind;
@@ -115,6 +122,17 @@ export function denialError(
   error.status.details = isJsonObject(details) ? details : undefined;
   if (Number.isInteger(code) && code >= 400 && code <= 599) error.status.code = code;
   return error;
+}
+
+/** kube-apiserver words a refusal as "forbidden" whatever its reason. */
+export function forbiddenWrite(
+  write: Attributes,
+  why: string,
+  reason: Reason = "Forbidden",
+  causes?: Cause[],
+): ApiError {
+  const { message, status } = forbidden(write.kind, subjectOf(write).name, why, causes);
+  return new AdmissionError(reason, message, status.details);
 }
 
 export const internalError = (why: string): ApiError =>

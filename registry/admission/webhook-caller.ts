@@ -4,13 +4,20 @@ import type { ClusterClient } from "../../cluster/client.ts";
 import type { Reviews, User } from "../../cluster/reviews.ts";
 import { WebhookClient } from "../../cluster/webhook-client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
-import { AdmissionError, forbidden } from "../generic/errors.ts";
-import { selects } from "../generic/selectors/label-selector.ts";
-import { type Attributes, operationOf, subjectOf } from "../generic/writes/admission.ts";
+import { AdmissionError } from "../generic/errors.ts";
+import { type Attributes, operationOf } from "../generic/writes/admission.ts";
 import type { Webhook, WebhookType } from "./configurations.ts";
-import { MatchConditions } from "./match-conditions.ts";
+import type { Expressions } from "./expressions.ts";
+import { matchesSelectors } from "./matching.ts";
 import type { Namespaces } from "./namespaces.ts";
-import { type AdmissionResponse, buildReview, denialError, internalError, parseResponse } from "./review.ts";
+import {
+  type AdmissionResponse,
+  buildReview,
+  denialError,
+  forbiddenWrite,
+  internalError,
+  parseResponse,
+} from "./review.ts";
 
 const durations = new Histogram({
   name: "apiserver_admission_webhook_admission_duration_seconds",
@@ -30,28 +37,31 @@ export class WebhookCaller {
   readonly #client: WebhookClient;
   readonly #reviews: Reviews;
   readonly #namespaces: Namespaces;
-  readonly #conditions: MatchConditions;
+  readonly #expressions: Expressions;
   readonly #logger: Logger;
   readonly #reportedUnsupported = new WeakSet<Webhook>();
 
-  constructor(cluster: ClusterClient, reviews: Reviews, namespaces: Namespaces, logger: Logger) {
+  constructor(
+    cluster: ClusterClient,
+    reviews: Reviews,
+    namespaces: Namespaces,
+    expressions: Expressions,
+    logger: Logger,
+  ) {
     this.#client = new WebhookClient(cluster);
     this.#reviews = reviews;
     this.#namespaces = namespaces;
-    this.#conditions = new MatchConditions(reviews);
+    this.#expressions = expressions;
     this.#logger = logger;
   }
 
   /** Throws to refuse the write. Returns the patch, or undefined when the webhook does not select the write. */
   async call(webhook: Webhook, type: WebhookType, write: Attributes): Promise<unknown[] | undefined> {
-    const { name, objectSelector, namespaceSelector, sideEffects } = webhook;
-    const { object, old, options } = write;
-    const { namespace } = subjectOf(write);
-    if (![object, old].some((one) => one && selects(objectSelector, one.metadata.labels))) return undefined;
-    if (namespace && !selects(namespaceSelector, await this.#namespaces.readLabels(namespace)))
-      return undefined;
+    const { name, sideEffects } = webhook;
+    const { options } = write;
+    if (!(await matchesSelectors(webhook, write, this.#namespaces))) return undefined;
+    if (!(await this.#meetsConditions(webhook, type, write))) return undefined;
     const user = options.caller?.user ?? (await this.#reviews.ownUser());
-    if (!(await this.#meetsConditions(webhook, type, write, user))) return undefined;
     if (options.dryRun && sideEffects !== "None" && sideEffects !== "NoneOnDryRun")
       throw new AdmissionError("BadRequest", `admission webhook "${name}" does not support dry run`);
 
@@ -102,30 +112,23 @@ export class WebhookCaller {
     }
   }
 
-  async #meetsConditions(
-    webhook: Webhook,
-    type: WebhookType,
-    write: Attributes,
-    user: User,
-  ): Promise<boolean> {
+  async #meetsConditions(webhook: Webhook, type: WebhookType, write: Attributes): Promise<boolean> {
     const { name, matchConditions, failurePolicy } = webhook;
     if (!matchConditions?.length) return true;
-    const { isMatch, errors, unsupported } = await this.#conditions
-      .evaluate(matchConditions, write, user)
-      .catch((error: unknown) => ({ isMatch: true, errors: [messageOf(error)], unsupported: [] }));
+    const { isMatch, failures } = await this.#expressions.evaluate({ matchConditions }, write);
+    const [failure] = failures;
+    if (!failure) return isMatch;
     // An unsupported condition counts as met, so that it neither blocks every write nor skips the webhook.
-    if (unsupported.length > 0 && !this.#reportedUnsupported.has(webhook)) {
+    if (failure.error === "unsupported") {
+      if (!this.#reportedUnsupported.has(webhook))
+        this.#logger.warn({ webhook: name, cause: failure.message }, "taking a match condition as met");
       this.#reportedUnsupported.add(webhook);
-      this.#logger.warn({ webhook: name, cause: unsupported.join("; ") }, "taking a match condition as met");
+      return true;
     }
-    if (errors.length === 0) return isMatch;
-    if (failurePolicy === "Ignore") {
-      this.#failOpen(name, type, errors.join("; "));
-      return false;
-    }
-    const why = `admission webhook "${name}": ${errors.join("; ")}`;
-    const { message, status } = forbidden(write.kind, subjectOf(write).name, why);
-    throw new AdmissionError("Forbidden", message, status.details);
+    if (failurePolicy !== "Ignore")
+      throw forbiddenWrite(write, `admission webhook "${name}": ${failure.message}`);
+    this.#failOpen(name, type, failure.message);
+    return false;
   }
 
   #failOpen(name: string, type: WebhookType, cause: string): void {

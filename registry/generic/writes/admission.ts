@@ -5,7 +5,7 @@ import type { KubeObject } from "../object-meta.ts";
 export interface Caller {
   /** Chandler's own controllers write without a user. */
   user?: User;
-  /** Admission stops waiting for webhooks at this time, on the clock of `performance.now()`. */
+  /** Admission stops waiting for webhooks and policies at this time, on the clock of `performance.now()`. */
   deadline?: number;
   warn?(this: void, message: string): void;
   /** Adds an annotation to the write's audit line. */
@@ -18,7 +18,7 @@ export interface Attributes {
   object?: KubeObject;
   old?: KubeObject;
   options: {
-    /** Without a caller, no webhook is called. */
+    /** Without a caller, no webhook, policy or quota applies. */
     caller?: Caller;
     dryRun?: boolean;
     writer?: { manager: string; subresource?: string };

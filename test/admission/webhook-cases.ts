@@ -134,7 +134,8 @@ export const cases = {
     mutating: [{ handle: sign("a") }, { ...when("has(object.metadata.annotations)"), handle: sign("b") }],
     trail: "ab",
   },
-  "condition-beyond-us": { validating: [when("quantity('1Ki').isGreaterThan(quantity('1'))")], code: 400 },
+  "condition-uses-library": { validating: [when("quantity('1Ki').isLessThan(quantity('1'))")] },
+  "condition-beyond-us": { validating: [when(`!request.name.matches('${"x".repeat(1025)}')`)], code: 400 },
   authorizer: {
     validating: [
       when(

@@ -6,37 +6,8 @@ import { clusterTools, startCluster } from "../support/cluster.ts";
 import { needs, until } from "../support/environment.ts";
 import { configMap, deployment, deployments, rollout } from "../support/rollouts.ts";
 import { patchResponse, startWebhooks } from "../support/webhooks.ts";
-import { cases } from "./admission-cases.ts";
-
-const groups = ["discovery.chandler.dev", "twin.example"];
-const collectionPath = (group) => `/apis/${group}/v1alpha1/namespaces/default/discoveries`;
-const buildObject = (group, name, label = name) => ({
-  ...manifests.discovery(name, { componentRef: { name: "c" } }, { labels: { case: label } }),
-  apiVersion: `${group}/v1alpha1`,
-});
-const free = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
-const twin = {
-  metadata: { name: "discoveries.twin.example" },
-  spec: {
-    group: "twin.example",
-    scope: "Namespaced",
-    names: { kind: "Discovery", plural: "discoveries" },
-    versions: [
-      {
-        name: "v1alpha1",
-        served: true,
-        storage: true,
-        subresources: { status: {} },
-        schema: {
-          openAPIV3Schema: {
-            type: "object",
-            properties: { spec: { ...free, required: ["componentRef"] }, status: free },
-          },
-        },
-      },
-    ],
-  },
-};
+import { buildObject, collectionPath, groups, installTwin } from "./support.ts";
+import { cases } from "./webhook-cases.ts";
 
 t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
   const address = "127.0.100.77";
@@ -47,7 +18,7 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
   const chandler = await startChandler({ cluster });
   t.teardown(() => Promise.all([chandler, cluster, hooks].map(async (part) => part.stop())));
   const { api } = cluster;
-  await api.create("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", twin);
+  await installTwin(api);
   const external = { type: "ExternalName", externalName: address };
   for (const [name, spec] of Object.entries({
     "by-ip": { clusterIP: address, ports: [{ port: hooks.port }] },
