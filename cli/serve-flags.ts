@@ -1,5 +1,7 @@
 import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
+import { mebibyte, minMemoryLimit } from "../lib/memory/limit.ts";
+import { parseQuantity, splitQuantity } from "../lib/text/quantity.ts";
 import { certificateProviders } from "../registry/extension/render/target.ts";
 import { type GroupName, groupNames } from "../server/groups.ts";
 import { withEtcdFlags } from "./etcd-flags.ts";
@@ -45,6 +47,16 @@ export function withServeFlags(command: Command): Command {
         .choices(certificateProviders)
         .default("chandler"),
     )
+    .option(
+      "--memory-limit <quantity>",
+      "the memory to stay within, such as 2Gi (default: the container's limit, else the machine's memory)",
+      parseBytes(minMemoryLimit),
+    )
+    .option(
+      "--namespace-quota <quantity>",
+      "the bytes of objects and content that one namespace may hold (default: a quarter of what the store may hold)",
+      parseBytes(1),
+    )
     .option("--examples", "load the examples, which need no network");
   return withEtcdFlags(command);
 }
@@ -53,6 +65,15 @@ function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError("Expected a number from 0 to 65535.");
   return Number(text);
+}
+
+function parseBytes(least: number): (text: string) => number {
+  return (text) => {
+    const bytes = splitQuantity(text) ? Math.floor(parseQuantity(text)) : Number.NaN;
+    if (bytes >= least) return bytes;
+    const bound = least > 1 ? ` of at least ${least / mebibyte}Mi` : "";
+    throw new InvalidArgumentError(`Expected a number of bytes${bound}, such as 512Mi or 2Gi.`);
+  };
 }
 
 function parseGroups(text: string): GroupName[] {

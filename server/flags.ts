@@ -17,5 +17,8 @@ export interface ServeFlags extends EtcdFlags {
   registryCa?: string[];
   registryAuth?: string;
   webhookCerts?: CertificateProvider;
+  /** Both limits are in bytes. */
+  memoryLimit?: number;
+  namespaceQuota?: number;
   examples?: boolean;
 }
