@@ -1,5 +1,15 @@
 import { setTimeout as delay } from "node:timers/promises";
 
+/** A server said, with Retry-After, when to come back. The wait survives the way between threads. */
+export class RetryLaterError extends Error {
+  constructor(
+    message: string,
+    readonly waitMs: number,
+  ) {
+    super(message);
+  }
+}
+
 export interface RetryPolicy {
   /** Without a limit on attempts, only `isRetriable` and `signal` end them. */
   attempts?: number;

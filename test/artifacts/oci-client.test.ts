@@ -83,7 +83,10 @@ t.test("Docker configs", async (t) => {
     { registry: "azure.example", username: "0000", refreshToken: "refresh" },
     { registry: "token.example", accessToken: "access" },
   ];
-  t.strictSame(parseDockerConfig(JSON.stringify({ auths, credsStore: "desktop" })), expected);
+  t.strictSame(parseDockerConfig(JSON.stringify({ auths, credsStore: "desktop" })), [
+    ...expected,
+    { registry: "helper.example", helper: "desktop" },
+  ]);
   t.strictSame(
     parseDockerConfig(`\uFEFF${JSON.stringify(auths, null, 2).replaceAll("\n", "\r\n")}`),
     expected,

@@ -15,20 +15,22 @@ function decodeAuth(auth: string, registry: string): { username: string; passwor
   return { username: text.slice(0, colon), password: text.slice(colon + 1).replace(/\r?\n$/, "") };
 }
 
-function parseEntry(key: string, entry: unknown): Credential[] {
+function parseEntry(key: string, entry: unknown, helper?: string): Credential[] {
   const { registry, repository } = parseLocation(key.trim());
   if (!isJsonObject(entry)) throw new Error("in the Docker config, each registry's entry must be an object");
   const fields = stringFields(entry);
   const { username, password } = fields.auth ? decodeAuth(fields.auth, registry) : fields;
   const { identitytoken: refreshToken, registrytoken: accessToken } = fields;
-  // An empty entry stands for a credential that a helper program keeps.
-  if (!username && !password && !refreshToken && !accessToken) return [];
+  // An empty entry stands for a login that a helper program keeps.
+  const isEmpty = !username && !password && !refreshToken && !accessToken;
+  if (isEmpty && !helper) return [];
   // `docker login` writes the API's path into some keys, as in https://index.docker.io/v1/.
   const pathPrefix = repository.replace(/^v[12](\/|$)/, "");
   return [
     {
       registry,
       ...(pathPrefix && { pathPrefix }),
+      ...(isEmpty && { helper }),
       ...(username && { username }),
       ...(password && { password }),
       ...(refreshToken && { refreshToken }),
@@ -42,11 +44,16 @@ export function parseDockerConfig(text: string): Credential[] {
   const config = parseJsonObject(text, "the Docker config");
   const entries = SETTINGS.some((key) => Object.hasOwn(config, key)) ? (config.auths ?? {}) : config;
   if (!isJsonObject(entries)) throw new Error('in the Docker config, "auths" must be an object');
-  return Object.entries(entries).flatMap(([key, entry]) => parseEntry(key, entry));
+  const { credsStore } = stringFields(config);
+  const helpers = stringFields(config.credHelpers);
+  return [
+    ...Object.entries(helpers).flatMap(([key, helper]) => parseEntry(key, {}, helper)),
+    ...Object.entries(entries).flatMap(([key, entry]) => parseEntry(key, entry, credsStore)),
+  ];
 }
 
 export interface Credential {
-  /** The registry is given as `host[:port]`. */
+  /** The registry is given as `host[:port]`. Each label of the host may hold `*`. */
   registry: string;
   /** The prefix limits the credential to the repositories at or below this path. */
   pathPrefix?: string;
@@ -56,4 +63,6 @@ export interface Credential {
   accessToken?: string;
   /** The registry's token server accepts this OAuth 2 refresh token. */
   refreshToken?: string;
+  /** This helper program keeps the login, so the entry serves only to explain a refusal. */
+  helper?: string;
 }

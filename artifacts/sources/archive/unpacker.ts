@@ -8,7 +8,7 @@ import { type Chunks, limited } from "./inflate.ts";
 import { SizeLimit } from "./size-limit.ts";
 import { type TarEntry, tarEntries } from "./tar.ts";
 
-const DEFAULT_MAX_BYTES = 4 * 1024 ** 3;
+export const DEFAULT_MAX_BYTES = 4 * 1024 ** 3;
 const WHITEOUT_PREFIX = ".wh.";
 const OPAQUE_WHITEOUT = ".wh..wh..opq";
 
@@ -17,6 +17,8 @@ export interface UnpackOptions {
   destination: string;
   /** Only the content of this folder is kept, and it lands at the top of the destination. */
   subtree: string;
+  /** With this list, only these folders directly below the subtree are kept. */
+  only?: string[];
   /** Messages name the source of the archives with these words, such as "the image". */
   origin: string;
   /** The archives are an image's layers: whiteouts apply, and absolute symlinks start at their root. */
@@ -37,6 +39,7 @@ function contains(folder: string, path: string): boolean {
 class StagingUnpacker implements Unpacker {
   readonly #options: UnpackOptions;
   readonly #subtree: string;
+  readonly #keptFolders: string[];
   readonly #staging: string;
   readonly #limit: SizeLimit;
   readonly #tree = new FileTree();
@@ -45,6 +48,7 @@ class StagingUnpacker implements Unpacker {
   constructor(options: UnpackOptions, staging: string) {
     this.#options = options;
     this.#subtree = normalizeEntryPath(options.subtree);
+    this.#keptFolders = options.only?.map((name) => posix.join(this.#subtree, name)) ?? [this.#subtree];
     this.#staging = staging;
     this.#limit = new SizeLimit(options.maxBytes ?? DEFAULT_MAX_BYTES);
   }
@@ -58,7 +62,7 @@ class StagingUnpacker implements Unpacker {
           dir,
           base === OPAQUE_WHITEOUT ? undefined : base.slice(WHITEOUT_PREFIX.length),
         );
-      } else if (contains(this.#subtree, entry.path) || contains(entry.path, this.#subtree)) {
+      } else if (this.#keeps(entry.path) || contains(entry.path, this.#subtree)) {
         await this.#addEntry(entry);
       }
     }
@@ -131,7 +135,7 @@ class StagingUnpacker implements Unpacker {
   /** Returns a relative target that passes through no other link, and so cannot lead anywhere unchecked. */
   #safeTarget(path: string): string {
     const end = this.#tree.resolve(path, this.#options.isImage);
-    if (end === undefined || !contains(this.#subtree, end)) {
+    if (end === undefined || !this.#keeps(end)) {
       throw new Error(`the symlink ${JSON.stringify(path)} leaves ${this.#scope()}`);
     }
     // An absolute link to something that the image lacks, such as /etc/passwd, was meant for the host.
@@ -144,8 +148,13 @@ class StagingUnpacker implements Unpacker {
     return posix.relative(`/${posix.dirname(path)}`, `/${end}`) || ".";
   }
 
+  #keeps(path: string): boolean {
+    return this.#keptFolders.some((folder) => contains(folder, path));
+  }
+
   #scope(): string {
-    const { origin, subtree } = this.#options;
+    const { origin, subtree, only } = this.#options;
+    if (only) return `the folders ${only.join(" and ")} of ${origin}`;
     return this.#subtree === "" ? origin : `the folder ${JSON.stringify(subtree)} of ${origin}`;
   }
 }

@@ -60,7 +60,6 @@ async function pinAddresses(url: URL, restriction: Restriction): Promise<Config>
 }
 
 async function trustAuthorities(caCertificates: string[], folder: string): Promise<Config> {
-  if (caCertificates.length === 0 && !process.env.NODE_EXTRA_CA_CERTS) return [];
   const file = join(folder, "authorities.pem");
   await writeFile(file, withDefaultAuthorities(caCertificates).join("\n"));
   return [["http.sslCAInfo", file]];

@@ -32,11 +32,12 @@ export class Connections {
     if (restriction) await checkDestination(url, restriction);
     // undici is large and slow to load, and most threads never open a connection.
     const { Agent, ProxyAgent } = await import("undici");
+    const uri = proxyFor(url);
+    const usesTls = url.protocol === "https:" || uri?.startsWith("https:");
     const socket = {
       timeout: CONNECT_TIMEOUT_MS,
-      secureContext: createSecureContextTrusting(caCertificates),
+      secureContext: usesTls ? createSecureContextTrusting(caCertificates) : undefined,
     };
-    const uri = proxyFor(url);
     if (uri) {
       // Proxies commonly allow tunnels only to TLS ports, so plain HTTP is sent as ordinary proxy requests.
       return new ProxyAgent({

@@ -1,6 +1,6 @@
 import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
 import { addAbortListener, setMaxListeners } from "node:events";
-import { type RetryPolicy, retry } from "../../../lib/async/retry.ts";
+import { RetryLaterError, type RetryPolicy, retry } from "../../../lib/async/retry.ts";
 import type { SourceAccess } from "../oci/access.ts";
 import { Connections } from "./connections.ts";
 import { explainFailure, isDroppedConnection } from "./failures.ts";
@@ -25,23 +25,13 @@ export interface HttpRequest {
   body?: string | Uint8Array;
 }
 
-/** A reply with a transient status is thrown as this error, so that the request is retried. */
-class TransientReply extends Error {
-  readonly waitMs: number;
-
-  constructor(waitMs: number) {
-    super("the server asks to try again");
-    this.waitMs = waitMs;
-  }
-}
-
 const retryPolicy: RetryPolicy = {
   attempts: MAX_ATTEMPTS,
-  isRetriable: (error) => error instanceof TransientReply || isDroppedConnection(error),
+  isRetriable: (error) => error instanceof RetryLaterError || isDroppedConnection(error),
   pauseMs: (attempt, error) =>
     Math.max(
       FIRST_BACKOFF_MS * 2 ** (attempt - 1) * (1 + Math.random()),
-      error instanceof TransientReply ? error.waitMs : 0,
+      error instanceof RetryLaterError ? error.waitMs : 0,
     ),
 };
 
@@ -50,7 +40,8 @@ export class HttpClient {
   readonly #access: SourceAccess;
   readonly #connections: Connections;
   readonly #closing = new AbortController();
-  readonly #signal = this.#closing.signal;
+  /** The signal is aborted when the client is closed. */
+  readonly signal = this.#closing.signal;
   readonly #abortListener: Disposable | undefined;
 
   constructor(access: SourceAccess, signal?: AbortSignal) {
@@ -58,7 +49,7 @@ export class HttpClient {
     this.#connections = new Connections(access);
     if (signal?.aborted) this.#closing.abort(signal.reason);
     // Any number of parallel requests may be waiting to retry.
-    setMaxListeners(0, this.#signal);
+    setMaxListeners(0, this.signal);
     // Closing the pools also ends requests that are still connecting, which a request's own signal does not.
     this.#abortListener = signal && addAbortListener(signal, () => void this.close(signal.reason));
   }
@@ -107,16 +98,16 @@ export class HttpClient {
 
   async #sendWithRetries(request: HttpRequest): Promise<HttpResponse> {
     try {
-      return await retry({ ...retryPolicy, signal: this.#signal }, async (attempt) => {
+      return await retry({ ...retryPolicy, signal: this.signal }, async (attempt) => {
         const response = await this.#sendOnce(request);
         const waitMs = parseRetryAfter(response.header("retry-after"));
         const isTransient = TRANSIENT_STATUSES.has(response.status) && waitMs <= MAX_RETRY_AFTER_MS;
         if (!isTransient || attempt === MAX_ATTEMPTS) return response;
         response.discard();
-        throw new TransientReply(waitMs);
+        throw new RetryLaterError(`the server answered ${response.status}`, waitMs);
       });
     } catch (error) {
-      this.#signal.throwIfAborted();
+      this.signal.throwIfAborted();
       const proxy = proxyFor(request.url);
       const route = proxy ? ` through the proxy ${new URL(proxy).host}` : "";
       throw explainFailure(request.url.host + route, error);
@@ -124,7 +115,7 @@ export class HttpClient {
   }
 
   async #sendOnce({ method, url, headers, authorization, body }: HttpRequest): Promise<HttpResponse> {
-    this.#signal.throwIfAborted();
+    this.signal.throwIfAborted();
     const pool = await this.#connections.to(url);
     const data = await pool.request({
       method,
@@ -135,6 +126,6 @@ export class HttpClient {
       // undici closes the connection after a HEAD unless told otherwise.
       reset: false,
     });
-    return new HttpResponse(url, data, this.#signal);
+    return new HttpResponse(url, data, this.signal);
   }
 }

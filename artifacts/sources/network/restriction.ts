@@ -3,7 +3,7 @@ import { type LookupAddress, lookup } from "node:dns";
 import { lookup as lookupAddresses } from "node:dns/promises";
 import { BlockList, isIPv6, type LookupFunction } from "node:net";
 import type { Restriction } from "../oci/access.ts";
-import { bareHostname, isListed } from "./hosts.ts";
+import { bareHostname, isCovered, isListed } from "./hosts.ts";
 
 export class RestrictedHostError extends Error {}
 
@@ -33,7 +33,7 @@ function localAddressError(host: string): RestrictedHostError {
  * A name that does not resolve here passes, since a proxy may know it.
  */
 export async function checkDestination(url: URL, restriction: Restriction): Promise<LookupAddress[]> {
-  if (restriction.allowedHosts && !isListed(restriction.allowedHosts, url)) {
+  if (restriction.allowedHosts && !isCovered(restriction.allowedHosts, url)) {
     throw new RestrictedHostError(`${url.host} is not among the hosts that --allow-source lists`);
   }
   if (isListed(restriction.namedHosts, url)) return [];

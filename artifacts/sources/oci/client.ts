@@ -12,6 +12,7 @@ import { formatBytes } from "../archive/size-limit.ts";
 import { HttpClient, type HttpRequest } from "../network/http-client.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { SourceAccess } from "./access.ts";
+import { readResuming, verifyBlob } from "./blob.ts";
 import { type Endpoint, endpointFor } from "./endpoint.ts";
 import { Login } from "./login.ts";
 import { readRefusal } from "./refusal.ts";
@@ -39,21 +40,6 @@ function imageName({ repository }: Endpoint, tagOrDigest: string): string {
 function announcedDigest(response: HttpResponse): string | undefined {
   const digest = response.header("docker-content-digest");
   return digest !== undefined && isDigest(digest) ? digest : undefined;
-}
-
-async function* verifiedChunks(response: HttpResponse, blob: OciDescriptor): AsyncGenerator<Buffer> {
-  const what = `blob ${blob.digest} from ${response.url.host}`;
-  const verifier = new DigestVerifier(blob.digest);
-  let size = 0;
-  for await (const chunk of response.chunks()) {
-    size += chunk.length;
-    if (size > blob.size)
-      throw new Error(`${what} is longer than the ${blob.size} bytes that its manifest states`);
-    verifier.update(chunk);
-    yield chunk;
-  }
-  if (size < blob.size) throw new Error(`${what} is truncated: got ${size} of ${blob.size} bytes`);
-  verifier.verify(what);
 }
 
 /** Reads from OCI registries. Closing the client releases its connections. */
@@ -109,13 +95,33 @@ export class OciClient {
 
   /** The stream fails at its end if the size or digest is wrong, so trust nothing read from it until then. */
   async blobStream(name: RepositoryName, blob: OciDescriptor): Promise<Readable> {
-    assertDigest(blob.digest);
+    return Readable.from(verifyBlob(this.blobChunks(name, blob), blob, this.hostOf(name)), {
+      objectMode: false,
+    });
+  }
+
+  /** Yields the unverified bytes of a blob from `start` on, and resumes after a broken connection. */
+  blobChunks(name: RepositoryName, { digest }: OciDescriptor, start = 0): AsyncIterable<Buffer> {
+    assertDigest(digest);
     const endpoint = this.endpointOf(name);
-    const url = repositoryUrl(endpoint, `blobs/${blob.digest}`);
-    const what = `blob ${imageName(endpoint, blob.digest)}`;
-    const response = await this.#get(endpoint, { method: "GET", url }, what);
-    const stream = Readable.from(verifiedChunks(response, blob), { objectMode: false });
-    return stream.once("close", () => response.discard());
+    const request: HttpRequest = { method: "GET", url: repositoryUrl(endpoint, `blobs/${digest}`) };
+    const what = `blob ${imageName(endpoint, digest)}`;
+    return readResuming(async (offset) => {
+      if (offset > 0) {
+        const response = await this.login.send(endpoint, {
+          ...request,
+          headers: { range: `bytes=${offset}-` },
+        });
+        const isRest =
+          response.status === 206 && response.header("content-range")?.startsWith(`bytes ${offset}-`);
+        if (isRest || response.status === 200) return response;
+        if (![206, 400, 416, 501].includes(response.status))
+          throw await readRefusal(response, what, endpoint);
+        // A server that mishandles Range is asked for the whole blob.
+        response.discard();
+      }
+      return this.#get(endpoint, request, what);
+    }, start);
   }
 
   async tags(name: RepositoryName): Promise<string[]> {
@@ -140,6 +146,16 @@ export class OciClient {
       url = new URL(origin + pathname + search);
     }
     throw new Error(`${what} from ${host} does not end: its pages repeat, or exceed ${MAX_TAG_PAGES}`);
+  }
+
+  /** Returns the host that serves a repository, which may be a mirror. */
+  hostOf(name: RepositoryName): string {
+    return this.endpointOf(name).origin.host;
+  }
+
+  /** The signal is aborted when the client is closed. */
+  get signal(): AbortSignal {
+    return this.http.signal;
   }
 
   /** Requests under way fail with `reason`. */

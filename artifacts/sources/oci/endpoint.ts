@@ -1,3 +1,4 @@
+import { matchesGlob } from "../../../lib/text/glob.ts";
 import type { Credential } from "../../formats/oci/docker-config.ts";
 import {
   canonicalName,
@@ -12,6 +13,8 @@ export interface Endpoint {
   origin: URL;
   repository: string;
   credential?: Credential;
+  /** There is no credential, because the Docker config leaves the login to this helper. */
+  skippedHelper?: string;
   /** A push needs the right to push as well as the right to pull. */
   isPush?: boolean;
 }
@@ -38,6 +41,23 @@ function applyMirror(name: RepositoryName, mirrors: SourceAccess["mirrors"]): Re
   return canonicalName(parseLocation(`${mirror.to}/${rest}`));
 }
 
+/** As in the kubelet, a glob stays within its label, and the ports must be equal. */
+function matchesHostGlob(pattern: string, host: string): boolean {
+  const split = (text: string): string[] => (/:\d+$/.test(text) ? text : `${text}:443`).split(/\.|(?=:\d+$)/);
+  const [globs, labels] = [split(pattern), split(host)];
+  return (
+    globs.length === labels.length && globs.every((glob, index) => matchesGlob(glob, labels[index] ?? ""))
+  );
+}
+
+/** The longest path wins, and among equal paths a host that is written out wins over a glob. */
+function findCredential(credentials: Credential[], name: RepositoryName): Credential | undefined {
+  const globbed = credentials
+    .filter(({ registry }) => matchesHostGlob(registry, name.registry))
+    .map((credential) => ({ ...credential, registry: name.registry }));
+  return closest([...credentials, ...globbed], (item) => `${item.registry}/${item.pathPrefix ?? ""}`, name);
+}
+
 export function endpointFor(name: RepositoryName, access: SourceAccess): Endpoint {
   if (!isRegistryHost(name.registry)) throw new Error("a registry must be given as host[:port]");
   if (!/^[\w./-]*$/.test(name.repository) || /(^|\/)\.\.?(\/|$)/.test(name.repository)) {
@@ -45,10 +65,13 @@ export function endpointFor(name: RepositoryName, access: SourceAccess): Endpoin
   }
   const target = applyMirror(canonicalName(name), access.mirrors);
   const host = target.registry === "docker.io" ? "registry-1.docker.io" : target.registry;
+  const logins = access.credentials.filter(({ helper }) => !helper);
+  const credential = findCredential(logins, target);
   const plain = new URL(`http://${host}`);
   return {
     origin: target.plainHttp || isListed(access.plainHttpHosts, plain) ? plain : new URL(`https://${host}`),
     repository: target.repository,
-    credential: closest(access.credentials, (item) => `${item.registry}/${item.pathPrefix ?? ""}`, target),
+    credential,
+    skippedHelper: credential ? undefined : findCredential(access.credentials, target)?.helper,
   };
 }

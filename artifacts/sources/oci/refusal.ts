@@ -1,3 +1,4 @@
+import { RetryLaterError } from "../../../lib/async/retry.ts";
 import { STATUS_CODES } from "node:http";
 import { stringFields } from "../../../lib/json/object.ts";
 import { NotFoundError } from "../../formats/oci/manifest.ts";
@@ -21,15 +22,7 @@ export class RegistryError extends Error {
   }
 }
 
-/** The registry said, with Retry-After, when to come back. */
-export class RetryLaterError extends Error {
-  constructor(
-    message: string,
-    readonly waitMs: number,
-  ) {
-    super(message);
-  }
-}
+export { RetryLaterError };
 
 /**
  * Reads the registry's error code, such as MANIFEST_UNKNOWN. The free text is left out, since a server
@@ -41,8 +34,10 @@ async function readErrorCode(response: HttpResponse): Promise<string | undefined
   return code && /^[A-Z_]{1,40}$/.test(code) ? code : undefined;
 }
 
-function advice(response: HttpResponse, { credential, isPush }: Partial<Endpoint>): string {
+function advice(response: HttpResponse, { credential, skippedHelper, isPush }: Partial<Endpoint>): string {
   if (response.status === 401 || response.status === 403) {
+    if (skippedHelper)
+      return `; the Docker config leaves this registry to the credential helper ${JSON.stringify(skippedHelper.slice(0, 40))}, which Chandler does not run; put the login in "auths"`;
     return credential
       ? `; check that the credentials are right and may ${isPush ? "push to" : "read"} this repository`
       : `; check the name, and supply credentials for this registry in a ${isPush ? "push" : "pull"} secret`;
