@@ -65,6 +65,11 @@ export class ContentStore {
     }
   }
 
+  /** Returns a path for files that outlast one stage. The caller removes them, or else the next start does. */
+  stagingPath(name: string): string {
+    return join(this.#staging, name);
+  }
+
   /** Gives `read` the path of the verified file, and keeps the file until `read` is done. */
   use<T>(digest: string, read: (path: string) => Promise<T>): Promise<T> {
     return this.keeping([digest], async () => {
