@@ -1,6 +1,8 @@
 import type { Logger } from "pino";
 import type { Stoppable } from "../controllers/runtime/context.ts";
+import { memoryShare, setMemoryLimit } from "../lib/memory/limit.ts";
 import { openDataFolder } from "../storage/data-folder.ts";
+import { defaultRetention } from "../storage/log.ts";
 import type { Storage } from "../storage/storage.ts";
 import { loadEtcdOptions } from "./etcd-options.ts";
 import type { ServeFlags } from "./flags.ts";
@@ -15,6 +17,7 @@ export interface Server extends Listening {
 
 /** Resolves once the server is ready. A failed start leaves nothing running. */
 export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tuning = {}): Promise<Server> {
+  setMemoryLimit(flags.memoryLimit);
   if (flags.register && !flags.kubeconfig)
     throw new Error("--register needs --kubeconfig, which names the cluster to register with");
   const sourceOptions = await loadSourceOptions(flags);
@@ -43,7 +46,7 @@ async function openStorage(
   flags: ServeFlags,
   build: string,
   logger: Logger,
-  { retention }: Tuning,
+  { retention = { ...defaultRetention, bytes: memoryShare("history") } }: Tuning,
 ): Promise<Storage> {
   const etcd = await loadEtcdOptions(flags);
   if (!etcd) return openDataFolder(flags.dataDir, retention);
