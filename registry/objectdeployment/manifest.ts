@@ -37,8 +37,9 @@ export function parseManifest(value: unknown): Manifest {
     throw new Error("labels and annotations must be maps");
   delete metadata.creationTimestamp;
   // The cluster fills in the rules of an aggregated role, and would fill them in again after each repair.
-  if (kind === "ClusterRole" && manifest.aggregationRule) delete manifest.rules;
-  if (apiVersion === "v1" && kind === "Secret") encodeStringData(manifest);
+  if (isKind(manifest as Manifest, "rbac.authorization.k8s.io", "ClusterRole") && manifest.aggregationRule)
+    delete manifest.rules;
+  if (isSecret(manifest as Manifest)) encodeStringData(manifest);
   return manifest as Manifest;
 }
 
@@ -82,8 +83,19 @@ export function describe({ kind, namespace, name }: ObjectReference): string {
   return `${kind} ${namespace ? `${namespace}/` : ""}${name}`;
 }
 
-export const isNamespace = ({ apiVersion, kind }: ObjectReference): boolean =>
-  apiVersion === "v1" && kind === "Namespace";
+/** Cuts the middle out of a message, because the cluster quotes a whole value before it says what is wrong with it. */
+export function abridge(message: string, length: number): string {
+  if (message.length <= length) return message;
+  return `${message.slice(0, length / 2)}…${message.slice(1 - length / 2)}`.toWellFormed();
+}
 
-export const isDefinition = ({ apiVersion, kind }: ObjectReference): boolean =>
-  groupOf(apiVersion) === "apiextensions.k8s.io" && kind === "CustomResourceDefinition";
+export type Typed = Pick<ObjectReference, "apiVersion" | "kind">;
+
+/** The name of a kind alone says nothing, because any group may define a Secret or a Service of its own. */
+export const isKind = (object: Typed, group: string, kind: string): boolean =>
+  object.kind === kind && groupOf(object.apiVersion) === group;
+
+export const isNamespace = (object: Typed): boolean => isKind(object, "", "Namespace");
+export const isSecret = (object: Typed): boolean => isKind(object, "", "Secret");
+export const isDefinition = (object: Typed): boolean =>
+  isKind(object, "apiextensions.k8s.io", "CustomResourceDefinition");

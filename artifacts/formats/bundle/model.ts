@@ -74,6 +74,9 @@ export interface Bundle {
   installModes: string[];
   ownedCrds: string[];
   ownsApiServices: boolean;
+  /** This is the version as the CSV writes it, or empty. */
+  minKubeVersion: string;
+  nativeAPIs: { group: string; version: string; kind: string }[];
   relatedImages: string[];
   permissions: Permission[];
   clusterPermissions: Permission[];
@@ -83,6 +86,8 @@ export interface Bundle {
   others: KubernetesObject[];
   /** The fields at these paths were left out, because Kubernetes does not know them. */
   unknownFields: string[];
+  /** Each warning is a sentence about an object that was left out or read differently. */
+  warnings: string[];
 }
 
 export function invalidBundle(message: string): ReasonError {

@@ -2,6 +2,7 @@
 import type { JsonObject } from "../../../lib/json/object.ts";
 import { escapeAsGo, stringifySorted } from "../../../lib/json/sorted.ts";
 import { Fields } from "../fbc/fields.ts";
+import { findNamesake, findShippedKind } from "./kinds.ts";
 import { conform, findModel, textMap } from "./kubernetes-types.ts";
 import {
   type Bundle,
@@ -48,9 +49,14 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
     textMap,
     "the CSV's annotations",
   );
+  const warnings: string[] = [];
   const shipped = objects
     .filter(({ kind }) => kind !== csvKind)
+    .map((object) => matchKind(object, warnings))
+    .filter((object) => object !== undefined)
     .map((object) => parseShippedObject(object, read));
+  // OLM v1 does not read these fields, so a fault in them must not make the bundle invalid.
+  const lenient = new Fields(spec.raw);
   const isCrd = ({ kind }: KubernetesObject): boolean => kind === "CustomResourceDefinition";
   const permissions = (key: string): Permission[] =>
     install.objects(key).map((item) => ({
@@ -70,6 +76,11 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
       .objects("owned")
       .map((crd) => crd.text("name")),
     ownsApiServices: spec.object("apiservicedefinitions").objects("owned").length > 0,
+    minKubeVersion: lenient.text("minKubeVersion"),
+    nativeAPIs: lenient
+      .objects("nativeAPIs")
+      .map((api) => ({ group: api.text("group"), version: api.text("version"), kind: api.text("kind") }))
+      .filter(({ version, kind }) => version && kind),
     relatedImages: spec.objects("relatedImages").map((related) => related.text("image")),
     permissions: permissions("permissions"),
     clusterPermissions: permissions("clusterPermissions"),
@@ -85,7 +96,29 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
     crds: shipped.filter(isCrd),
     others: shipped.filter((object) => !isCrd(object)),
     unknownFields,
+    warnings,
   };
+}
+
+/** Returns undefined for a stray, which only shares the name of its kind with one that a bundle may ship. */
+function matchKind(object: JsonObject, warnings: string[]): JsonObject | undefined {
+  const fields = new Fields(object, refuseIn(`a ${String(object.kind)}`));
+  const typed = { apiVersion: fields.text("apiVersion"), kind: fields.text("kind") };
+  const subject = `the ${typed.kind} ${fields.object("metadata").text("name")}`;
+  const namesake = findNamesake(typed);
+  if (!namesake) return object;
+  // OLM v0 reads RBAC objects by their kind alone, and every version of them has the same fields.
+  const rbac = "rbac.authorization.k8s.io";
+  if (namesake.group === rbac && ["", `${rbac}/v1beta1`].includes(typed.apiVersion)) {
+    warnings.push(`${subject} has ${typed.apiVersion || "no apiVersion"}, and is read as ${rbac}/v1`);
+    return { ...object, apiVersion: `${rbac}/v1` };
+  }
+  if (!typed.apiVersion) throw invalidBundle(`${subject} has no apiVersion`);
+  if (findShippedKind(typed)) return object;
+  warnings.push(
+    `${subject} of ${typed.apiVersion} is left out, because a bundle may hold only a ${typed.kind} of ${namesake.group || "the core group"}`,
+  );
+  return undefined;
 }
 
 function parseShippedObject({ status: _status, ...object }: JsonObject, read: Read): KubernetesObject {

@@ -1,9 +1,9 @@
 // A registry+v1 bundle that breaks one of these rules cannot be installed.
+import { findShippedKind } from "../../../artifacts/formats/bundle/kinds.ts";
 import { type Bundle, invalidBundle, type Webhook } from "../../../artifacts/formats/bundle/model.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import { dnsSubdomainProblem } from "../../generic/names.ts";
 import { maxPhaseObjects, maxPhases } from "../../objectdeployment/rollout-fields.ts";
-import { isAllowedKind } from "./shipped-objects.ts";
 import { admissionKinds, configurationName, conversionWebhooks } from "./webhooks.ts";
 
 /** A rule returns a sentence for each breach. */
@@ -39,7 +39,7 @@ const generalRules: Rule[] = [
   ({ ownsApiServices }) => when(ownsApiServices, "it owns API services, which are not supported"),
   ({ others }) =>
     others
-      .filter(({ kind }) => !isAllowedKind(kind))
+      .filter((object) => !findShippedKind(object))
       .map(({ kind, metadata }) => `the ${kind} ${metadata.name} is of a kind that a bundle may not hold`),
   ({ deployments }) => {
     const names = deployments.map(({ name }) => name);

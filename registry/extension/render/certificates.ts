@@ -40,9 +40,11 @@ const providers: Record<
   "cert-manager"(namespace, service, name) {
     const apiVersion = "cert-manager.io/v1";
     const issuer = joinNames(name, "selfsigned-issuer");
+    const commonName = `${service}.${namespace}`;
     const spec = {
       secretName: name,
-      commonName: `${service}.${namespace}`,
+      // cert-manager refuses a common name of more than 64 bytes, and the DNS names are enough.
+      ...(commonName.length <= 64 && { commonName }),
       dnsNames: serviceHosts(service, namespace),
       usages: ["server auth"],
       issuerRef: { name: issuer },

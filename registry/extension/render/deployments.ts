@@ -1,5 +1,5 @@
 // This file renders the CSV's deployments, mounts their certificates and applies the user's deploymentConfig.
-import type { PodSpec } from "../../../artifacts/formats/bundle/model.ts";
+import type { Container, PodSpec } from "../../../artifacts/formats/bundle/model.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { certificateName, type DeploymentConfig, type Generator, webhookServers } from "./target.ts";
 
@@ -71,7 +71,7 @@ function applyConfig(pod: PodSpec, config: DeploymentConfig): PodSpec {
       ...container,
       env: mergeByName(container.env, config.env),
       envFrom: appendMissing(container.envFrom, config.envFrom),
-      volumeMounts: mergeByName(container.volumeMounts, config.volumeMounts),
+      volumeMounts: mergeMounts(container.volumeMounts, config.volumeMounts),
       resources: config.resources ?? container.resources,
     })),
   };
@@ -79,9 +79,26 @@ function applyConfig(pod: PodSpec, config: DeploymentConfig): PodSpec {
 
 function mergeByName<T extends { name: string }>(own: T[] | undefined, given: T[] = []): T[] | undefined {
   return given.reduce((items: T[] = [], item) => {
-    const index = items.findIndex(({ name }) => name === item.name);
+    // Where a bundle repeats a variable, the last definition is the one that counts.
+    const index = items.findLastIndex(({ name }) => name === item.name);
     return index < 0 ? [...items, item] : items.with(index, item);
   }, own);
+}
+
+type Mounts = Container["volumeMounts"];
+
+/** A given mount replaces the bundle's first mount of its volume, and any at its path. A volume may be given many mounts. */
+function mergeMounts(own: Mounts, given: Mounts = []): Mounts {
+  if (given.length === 0) return own;
+  const mounts = [...(own ?? [])];
+  for (const mount of given) {
+    const index = mounts.findIndex(({ name }) => name === mount.name);
+    const isOwn = index >= 0 && own?.[index] === mounts[index];
+    mounts[isOwn ? index : mounts.length] = mount;
+  }
+  return mounts.filter(
+    (mount) => (given.findLast(({ mountPath }) => mountPath === mount.mountPath) ?? mount) === mount,
+  );
 }
 
 function appendMissing(own: object[] | undefined, given: object[] = []): object[] | undefined {

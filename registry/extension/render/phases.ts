@@ -1,7 +1,13 @@
 // This file puts the objects of an extension in the order in which they are rolled out.
 import { invalidBundle } from "../../../artifacts/formats/bundle/model.ts";
 import { groupOf } from "../../../cluster/resource-mapper.ts";
-import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
+import {
+  identityOf,
+  isNamespace,
+  isSecret,
+  type Manifest,
+  referenceOf,
+} from "../../objectdeployment/manifest.ts";
 import type { Probe } from "../../objectdeployment/probes.ts";
 import { maxPhaseObjects, maxPhases, type Protection } from "../../objectdeployment/rollout-fields.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
@@ -12,33 +18,48 @@ export interface RenderedPhase {
   objects: Manifest[];
 }
 
-/** A kind that is not listed goes with the deployments. */
+/** Each kind is written as KIND.GROUP. One that is not listed goes with the deployments. */
 const kindsByPhase: Record<string, string[]> = {
   namespaces: ["Namespace"],
-  policies: ["NetworkPolicy", "PodDisruptionBudget", "PriorityClass"],
+  policies: [
+    "NetworkPolicy.networking.k8s.io",
+    "PodDisruptionBudget.policy",
+    "PriorityClass.scheduling.k8s.io",
+  ],
   identity: ["ServiceAccount"],
   configuration: ["Secret", "ConfigMap"],
-  crds: ["CustomResourceDefinition"],
-  roles: ["ClusterRole", "Role"],
-  bindings: ["ClusterRoleBinding", "RoleBinding"],
-  infrastructure: ["Service", "Issuer", "Certificate"],
-  deploy: ["Deployment"],
-  scaling: ["VerticalPodAutoscaler"],
+  crds: ["CustomResourceDefinition.apiextensions.k8s.io"],
+  roles: inGroup("rbac.authorization.k8s.io", "ClusterRole", "Role"),
+  bindings: inGroup("rbac.authorization.k8s.io", "ClusterRoleBinding", "RoleBinding"),
+  infrastructure: ["Service", ...inGroup("cert-manager.io", "Issuer", "Certificate")],
+  deploy: ["Deployment.apps"],
+  scaling: ["VerticalPodAutoscaler.autoscaling.k8s.io"],
   publish: [
-    "PrometheusRule",
-    "ServiceMonitor",
-    "PodMonitor",
-    "ConsoleYAMLSample",
-    "ConsoleQuickStart",
-    "ConsoleCLIDownload",
-    "ConsoleLink",
-    "ConsolePlugin",
+    ...inGroup("monitoring.coreos.com", "PrometheusRule", "ServiceMonitor", "PodMonitor"),
+    ...inGroup(
+      "console.openshift.io",
+      "ConsoleYAMLSample",
+      "ConsoleQuickStart",
+      "ConsoleCLIDownload",
+      "ConsoleLink",
+      "ConsolePlugin",
+    ),
   ],
-  admission: ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"],
+  admission: inGroup(
+    "admissionregistration.k8s.io",
+    "ValidatingWebhookConfiguration",
+    "MutatingWebhookConfiguration",
+  ),
 };
 
-const phaseOf = ({ kind }: Manifest): string =>
-  Object.keys(kindsByPhase).find((phase) => kindsByPhase[phase]?.includes(kind)) ?? "deploy";
+function inGroup(group: string, ...kinds: string[]): string[] {
+  return kinds.map((kind) => (group ? `${kind}.${group}` : kind));
+}
+
+function phaseOf({ apiVersion, kind }: Manifest): string {
+  const [qualified = ""] = inGroup(groupOf(apiVersion), kind);
+  return Object.keys(kindsByPhase).find((phase) => kindsByPhase[phase]?.includes(qualified)) ?? "deploy";
+}
 
 const sortKey = ({ apiVersion, kind, metadata }: Manifest): string =>
   [groupOf(apiVersion), apiVersion, kind, metadata.namespace ?? "", metadata.name].join("\0");
@@ -66,11 +87,11 @@ export const objectsIn = (phases: RenderedPhase[]): Manifest[] => phases.flatMap
 
 export function protectionOf({ install }: ExtensionSpec, manifest?: Manifest): Protection {
   // An adopted namespace would be deleted with the extension, and whatever else it holds.
-  if (manifest?.kind === "Namespace") return "Prevent";
+  if (manifest && isNamespace(manifest)) return "Prevent";
   const protection = install?.collisionProtection ?? "Prevent";
   // The Secret of a webhook's certificate may be left over from another provider, and is always ours to fill.
   const isCertificate =
-    manifest?.kind === "Secret" && !!manifest.metadata.labels?.[certificateAnnotations.label];
+    manifest && isSecret(manifest) && !!manifest.metadata.labels?.[certificateAnnotations.label];
   return isCertificate && protection === "Prevent" ? "IfNoController" : protection;
 }
 

@@ -1,39 +1,17 @@
-// A bundle may ship objects of these kinds beside its CSV and CRDs.
+// This file renders the objects that a bundle ships beside its CSV and CRDs.
+import { findShippedKind } from "../../../artifacts/formats/bundle/kinds.ts";
+import { isKind, type Typed } from "../../objectdeployment/manifest.ts";
 import type { Generator } from "./target.ts";
 
-const installedInNamespace = [
-  "ConfigMap",
-  "Secret",
-  "Service",
-  "ServiceAccount",
-  "Role",
-  "RoleBinding",
-  "NetworkPolicy",
-  "PodDisruptionBudget",
-  "PrometheusRule",
-  "ServiceMonitor",
-  "PodMonitor",
-];
-const leftAsWritten = [
-  "ClusterRole",
-  "ClusterRoleBinding",
-  "PriorityClass",
-  "VerticalPodAutoscaler",
-  "ConsoleYAMLSample",
-  "ConsoleQuickStart",
-  "ConsoleCLIDownload",
-  "ConsoleLink",
-  "ConsolePlugin",
-];
-
-export const isAllowedKind = (kind: string): boolean =>
-  installedInNamespace.includes(kind) || leftAsWritten.includes(kind);
+/** Monitoring, console and autoscaler kinds are optional: an operator works without them. */
+export const isOptionalKind = (object: Typed): boolean => !!findShippedKind(object)?.isOptional;
 
 export const shippedObjects: Generator = ({ others }, { namespace }) =>
   others.map((object) => {
     // An autoscaler is namespaced, so one that names no namespace could not be applied as written.
-    const needsNamespace = object.kind === "VerticalPodAutoscaler" && !object.metadata.namespace;
-    return installedInNamespace.includes(object.kind) || needsNamespace
+    const needsNamespace =
+      isKind(object, "autoscaling.k8s.io", "VerticalPodAutoscaler") && !object.metadata.namespace;
+    return findShippedKind(object)?.isInstalledInNamespace || needsNamespace
       ? { ...object, metadata: { ...object.metadata, namespace } }
       : object;
   });
