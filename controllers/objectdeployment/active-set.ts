@@ -20,6 +20,7 @@ import { pendingPhase } from "../rollout/revision.ts";
 import { rollOut } from "../rollout/rollout.ts";
 import type { Context } from "../runtime/context.ts";
 import type { ReconcileContext } from "../runtime/controller.ts";
+import { stalled } from "../runtime/readiness.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import { setReadiness } from "./set-conditions.ts";
 import { toRevision } from "./set-revision.ts";
@@ -70,8 +71,9 @@ export class ActiveSet {
       );
 
     const siblings = listRevisions(registry, set.spec.group);
-    const isSuspended = !!set.spec.suspend || !!findDeployment(registry, set)?.spec.suspend;
-    const { reason, message, hasRepaired, ...fields } = await rollOut({
+    const deployment = findDeployment(registry, set);
+    const isSuspended = !!set.spec.suspend || !!deployment?.spec.suspend;
+    const { reason, message, hasRepaired, needsPerson, needsRetry, ...fields } = await rollOut({
       cluster: this.#cluster,
       revision: toRevision(set),
       probes: set.spec.progressionProbes,
@@ -85,12 +87,13 @@ export class ActiveSet {
           applied: appliedObjects(other),
         })),
       isSuspended,
+      onImmutableChange: set.spec.onImmutableChange ?? deployment?.spec.onImmutableChange,
       signal,
     });
     signal.throwIfAborted();
     if (hasRepaired) this.#rateLimiter.count();
     const isReady = reason === "AllObjectsReady";
-    status.mark(setReadiness(reason, message)).setFields({
+    status.mark(needsPerson ? stalled({ reason, message }) : setReadiness(reason, message)).setFields({
       ...fields,
       completedAt: set.status?.completedAt ?? (isReady ? now() : undefined),
     });
@@ -102,10 +105,6 @@ export class ActiveSet {
         await registry.modify(clusterObjectSets, other, ({ spec }) => {
           spec.lifecycleState = "Archived";
         });
-    // Objects that have not been applied yet carry no label, so no watch reports their changes.
-    const isUnwatched = fields.observedPhases.some(
-      (phase) => phase.status === "PreconditionsNotMet" || phase.status === "Reconciling",
-    );
-    return isUnwatched ? retry : undefined;
+    return needsRetry ? retry : undefined;
   }
 }

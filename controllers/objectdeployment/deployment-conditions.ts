@@ -65,9 +65,10 @@ export function judgeProgress(deployment: ClusterObjectDeployment, newest: Clust
   const { name } = newest.metadata;
   const { reason, status, message: detail } = findCondition(newest.status, "Ready") ?? {};
   const message = `${name}: ${detail ?? "the rollout is starting"}`;
+  const isStalled = !!findCondition(newest.status, "Stalled");
   if (newest.status?.completedAt) {
     const done = progressingCondition("False", "NewClusterObjectSetProgressed", `${name} has completed`);
-    const needsPerson = reason === "Superseded" || findCondition(newest.status, "Stalled");
+    const needsPerson = reason === "Superseded" || isStalled;
     const notReady = (needsPerson ? stalled : retrying)({ reason: reason ?? "ObjectsNotReady", message });
     return { readiness: status === "True" ? ready(message) : notReady, progress: done };
   }
@@ -82,8 +83,11 @@ export function judgeProgress(deployment: ClusterObjectDeployment, newest: Clust
       `not complete after ${deployment.spec.progressDeadlineMinutes} min, and still waiting for ${message}`,
     );
   }
-  return inProgress(
+  const outcome = inProgress(
     reason === "PreconditionsNotMet" ? "RevisionPreconditionsNotMet" : "NewClusterObjectSetProgressing",
     message,
   );
+  // Progressing stays True, because work goes on and the deadline still counts.
+  const stalledReason = reason === "WorkloadFailing" ? reason : outcome.readiness.reason;
+  return isStalled ? { ...outcome, readiness: stalled({ reason: stalledReason, message }) } : outcome;
 }

@@ -54,11 +54,22 @@ export function startSetController(context: Context, retention: RetentionPolicy)
 
 /** The key changes when the set's siblings must be reconciled again. */
 const lifecycleKey = (set: ClusterObjectSet | undefined): string =>
-  String(set && [isActive(set), isOrphaning(set), !!set.status?.observedPhases]);
+  String(
+    set && [
+      isActive(set),
+      isOrphaning(set),
+      set.status?.observedPhases?.map(({ status }) => status === "Replacing"),
+    ],
+  );
 
 /** The key changes when the deployment's sets must be reconciled again. */
 const settingsKey = ({ metadata, spec }: Partial<ClusterObjectDeployment> = {}): string =>
-  String([spec?.suspend, metadata?.deletionTimestamp, metadata?.annotations?.[refreshAnnotation]]);
+  String([
+    spec?.suspend,
+    spec?.onImmutableChange,
+    metadata?.deletionTimestamp,
+    metadata?.annotations?.[refreshAnnotation],
+  ]);
 
 class SetController implements Stoppable {
   readonly #context: Context;

@@ -2,7 +2,7 @@
 import { groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { describe } from "../../registry/objectdeployment/manifest.ts";
+import { abridge, describe } from "../../registry/objectdeployment/manifest.ts";
 
 export interface Finding {
   reference: ObjectReference;
@@ -10,18 +10,14 @@ export interface Finding {
   resource?: string;
   /** The messages say what holds the object up. */
   messages: string[];
+  /** The object stays as it is until a person acts. */
+  needsPerson?: boolean;
 }
 
 const maxNamed = 5;
 const maxMessageLength = 1024;
 
 export const hasMessages = ({ messages }: Finding): boolean => messages.length > 0;
-
-/** Cuts the middle out, because the cluster quotes a whole value before it says what is wrong with it. */
-function abridge(message: string, length: number): string {
-  if (message.length <= length) return message;
-  return `${message.slice(0, length / 2)}…${message.slice(1 - length / 2)}`.toWellFormed();
-}
 
 /** Names the first few objects that have messages. */
 export function summarize(findings: readonly Finding[]): string {

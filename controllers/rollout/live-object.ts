@@ -1,6 +1,8 @@
-import { ClusterError } from "../../cluster/client.ts";
+import { ClusterError, metadataOnly } from "../../cluster/client.ts";
 import type { Location, ObjectReference } from "../../cluster/resource-mapper.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
+import { apply, dryRunApply } from "../../registry/objectdeployment/apply/apply.ts";
+import { deleteVersion } from "../../registry/objectdeployment/apply/replace.ts";
 import type { DesiredObject } from "../../registry/objectdeployment/content.ts";
 import {
   identityOf,
@@ -15,9 +17,11 @@ import {
   withoutOwnership,
 } from "../../registry/objectdeployment/ownership.ts";
 import { type Probe, probeFailures } from "../../registry/objectdeployment/probes.ts";
+import type { ImmutableChangePolicy } from "../../registry/objectdeployment/rollout-fields.ts";
 import type { ClusterAccess } from "./cluster-access.ts";
 import type { Finding } from "./findings.ts";
 import type { Revision } from "./revision.ts";
+import { findWorkloadFault } from "./workload-faults.ts";
 
 /** The cache holds the last version of each synced object, which needs no request until that version changes. */
 export type ObservedCache = Map<string, { uid?: string; resourceVersion?: string; messages: string[] }>;
@@ -27,6 +31,7 @@ export interface RevisionAccess {
   revision: Revision;
   probes?: Probe[];
   cache: ObservedCache;
+  onImmutableChange?: ImmutableChangePolicy;
 }
 
 export type State =
@@ -36,6 +41,8 @@ export type State =
   | "due"
   /** The dry run passed. */
   | "accepted"
+  /** The object may be deleted and created again, which alone can change its immutable fields. */
+  | "replaceable"
   /** The object cannot be read, or the dry run failed. */
   | "refused"
   /** The manifest does not fit the scope of its kind. */
@@ -45,11 +52,14 @@ export type State =
   /** A later revision holds the object. */
   | "superseded";
 
+const beingDeleted = "it is being deleted, and will be created again";
+
 /** A LiveObject tracks one object of a revision through one pass. */
 export class LiveObject implements Finding {
   readonly reference: ObjectReference;
   state: State = "due";
   messages: string[] = [];
+  needsPerson = false;
   isPresent = false;
   /** This revision holds the object if it is superseded. */
   laterRevision: number | undefined;
@@ -58,16 +68,21 @@ export class LiveObject implements Finding {
   readonly #probes: Probe[];
   readonly #desired: DesiredObject;
   readonly #cache: ObservedCache;
+  readonly #mayReplace: boolean;
   #location: Location | undefined;
   #live: Manifest | undefined;
 
-  constructor({ cluster, revision, probes = [], cache }: RevisionAccess, desired: DesiredObject) {
+  constructor(
+    { cluster, revision, probes = [], cache, onImmutableChange }: RevisionAccess,
+    desired: DesiredObject,
+  ) {
     this.reference = referenceOf(desired.manifest);
     this.#cluster = cluster;
     this.#revision = revision;
     this.#probes = probes;
     this.#desired = desired;
     this.#cache = cache;
+    this.#mayReplace = onImmutableChange === "Replace";
   }
 
   get resource(): string | undefined {
@@ -129,69 +144,92 @@ export class LiveObject implements Finding {
     if (claim.is === "later") {
       this.laterRevision = claim.revision;
       this.#settle("superseded", probeFailures(this.#probes, live, true));
-    } else if (deletionTimestamp)
-      this.#settle("terminating", ["it is being deleted, and will be created again"]);
+    } else if (deletionTimestamp) this.#settle("terminating", [beingDeleted]);
     else if (claim.is === "collision") this.#settle("collision", [claim.why]);
   }
 
   /** Asks the cluster what applying would change, because only the cluster knows its defaults and canonical forms. */
   async dryRunApply(): Promise<void> {
-    const result = await this.#apply(true);
-    const live = this.#live;
+    const result = await this.#send(dryRunApply);
     if (!result) return;
-    if (live && isHeldBy(this.#revision, live) && jsonEqual(withoutOwnership(result), withoutOwnership(live)))
-      this.#remember(live);
+    if (this.#live && isHeldBy(this.#revision, this.#live) && this.#isLiveEqual(result))
+      this.#remember(this.#live);
     else this.#settle("accepted", []);
   }
 
   /** Takes a superseded object back if that would change nothing but its annotations. */
   async reclaimIfEqual(): Promise<void> {
     const { messages } = this;
-    const result = await this.#apply(true);
-    if (result && this.#live && jsonEqual(withoutOwnership(result), withoutOwnership(this.#live)))
-      this.#settle("accepted", []);
+    const result = await this.#send(dryRunApply);
+    if (result && this.#isLiveEqual(result)) this.#settle("accepted", []);
     else this.#settle("superseded", messages);
   }
 
   async write(): Promise<void> {
-    const result = await this.#apply(false);
+    if (this.state === "replaceable" && !(await this.#delete())) return;
+    const result = await this.#send(apply);
     if (result) this.#remember(result);
   }
 
+  /** Adds the cause to the messages of a workload that fails its probes. */
+  async diagnose(): Promise<void> {
+    const fault = this.#location && (await findWorkloadFault(this.#cluster.client, this.#location.path));
+    if (fault) this.#settle(this.state, [fault.message, ...this.messages], fault.needsPerson);
+  }
+
+  /** Returns whether the object is gone. After a kill at this point, the next pass finds it missing and creates it. */
+  async #delete(): Promise<boolean> {
+    const { client } = this.#cluster;
+    const location = this.#location as Location;
+    await deleteVersion(client, location, this.#live as Manifest);
+    this.#live = undefined;
+    this.isPresent = (await client.find(location.path, metadataOnly.object)) !== undefined;
+    if (this.isPresent) this.#settle("terminating", [beingDeleted]);
+    return !this.isPresent;
+  }
+
   /** Returns undefined when the cluster refuses. A conflict is thrown, because the owner must then be decided again. */
-  async #apply(dryRun: boolean): Promise<Manifest | undefined> {
+  async #send(write: typeof apply): Promise<Manifest | undefined> {
+    const location = await this.#follow();
+    if (!location) return undefined;
+    const { client, mapper } = this.#cluster;
+    const manifest = withOwnership(this.#revision, this.#desired.manifest);
+    const answer = await write({ client, location, manifest, live: this.#live });
+    if (answer.outcome === "Accepted") return answer.result;
+    const { outcome, code, message, isFinal } = answer;
+    if (code === 404) mapper.forget(this.reference.apiVersion);
+    if (outcome === "Refused") this.#settle("refused", [message], isFinal);
+    else if (this.#mayReplace) this.#settle("replaceable", []);
+    else
+      this.#settle(
+        "refused",
+        [`set onImmutableChange to Replace to delete it and create it again: ${message}`],
+        true,
+      );
+    return undefined;
+  }
+
+  /** Locates and watches the object, whose CRD an earlier phase of this pass may have brought. */
+  async #follow(): Promise<Location | undefined> {
     const { apiVersion, kind } = this.reference;
-    const { client, mapper, watches } = this.#cluster;
+    const { mapper, watches } = this.#cluster;
     try {
-      // An earlier phase of this pass may have brought the CRD.
       const location = (this.#location ??= await mapper.locate(this.reference));
-      if (!location) {
+      if (location) await watches.follow(this.#revision.owner.name, location);
+      else
         this.#settle("refused", [
           `the cluster does not serve ${kind} in ${apiVersion}; is its CRD installed?`,
         ]);
-        return undefined;
-      }
-      await watches.follow(this.#revision.owner.name, location);
-      const manifest = withOwnership(this.#revision, this.#desired.manifest);
-      // A create ignores version 1 and no object has it, so this never overwrites an object that appeared meanwhile.
-      const { uid, resourceVersion = "1" } = this.#live?.metadata ?? {};
-      const namespace = location.isNamespaced ? this.reference.namespace : undefined;
-      return await client.apply<Manifest>(
-        location.path,
-        { ...manifest, metadata: { ...manifest.metadata, namespace, uid, resourceVersion } },
-        dryRun,
-      );
+      return location;
     } catch (error) {
-      if (!ClusterError.isAnswer(error) || ClusterError.is(error, 409, 429)) throw error;
-      if (error.code === 404) mapper.forget(apiVersion);
-      // The cluster's message may quote the values.
-      this.#settle("refused", [
-        kind === "Secret" && [400, 500].includes(error.code)
-          ? `the cluster refuses its content (${error.code})`
-          : error.message,
-      ]);
+      if (!ClusterError.isAnswer(error) || error.code === 429) throw error;
+      this.#settle("refused", [error.message]);
       return undefined;
     }
+  }
+
+  #isLiveEqual(result: Manifest): boolean {
+    return !!this.#live && jsonEqual(withoutOwnership(result), withoutOwnership(this.#live));
   }
 
   #remember(live: Manifest): void {
@@ -201,7 +239,8 @@ export class LiveObject implements Finding {
     this.#cache.set(identityOf(this.reference), { uid, resourceVersion, messages: this.messages });
   }
 
-  #settle(state: State, messages: string[]): void {
+  #settle(state: State, messages: string[], needsPerson = false): void {
+    this.needsPerson = needsPerson;
     this.state = state;
     this.messages = messages;
   }

@@ -6,6 +6,7 @@ import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { isDefinition, isNamespace } from "../../registry/objectdeployment/manifest.ts";
 import { type Finding, hasMessages, summarize, withStatus } from "./findings.ts";
 import { LiveObject, type RevisionAccess, type State } from "./live-object.ts";
+import { isWorkload } from "./workload-faults.ts";
 
 export interface Pass extends RevisionAccess {
   /** These are the manifests for each of the revision's phases. */
@@ -19,6 +20,7 @@ export interface Pass extends RevisionAccess {
 export type Reason =
   | "AllObjectsReady"
   | "ObjectsNotReady"
+  | "WorkloadFailing"
   | "Superseded"
   | "ObjectCollision"
   | "PreconditionsNotMet"
@@ -31,6 +33,10 @@ export interface Progress {
   objectCounts: { total: number; present: number; synced: number; ready: number };
   /** This is true when the pass wrote an object of a phase that had been complete. */
   hasRepaired: boolean;
+  /** The rollout is retried, but will not go on until a person acts. */
+  needsPerson?: boolean;
+  /** The rollout waits for something that no watch reports, so the caller must run another pass after a pause. */
+  needsRetry: boolean;
 }
 
 interface Verdict {
@@ -66,10 +72,13 @@ export async function rollOut(pass: Pass): Promise<Progress> {
     const isNext = mayAdvance && verdicts.every((verdict) => verdict?.reason === "AllObjectsReady");
     const mayWrite = (wasComplete || isNext) && !pass.isSuspended && !lostRevision;
     if (wasComplete || isNext) await inParallel(inState(objects, "due"), (object) => object.dryRunApply());
-    if (mayWrite && (await writePhase(objects, wasComplete, pass.signal))) hasRepaired ||= wasComplete;
+    const isReplacing = observed[index]?.status === "Replacing";
+    if (mayWrite && (await writePhase(objects, wasComplete, isReplacing, pass.signal)))
+      hasRepaired ||= wasComplete;
+    await inParallel(waitingWorkloads(objects), (object) => object.diagnose());
     verdicts.push(
       wasComplete || isNext || inState(objects, "superseded", "invalid").length > 0
-        ? judgePhase(objects, pass.isSuspended)
+        ? judgePhase(objects, pass.isSuspended, isReplacing)
         : undefined,
     );
   }
@@ -86,8 +95,17 @@ export async function rollOut(pass: Pass): Promise<Progress> {
       ready: inState(all, "synced", "superseded").filter((object) => !hasMessages(object)).length,
     },
     hasRepaired,
+    // Pods are not watched, and neither are objects that have yet to be applied.
+    needsRetry:
+      waitingWorkloads(all).length > 0 ||
+      verdicts.some((verdict) =>
+        ["PreconditionsNotMet", "Reconciling", "Replacing"].includes(verdict?.status ?? ""),
+      ),
   };
 }
+
+const waitingWorkloads = (objects: LiveObject[]): LiveObject[] =>
+  inState(objects, "synced").filter((object) => hasMessages(object) && isWorkload(object.reference));
 
 /** Only the cluster can tell that two namespaces name one cluster-scoped object. */
 function invalidateRepeats(all: LiveObject[]): void {
@@ -111,9 +129,16 @@ async function findLostRevision({ later }: Pass, all: LiveObject[]): Promise<num
  * Writes all of a phase or, when a dry run failed or something collides, none of it. A repair
  * writes what it can. Returns whether anything was written.
  */
-async function writePhase(objects: LiveObject[], isRepair: boolean, signal: AbortSignal): Promise<boolean> {
+async function writePhase(
+  objects: LiveObject[],
+  isRepair: boolean,
+  isReplacing: boolean,
+  signal: AbortSignal,
+): Promise<boolean> {
   if (!isRepair && inState(objects, "collision").length > 0) return false;
-  let due = inState(objects, "accepted");
+  // Nothing is replaced until the stored status says so, which keeps earlier revisions from restoring it.
+  if (!isRepair && !isReplacing && inState(objects, "replaceable").length > 0) return false;
+  let due = isReplacing ? inState(objects, "accepted", "replaceable") : inState(objects, "accepted");
   // The dry run of an object cannot pass before its own phase has brought its namespace or CRD.
   if (!isRepair && inState(objects, "refused").length > 0)
     due = due.filter(
@@ -126,17 +151,18 @@ async function writePhase(objects: LiveObject[], isRepair: boolean, signal: Abor
   return due.length > 0;
 }
 
-function judgePhase(objects: LiveObject[], isSuspended: boolean): Verdict {
+function judgePhase(objects: LiveObject[], isSuspended: boolean, isReplacing: boolean): Verdict {
   const withMessage = (state: State, message: (object: LiveObject) => string): Finding[] =>
     inState(objects, state).map((object) => ({
       reference: object.reference,
       resource: object.resource,
       messages: [message(object)],
     }));
+  const suspension = isSuspended ? ", and spec.suspend is set" : "";
+  const unreplaced = withMessage("replaceable", () => `it must be replaced${suspension}`);
   const unwritten = withMessage(
     "accepted",
-    ({ isPresent }) =>
-      `it ${isPresent ? "differs" : "is missing"}${isSuspended ? ", and spec.suspend is set" : ""}`,
+    ({ isPresent }) => `it ${isPresent ? "differs" : "is missing"}${suspension}`,
   );
   const candidates: Verdict[] = [
     { reason: "InvalidSpecification", status: "InvalidSpecification", findings: inState(objects, "invalid") },
@@ -152,8 +178,13 @@ function judgePhase(objects: LiveObject[], isSuspended: boolean): Verdict {
     },
     {
       reason: "ObjectsNotReady",
-      status: "Reconciling",
-      findings: [...unwritten, ...inState(objects, "terminating")],
+      status: !isSuspended && (isReplacing || unreplaced.length > 0) ? "Replacing" : "Reconciling",
+      findings: [...unreplaced, ...unwritten, ...inState(objects, "terminating")],
+    },
+    {
+      reason: "WorkloadFailing",
+      status: "Stabilizing",
+      findings: objects.filter(({ needsPerson }) => needsPerson),
     },
     {
       reason: "ObjectsNotReady",
@@ -169,7 +200,7 @@ function conclude(
   { phases }: Pass,
   verdicts: (Verdict | undefined)[],
   lostRevision: number | undefined,
-): Pick<Progress, "reason" | "message"> {
+): Pick<Progress, "reason" | "message" | "needsPerson"> {
   if (lostRevision) {
     const message = `the cluster has objects of revision ${lostRevision}, which this data folder does not know. Nothing is changed until you apply the manifest that made it, or delete this set to go back to its template`;
     return { reason: "Superseded", message };
@@ -184,5 +215,9 @@ function conclude(
       reason: "Superseded",
       message: `a later revision began before phase ${phases[index]?.name} was complete`,
     };
-  return { reason: verdict.reason, message: `phase ${phases[index]?.name}: ${summarize(verdict.findings)}` };
+  return {
+    reason: verdict.reason,
+    message: `phase ${phases[index]?.name}: ${summarize(verdict.findings)}`,
+    needsPerson: verdict.findings.some(({ needsPerson }) => needsPerson),
+  };
 }

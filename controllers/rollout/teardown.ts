@@ -3,6 +3,7 @@ import { ClusterError } from "../../cluster/client.ts";
 import { groupOf, type Location, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { valueAt } from "../../lib/json/path.ts";
+import { deleteVersion } from "../../registry/objectdeployment/apply/replace.ts";
 import type { ObservedPhase } from "../../registry/objectdeployment/cluster-object-set.ts";
 import {
   isDefinition,
@@ -86,11 +87,7 @@ async function removeAt(
     });
     return undefined;
   }
-  if (!deletionTimestamp) {
-    await client.request("DELETE", location.path, {
-      body: { preconditions: { uid, resourceVersion }, propagationPolicy: "Background" },
-    });
-  }
+  if (!deletionTimestamp) await deleteVersion(client, location, live);
   await watches.follow(revision.owner.name, location);
   const left = await client.find<Manifest>(location.path);
   if (!left || left.metadata.uid !== uid) return undefined;

@@ -4,6 +4,7 @@ import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { flag, integer, object, optional, textMap } from "../generic/schema/fields.ts";
 import {
   groupNameProblem,
+  immutableChangePolicy,
   objectDeploymentGroupName,
   rolloutCauses,
   rolloutFields,
@@ -43,6 +44,11 @@ export const clusterObjectDeployments = storedKind({
         ),
       ),
       suspend: optional(flag("Stops new revisions, applying and repairing. Deletion still tears down.")),
+      onImmutableChange: optional(
+        immutableChangePolicy(
+          "What happens when a manifest changes an immutable field. Block, the default, reports it. Replace deletes the object and creates it again, unless it may hold data. Changing this makes no new revision.",
+        ),
+      ),
     }),
     status: optional(
       reconciledStatus(

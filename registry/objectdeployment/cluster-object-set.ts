@@ -18,31 +18,41 @@ import {
 } from "../generic/schema/fields.ts";
 import {
   groupNameProblem,
+  immutableChangePolicy,
   objectDeploymentGroupName,
   rolloutCauses,
   rolloutFields,
 } from "./rollout-fields.ts";
 import { teardownRules } from "./teardown-rules.ts";
 
-const setSpec = object("One revision of a group of objects. Only lifecycleState and suspend can change.", {
-  group: text("Revisions with the same group hand their objects on to each other."),
-  revision: integer("A higher revision takes objects over from a lower one.", {
-    minimum: 1,
-    maximum: 9_999_999_999,
-  }),
-  lifecycleState: choice(
-    "Archived removes the objects that no other revision took over. It cannot be undone.",
-    ["Active", "Archived"],
-  ),
-  suspend: optional(flag("Stops applying and repairing. Deletion still tears down.")),
-  ...rolloutFields,
-});
+const setSpec = object(
+  "One revision of a group of objects. Only lifecycleState, suspend and onImmutableChange can change.",
+  {
+    group: text("Revisions with the same group hand their objects on to each other."),
+    revision: integer("A higher revision takes objects over from a lower one.", {
+      minimum: 1,
+      maximum: 9_999_999_999,
+    }),
+    lifecycleState: choice(
+      "Archived removes the objects that no other revision took over. It cannot be undone.",
+      ["Active", "Archived"],
+    ),
+    suspend: optional(flag("Stops applying and repairing. Deletion still tears down.")),
+    onImmutableChange: optional(
+      immutableChangePolicy(
+        "What happens when a manifest changes an immutable field. Block reports it. Replace deletes the object and creates it again, unless it may hold data. The default is the setting of the set's deployment, or else Block.",
+      ),
+    ),
+    ...rolloutFields,
+  },
+);
 
 const observedPhase = object("The state of one phase.", {
   name: text("The name of the phase."),
   status: choice("How far it is.", [
     "Pending",
     "Reconciling",
+    "Replacing",
     "Stabilizing",
     "Ready",
     "Superseded",

@@ -100,5 +100,5 @@ export function judgeOwnership(
       `it is controlled by ${controller.kind} ${controller.name}; set collisionProtection to None to take it`,
     );
   if (protection === "IfNoController") return { is: "ours" };
-  return collision("it exists already; delete it, or set collisionProtection to IfNoController to adopt it");
+  return collision("it exists already; set collisionProtection to IfNoController to adopt it");
 }

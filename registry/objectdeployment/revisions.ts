@@ -20,11 +20,13 @@ export function findDeployment(reader: Reader, set: ClusterObjectSet): ClusterOb
   return deployment?.metadata.uid === getControllerOf(set)?.uid ? deployment : undefined;
 }
 
-/** Lists the objects that the set has applied, and can be relied on to restore. */
+/** Lists the objects that the set has applied or is replacing, and can be relied on to restore. */
 export function appliedObjects(set: ClusterObjectSet): ObjectReference[] {
   if (!isActive(set) || findCondition(set.status, "Ready")?.reason === "PreconditionsNotMet") return [];
   return (set.status?.observedPhases ?? [])
-    .filter(({ completedAt, status }) => completedAt !== undefined || status === "Stabilizing")
+    .filter(
+      ({ completedAt, status }) => completedAt !== undefined || ["Replacing", "Stabilizing"].includes(status),
+    )
     .flatMap((phase) => phase.objects ?? []);
 }
 

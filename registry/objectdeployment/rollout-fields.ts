@@ -14,6 +14,13 @@ export const maxPhaseObjects = 50;
 const protection = (description: string): ReturnType<typeof choice<"Prevent" | "IfNoController" | "None">> =>
   choice(description, ["Prevent", "IfNoController", "None"]);
 
+export type ImmutableChangePolicy = "Block" | "Replace";
+
+/** The field has no default in the schema, which would rewrite stored objects. */
+export const immutableChangePolicy = (
+  description: string,
+): ReturnType<typeof choice<ImmutableChangePolicy>> => choice(description, ["Block", "Replace"]);
+
 const phaseObject = object("One object. Set the member that matches type.", {
   type: choice("Where its manifest is.", ["InlineManifest", "SecretReference"]),
   inlineManifest: optional(freeObject("The manifest.")),

@@ -161,6 +161,34 @@ t.test("recovery on a real control plane", needs({ tools: clusterTools }), async
   });
 
   await t.test(
+    "a kill between deleting and creating a replaced object brings back only the new one",
+    async (t) => {
+      const [old, next] = [
+        workload("Deployment", "moved"),
+        workload("Deployment", "moved", { label: "next" }),
+      ];
+      await deploy("moved", rollout({ all: [old] }));
+      const { metadata } = await api.patch(pathOf(old), { metadata: { finalizers: ["example.com/hold"] } });
+      await apply("moved", rollout({ all: [next] }), { onImmutableChange: "Replace" });
+      await api.until(pathOf(old), ({ metadata }) => metadata.deletionTimestamp);
+      await chandler.stop("SIGKILL");
+      const watch = await api.watch(
+        `/apis/apps/v1/deployments?fieldSelector=metadata.name%3Dmoved&resourceVersion=${metadata.resourceVersion}`,
+      );
+      await api.patch(pathOf(old), { metadata: { finalizers: null } });
+      chandler = await chandler.restart();
+      await api.ready(`${deployments}/moved`);
+      await watch.until(({ type }) => type === "ADDED");
+      watch.close();
+      const created = watch.events.filter(({ type }) => type === "ADDED");
+      t.strictSame(
+        created.map(({ object }) => object.spec.selector),
+        [next.spec.selector],
+      );
+    },
+  );
+
+  await t.test(
     "kills of Chandler and kube-apiserver, during a rollout and a teardown, converge",
     async (t) => {
       const phases = Array.from({ length: 20 }, (_, phase) => [

@@ -16,7 +16,10 @@ import {
 
 import { deletionStories } from "./stories/deletion.ts";
 import { driftStories } from "./stories/drift.ts";
+import { mergingStories } from "./stories/merging.ts";
 import { phaseStories } from "./stories/phases.ts";
+import { replacingStories } from "./stories/replacing.ts";
+import { stuckStories } from "./stories/stuck.ts";
 import { updateStories } from "./stories/updates.ts";
 
 t.test("rollouts on a real control plane", needs({ tools: clusterTools }), async (t) => {
@@ -40,6 +43,8 @@ t.test("rollouts on a real control plane", needs({ tools: clusterTools }), async
   await t.test("updates", (t) => updateStories(t, world));
   await t.test("drift and collisions", (t) => driftStories(t, world));
   await t.test("deletion", (t) => deletionStories(t, world));
+  await t.test("immutable fields", (t) => replacingStories(t, world));
+  await t.test("unions and repeated keys", (t) => mergingStories(t, world));
 
   await t.test(
     "a failed rollout leaves the old one available, passes its deadline, and recovers",
@@ -61,4 +66,7 @@ t.test("rollouts on a real control plane", needs({ tools: clusterTools }), async
       await api.gone(pathOf(dropped));
     },
   );
+
+  // These stories start the real workload controllers, which would overwrite the statuses that the others write.
+  await t.test("stuck workloads", (t) => stuckStories(t, world));
 });

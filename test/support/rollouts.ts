@@ -5,7 +5,7 @@ const apiVersion = "objectdeployment.chandler.dev/v1alpha1";
 export const deployments = `/apis/${apiVersion}/clusterobjectdeployments`;
 export const sets = `/apis/${apiVersion}/clusterobjectsets`;
 
-const named = (apiVersion, kind, name, rest, namespace = "default") => ({
+export const named = (apiVersion, kind, name, rest, namespace = "default") => ({
   apiVersion,
   kind,
   metadata: { name, ...(namespace && { namespace }) },
@@ -17,15 +17,20 @@ export const configMap = (name, data = { key: "value" }, namespace) =>
 export const namespace = (name) => named("v1", "Namespace", name, {}, "");
 export const networkPolicy = (name, spec) => named("networking.k8s.io/v1", "NetworkPolicy", name, { spec });
 
-export function workload(kind, name, { replicas = 1, image = "registry.example/app:1" } = {}) {
-  const labels = { app: name };
+export function workload(
+  kind,
+  name,
+  { replicas = 1, image = "registry.example/app:1", label = name, container, pod, ...spec } = {},
+) {
+  const labels = { app: label };
   // "0.5" is stored as "500m", which must not look like drift.
-  const containers = [{ name: "app", image, resources: { limits: { cpu: "0.5" } } }];
+  const containers = [{ name: "app", image, resources: { limits: { cpu: "0.5" } }, ...container }];
   return named("apps/v1", kind, name, {
     spec: {
       replicas,
       selector: { matchLabels: labels },
-      template: { metadata: { labels }, spec: { containers } },
+      template: { metadata: { labels }, spec: { containers, ...pod } },
+      ...spec,
     },
   });
 }
