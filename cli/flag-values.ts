@@ -1,4 +1,6 @@
 import { InvalidArgumentError, Option } from "commander";
+import { mebibyte } from "../lib/memory/limit.ts";
+import { parseQuantity, splitQuantity } from "../lib/text/quantity.ts";
 
 /** Makes a flag repeatable. */
 export function repeated<T>(parse: (text: string) => T): (text: string, earlier?: T[]) => T[] {
@@ -20,4 +22,14 @@ export function parseBundle(text: string): { name: string; version?: string } {
   const [, name, version] = /^([^@]+)(?:@(.+))?$/.exec(text) ?? [];
   if (!name) throw new InvalidArgumentError("Expected BUNDLE or BUNDLE@VERSION, such as etcd.v0.9.2@0.9.2.");
   return { name, version };
+}
+
+/** Returns a parser of quantities that refuses fewer than `least` bytes. */
+export function parseBytes(least: number): (text: string) => number {
+  return (text) => {
+    const bytes = splitQuantity(text) ? Math.floor(parseQuantity(text)) : Number.NaN;
+    if (bytes >= least) return bytes;
+    const bound = least > 1 ? ` of at least ${least / mebibyte}Mi` : "";
+    throw new InvalidArgumentError(`Expected a number of bytes${bound}, such as 512Mi or 2Gi.`);
+  };
 }

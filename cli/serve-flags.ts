@@ -1,11 +1,10 @@
 import { isIP } from "node:net";
 import { type Command, InvalidArgumentError, Option } from "commander";
-import { mebibyte, minMemoryLimit } from "../lib/memory/limit.ts";
-import { parseQuantity, splitQuantity } from "../lib/text/quantity.ts";
+import { minMemoryLimit } from "../lib/memory/limit.ts";
 import { certificateProviders } from "../registry/extension/render/target.ts";
 import { type GroupName, groupNames } from "../server/groups.ts";
 import { withEtcdFlags } from "./etcd-flags.ts";
-import { repeated } from "./flag-values.ts";
+import { parseBytes, repeated } from "./flag-values.ts";
 
 export function withServeFlags(command: Command): Command {
   command
@@ -65,15 +64,6 @@ function parsePort(text: string): number {
   if (!/^\d{1,5}$/.test(text) || Number(text) > 65_535)
     throw new InvalidArgumentError("Expected a number from 0 to 65535.");
   return Number(text);
-}
-
-function parseBytes(least: number): (text: string) => number {
-  return (text) => {
-    const bytes = splitQuantity(text) ? Math.floor(parseQuantity(text)) : Number.NaN;
-    if (bytes >= least) return bytes;
-    const bound = least > 1 ? ` of at least ${least / mebibyte}Mi` : "";
-    throw new InvalidArgumentError(`Expected a number of bytes${bound}, such as 512Mi or 2Gi.`);
-  };
 }
 
 function parseGroups(text: string): GroupName[] {
