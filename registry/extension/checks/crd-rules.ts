@@ -1,7 +1,9 @@
 // This file evaluates a CRD's CEL validation rules on a stored value.
+
 import { Budget } from "../../../lib/cel/budget.ts";
 import { compileExpression } from "../../../lib/cel/compile.ts";
 import { ExpressionError } from "../../../lib/cel/errors.ts";
+import { kubernetesDialect } from "../../../lib/cel/kubernetes/dialect.ts";
 import { isJsonObject, member } from "../../../lib/json/object.ts";
 import type { Verdict } from "./crd-constraints.ts";
 import { type CrdSchema, findItemSchema, findMemberSchema, type ValidationRule } from "./crd-schema.ts";
@@ -49,7 +51,7 @@ export function checkRules(schema: CrdSchema, rules: ValidationRule[], value: un
     const source = optionalOldSelf ? `[optional.of(self)].all(oldSelf, ${rule}\n)` : rule;
     try {
       return (
-        compileExpression(source, ["self", "oldSelf"]).evaluate(
+        compileExpression(source, ["self", "oldSelf"], kubernetesDialect).evaluate(
           { self, oldSelf: self },
           new Budget(limits),
         ) === true
