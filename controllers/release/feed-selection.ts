@@ -32,7 +32,7 @@ export async function selectVersions(
     const answer = await evaluator.answer(question, component);
     if ("error" in answer) return { problem: answer.error };
     unresolved = answer.evaluation.unresolved;
-    for (const row of JSON.parse(`[${answer.evaluation.results}]`) as Row[]) {
+    for (const row of JSON.parse(`[${answer.evaluation.results.toString()}]`) as Row[]) {
       if (row.resource) versions.get(identityOf(row))?.resources.push(row.resource);
       else versions.set(identityOf(row), { ...row, resources: [] });
     }
