@@ -1,6 +1,6 @@
 // This file formats the results as Markdown tables, for the terminal and for docs/performance.md.
 import { type Figure, type FigureName, figures } from "./figures.ts";
-import { medianOf, type Outcome, judgeFigure, type Results, rounded } from "./results.ts";
+import { judgeFigure, medianOf, type Outcome, type Results, rounded } from "./results.ts";
 
 export interface Row extends Outcome {
   figure: Figure;

@@ -1,11 +1,12 @@
 // The files, folders and standard input that -f names are read as kubectl reads them.
-import { readLimited } from "../lib/async/read-limited.ts";
+
 import { isUtf8 } from "node:buffer";
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { scanJsonObject } from "../artifacts/formats/json/stream.ts";
 import { ParseError, parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
+import { readLimited } from "../lib/async/read-limited.ts";
 import { isJsonObject, type JsonObject } from "../lib/json/object.ts";
 import { decodeText, encodingOf } from "../lib/text/decode.ts";
 

@@ -1,9 +1,9 @@
-import { readLimited } from "../lib/async/read-limited.ts";
 import { once } from "node:events";
 import type { IncomingMessage } from "node:http";
 import { Agent, type RequestOptions, request } from "node:https";
 import { urlToHttpOptions } from "node:url";
 import { LRUCache } from "lru-cache";
+import { readLimited } from "../lib/async/read-limited.ts";
 import { tryParseJson } from "../lib/json/parse.ts";
 import type { ClusterClient } from "./client.ts";
 

@@ -1,8 +1,8 @@
-import { isReady, type Reconciled } from "../controllers/runtime/readiness.ts";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { parseYamlDocuments } from "../artifacts/formats/yaml/parse.ts";
+import { isReady, type Reconciled } from "../controllers/runtime/readiness.ts";
 import type { KubeObject } from "../registry/generic/object-meta.ts";
 import type { Registry } from "../registry/generic/registry.ts";
 import { packageRoot } from "./package-info.ts";

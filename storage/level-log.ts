@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { Level } from "level";
-import { historyKey, type Operation, encodeChange, readRecords } from "./folder/records.ts";
+import { encodeChange, historyKey, type Operation, readRecords } from "./folder/records.ts";
 import {
   type Change,
   defaultRetention,

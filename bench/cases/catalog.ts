@@ -11,7 +11,7 @@ import { listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { catalogPath, flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
-import { driveGets, measureLatency, measureGetTime, percentile, timed, withConnections } from "../load.ts";
+import { driveGets, measureGetTime, measureLatency, percentile, timed, withConnections } from "../load.ts";
 import { create, listPaths, reconciled } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { type Server, using } from "../servers.ts";

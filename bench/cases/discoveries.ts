@@ -2,7 +2,7 @@
 import { answerFields } from "../../registry/discovery/answer.ts";
 import { componentPath, manifest, questionWithout, resolveGraph, versionAt, writeGraph } from "../graphs.ts";
 import { drive, median, poll, range, timed, withConnections } from "../load.ts";
-import { nameAt, getRevision, statusUpdates } from "../objects.ts";
+import { getRevision, nameAt, statusUpdates } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { discoveryPath, type Server, startPeer, using } from "../servers.ts";
 

@@ -5,12 +5,12 @@ import { drive, driveGets, percentile, timed, withConnections } from "../load.ts
 import {
   clients,
   create,
+  getRevision,
   labelListTime,
+  listPaths,
   mergePatch,
   nameAt,
-  listPaths,
   reconciled,
-  getRevision,
   statusUpdates,
   wholeListTime,
 } from "../objects.ts";

@@ -2,7 +2,7 @@
 import { flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
 import { imagesPerPart, manifest, questionWithout, resolveGraph, writeGraph } from "../graphs.ts";
 import { measureGetTime, median, range, timed } from "../load.ts";
-import { create, labelListTime, nameAt, listPaths, reconciled, wholeListTime } from "../objects.ts";
+import { create, labelListTime, listPaths, nameAt, reconciled, wholeListTime } from "../objects.ts";
 import type { Run, Side } from "../run.ts";
 import { discoveryPath, using } from "../servers.ts";
 

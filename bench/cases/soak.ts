@@ -5,7 +5,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { catalogPath, loadCatalog } from "../catalogs.ts";
 import type { Connection } from "../connection.ts";
 import { median, range, withConnections } from "../load.ts";
-import { create, creation, mergePatch, nameAt, reconciled, getRevision } from "../objects.ts";
+import { create, creation, getRevision, mergePatch, nameAt, reconciled } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { type Server, using } from "../servers.ts";
 import { harness } from "../support.ts";

@@ -2,7 +2,7 @@ import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
 import { tell } from "../terminal/style.ts";
 import { migratedAnnotation } from "./disown.ts";
-import { type Importer, convertForImport } from "./importer.ts";
+import { convertForImport, type Importer } from "./importer.ts";
 import type { OlmObject } from "./olm-state.ts";
 
 export interface CatalogImport {

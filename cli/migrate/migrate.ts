@@ -9,12 +9,12 @@ import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
 import { safeLine } from "../terminal/text.ts";
-import { planCatalogImports, importCatalogs } from "./catalogs.ts";
+import { importCatalogs, planCatalogImports } from "./catalogs.ts";
 import { findDependents, isInOlmGroup } from "./dependents.ts";
 import { disown, migratedAnnotation, retire } from "./disown.ts";
 import { Importer } from "./importer.ts";
 import { findRunningControllers } from "./olm-controllers.ts";
-import { type Installation, type OlmState, listOlmResources, readOlmState } from "./olm-state.ts";
+import { type Installation, listOlmResources, type OlmState, readOlmState } from "./olm-state.ts";
 import { Takeover } from "./takeover.ts";
 
 export interface MigrateFlags extends ConnectionFlags {

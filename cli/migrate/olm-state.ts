@@ -6,7 +6,7 @@ import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
 import { olmGroup } from "../convert/olm.ts";
 import { listOf } from "../requests.ts";
-import { type Dependent, findDependents, isInOlmGroup, keptFor, iterateMetadata } from "./dependents.ts";
+import { type Dependent, findDependents, isInOlmGroup, iterateMetadata, keptFor } from "./dependents.ts";
 
 export interface OlmObject {
   path: string;

@@ -9,7 +9,7 @@ import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
 import { askPlan } from "../extension/ask-plan.ts";
 import { checkAdoption, type Findings } from "./adoption-checks.ts";
 import type { Dependent } from "./dependents.ts";
-import { type Importer, convertForImport } from "./importer.ts";
+import { convertForImport, type Importer } from "./importer.ts";
 import { type Installation, type InstalledBundle, readInstalledBundle } from "./olm-state.ts";
 
 /** An extension has this annotation while its collisionProtection is None for the sake of adoption. */

@@ -1,4 +1,3 @@
-import { type Reconcile, controllerFor, generationKey } from "../runtime/controller.ts";
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
@@ -7,6 +6,7 @@ import type { CatalogContent } from "../../registry/catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
+import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import type { StatusWriter } from "../runtime/status.ts";
 import { requeueNow } from "../runtime/work-queue.ts";
 import * as conditions from "./conditions.ts";

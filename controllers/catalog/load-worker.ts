@@ -1,15 +1,15 @@
 // This worker fetches and compiles one catalog, and ends with the load.
 import { join } from "node:path";
 import type { CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { compileCatalog } from "../../artifacts/sources/fbc/compile.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import { compileCatalog } from "../../artifacts/sources/fbc/compile.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "../../registry/catalog/index-file.ts";
-import { resolveFolder, type Resolution, type SourceRequest } from "./source.ts";
+import { type Resolution, resolveFolder, type SourceRequest } from "./source.ts";
 
 export interface Compiled extends Pick<CatalogIndex, "summary" | "problems"> {
   file: string;

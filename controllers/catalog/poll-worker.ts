@@ -1,9 +1,10 @@
 // This worker polls catalogs' sources. It lives long, so it imports only the clients that it needs.
-import { fingerprintFolder } from "../../artifacts/sources/fbc/files.ts";
+
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
+import { fingerprintFolder } from "../../artifacts/sources/fbc/files.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
-import { resolveFolder, type Resolution, type SourceRequest } from "./source.ts";
+import { type Resolution, resolveFolder, type SourceRequest } from "./source.ts";
 
 /** Resolves the source to a digest, a commit or a fingerprint, with at most one request. */
 async function resolve(request: SourceRequest, { signal }: TaskContext): Promise<Resolution> {

@@ -1,4 +1,3 @@
-import { type Reconcile, controllerFor } from "../runtime/controller.ts";
 import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
@@ -9,6 +8,7 @@ import { type Component, components } from "../../registry/discovery/component.t
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
+import { controllerFor, type Reconcile } from "../runtime/controller.ts";
 import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
 import type { StatusWriter } from "../runtime/status.ts";
 import { requeueNow } from "../runtime/work-queue.ts";

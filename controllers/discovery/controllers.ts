@@ -1,4 +1,3 @@
-import { keyOf } from "../runtime/object-index.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { notReadyError } from "../../registry/discovery/answer.ts";
 import { components } from "../../registry/discovery/component.ts";
@@ -6,6 +5,7 @@ import { discoveries } from "../../registry/discovery/discovery.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor } from "../runtime/controller.ts";
+import { keyOf } from "../runtime/object-index.ts";
 import { UseFinalizer } from "../runtime/protection.ts";
 import { retrying } from "../runtime/readiness.ts";
 import { startComponentController } from "./component-controller.ts";

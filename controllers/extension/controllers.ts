@@ -1,5 +1,5 @@
 // This file declares what the extension controller watches, and finalizes deleted extensions.
-import { type Reconcile, controllerFor } from "../runtime/controller.ts";
+
 import type { HostCluster } from "../../cluster/client.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import {
@@ -20,6 +20,7 @@ import {
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import { startClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
+import { controllerFor, type Reconcile } from "../runtime/controller.ts";
 import { markBlocked } from "./conditions.ts";
 import { type ExtensionServices, Reconciler } from "./reconciler.ts";
 

@@ -1,4 +1,3 @@
-import { type Reconcile, controllerFor } from "../runtime/controller.ts";
 import { createHash } from "node:crypto";
 import { ClusterError } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
@@ -22,6 +21,7 @@ import {
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
+import { controllerFor, type Reconcile } from "../runtime/controller.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
 import {
   availableCondition,

@@ -1,3 +1,4 @@
+import { RetryLaterError } from "../../lib/async/retry.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { AdmissionError } from "../../registry/generic/errors.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
@@ -10,6 +11,8 @@ import { StatusWriter } from "./status.ts";
 import { defaultBackoff, type QueueOptions, type Result, WorkQueue } from "./work-queue.ts";
 
 export const refreshAnnotation = "chandler.dev/refresh";
+/** A source's Retry-After is obeyed up to this limit. */
+const maxRetryAfterMs = 600_000;
 
 export interface ReconcileContext<T extends Reconciled> {
   /** The signal is aborted when the object changes or goes, and at shutdown. */
@@ -102,6 +105,8 @@ export class Controller<T extends Reconciled> implements Stoppable {
       if (!(error instanceof ReasonError)) throw error;
       status.mark(error.isStalled ? stalled(error) : retrying(error));
       result = onFailure ? await onFailure(object, error, status) : defaultBackoff;
+      if (thrown instanceof RetryLaterError)
+        result = { requeueAfterMs: Math.min(thrown.waitMs, maxRetryAfterMs) };
     }
     await status.flush();
     return result;

@@ -2,7 +2,7 @@ import { badRequest, notFound } from "../generic/errors.ts";
 import { buildShape, type Subresource, type ViewKind } from "../generic/kind.ts";
 import { listMeta } from "../generic/object-meta.ts";
 import { AnswerPage } from "../generic/reads/answer-pages.ts";
-import { answerFields, encodeAnswer, observedGeneration, countResults } from "./answer.ts";
+import { answerFields, countResults, encodeAnswer, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";

@@ -7,13 +7,13 @@ import { createGunzip } from "node:zlib";
 import tar from "tar-stream";
 import { parseRecord } from "../../lib/json/parse.ts";
 import {
+  InvalidBackupError,
   notABackup,
   parseSummary,
   type Summary,
   sumLine,
   summaryName,
   sumsName,
-  InvalidBackupError,
 } from "./archive.ts";
 
 export interface Backup {

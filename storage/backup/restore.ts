@@ -17,8 +17,8 @@ import { leaseSeconds } from "../etcd/lease.ts";
 import {
   addRow,
   countFitting,
-  headKey,
   formatHead,
+  headKey,
   needsParts,
   type Reading,
   RestoringError,

@@ -15,19 +15,19 @@ import { dropStaleWrites, type Write } from "../writes.ts";
 import {
   type Etcd,
   isTransient,
-  retryTimeoutMs,
   pause,
   put,
   repeat,
   retryPauseMs,
+  retryTimeoutMs,
   type Step,
 } from "./client.ts";
 import { Follower } from "./follower.ts";
 import {
   addRow,
   countFitting,
-  headKey,
   formatHead,
+  headKey,
   needsParts,
   type Parts,
   parseHead,

@@ -5,8 +5,8 @@ import { RevisionClock } from "../revision-clock.ts";
 import { type Etcd, type Guard, put, type Step, stillIs } from "./client.ts";
 import {
   addRow,
-  headKey,
   formatHead,
+  headKey,
   leaderKey,
   type Parts,
   parseHead,

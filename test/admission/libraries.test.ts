@@ -4,7 +4,7 @@ import { compileExpression } from "../../lib/cel/compile.ts";
 import { kubernetesDialect } from "../../lib/cel/kubernetes/dialect.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
 import { needs, until } from "../support/environment.ts";
-import { libraryCases, libraryData as data } from "./library-cases.ts";
+import { libraryData as data, libraryCases } from "./library-cases.ts";
 import { createPolicy, matchCase } from "./support.ts";
 
 const printed = (source) => `'%s'.format([[${source}]])`;

@@ -5,10 +5,10 @@ import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import t from "tap";
-import { compileCatalog, indexCatalog } from "../../artifacts/sources/fbc/compile.ts";
-import { fingerprintFolder, listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
 import { packageIcon } from "../../artifacts/formats/fbc/icon.ts";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { compileCatalog, indexCatalog } from "../../artifacts/sources/fbc/compile.ts";
+import { fingerprintFolder, listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
 import { dataFolder, needs, scratch } from "../support/environment.ts";
 
 /** A value `{link}` makes a symbolic link. */

@@ -10,7 +10,7 @@ import type {
 } from "./catalog-index.ts";
 import { readCsv, readProperties } from "./csv.ts";
 import { Fields } from "./fields.ts";
-import { type Bundle, type Declaration, firstByKey, findHeads, type Member, type Package } from "./model.ts";
+import { type Bundle, type Declaration, findHeads, firstByKey, type Member, type Package } from "./model.ts";
 
 const maxDescriptionLength = 300;
 const maxSearchTextLength = 32 * 1024;

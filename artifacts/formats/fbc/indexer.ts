@@ -3,7 +3,7 @@ import { shorten } from "../../../lib/text/shorten.ts";
 import type { CatalogIndex, DocumentLocation } from "./catalog-index.ts";
 import { type DocumentReader, PackageEntries, sortedByKey } from "./entries.ts";
 import { Fields } from "./fields.ts";
-import { type Package, readBundle, readMembers, readDeprecations } from "./model.ts";
+import { type Package, readBundle, readDeprecations, readMembers } from "./model.ts";
 import { packageProblems } from "./rules.ts";
 
 const maxProblems = 20;

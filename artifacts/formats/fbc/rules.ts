@@ -5,10 +5,10 @@ import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { parseImageReference } from "../oci/reference.ts";
 import {
   type Bundle,
-  firstByKey,
-  findHeads,
-  type Member,
   type DeprecationEntry,
+  findHeads,
+  firstByKey,
+  type Member,
   type Package,
 } from "./model.ts";
 

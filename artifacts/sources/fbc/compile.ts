@@ -2,13 +2,13 @@
 // All I/O here is synchronous, so it belongs in a worker thread.
 import { closeSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
-import { ParseError } from "../../formats/yaml/parse.ts";
 import type { CatalogIndex } from "../../formats/fbc/catalog-index.ts";
 import { type ParsedDocument, readDocuments } from "../../formats/fbc/documents.ts";
 import type { DocumentReader } from "../../formats/fbc/entries.ts";
-import { type CatalogFile, listCatalogFiles } from "./files.ts";
 import { Indexer } from "../../formats/fbc/indexer.ts";
 import { formatSize, limits } from "../../formats/fbc/limits.ts";
+import { ParseError } from "../../formats/yaml/parse.ts";
+import { type CatalogFile, listCatalogFiles } from "./files.ts";
 import { LineWriter, readLines } from "./lines.ts";
 
 /** Writes one compact document per line, with sorted keys. A failure leaves no output file. */

@@ -1,9 +1,9 @@
-import { readLimited } from "../../../lib/async/read-limited.ts";
 import { mkdir, mkdtemp, readdir, rm, stat, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
+import { readLimited } from "../../../lib/async/read-limited.ts";
 import { normalizeEntryPath } from "../archive/entry-path.ts";
 import { formatBytes } from "../archive/size-limit.ts";
 import { unpack } from "../archive/unpacker.ts";

@@ -1,6 +1,6 @@
-import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
 import { addAbortListener, setMaxListeners } from "node:events";
 import { RetryLaterError, type RetryPolicy, retry } from "../../../lib/async/retry.ts";
+import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
 import type { SourceAccess } from "../oci/access.ts";
 import { Connections } from "./connections.ts";
 import { explainFailure, isDroppedConnection } from "./failures.ts";

@@ -1,5 +1,5 @@
-import { readLimited } from "../../../lib/async/read-limited.ts";
 import type { Dispatcher } from "undici";
+import { readLimited } from "../../../lib/async/read-limited.ts";
 import { parseJsonObject } from "../../../lib/json/parse.ts";
 import { formatBytes } from "../archive/size-limit.ts";
 import { explainFailure } from "./failures.ts";

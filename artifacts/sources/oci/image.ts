@@ -1,17 +1,17 @@
-import { messageOf } from "../../../lib/errors/message.ts";
-import { assertDigest } from "../../formats/oci/digest.ts";
-import { formatBytes } from "../archive/size-limit.ts";
-import { downloadBlob } from "./blob-file.ts";
 import { createReadStream } from "node:fs";
 import { mkdir, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { Readable } from "node:stream";
+import { messageOf } from "../../../lib/errors/message.ts";
 import { isJsonObject, stringFields } from "../../../lib/json/object.ts";
 import { parseJsonObject } from "../../../lib/json/parse.ts";
+import { assertDigest } from "../../formats/oci/digest.ts";
 import type { OciDescriptor, OciManifest } from "../../formats/oci/manifest.ts";
 import type { ImageReference, RepositoryName } from "../../formats/oci/reference.ts";
 import { type Chunks, inflate, peek } from "../archive/inflate.ts";
+import { formatBytes } from "../archive/size-limit.ts";
 import { DEFAULT_MAX_BYTES, type Unpacker, unpack } from "../archive/unpacker.ts";
+import { downloadBlob } from "./blob-file.ts";
 import type { OciClient } from "./client.ts";
 import { fetchPlatformManifest } from "./platform.ts";
 

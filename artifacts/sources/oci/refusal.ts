@@ -1,8 +1,8 @@
-import { RetryLaterError } from "../../../lib/async/retry.ts";
 import { STATUS_CODES } from "node:http";
+import { RetryLaterError } from "../../../lib/async/retry.ts";
 import { stringFields } from "../../../lib/json/object.ts";
-import { NotFoundError } from "../../formats/oci/manifest.ts";
 import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
+import { NotFoundError } from "../../formats/oci/manifest.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { Endpoint } from "./endpoint.ts";
 

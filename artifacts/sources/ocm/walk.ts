@@ -3,8 +3,8 @@ import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { DigestChecker, isStated, isSupported } from "../../formats/ocm/digest.ts";
 import {
   componentKey,
-  type NestedDigests,
   indexNestedDigests,
+  type NestedDigests,
   withNestedDigests,
 } from "../../formats/ocm/nested-digests.ts";
 import type { RepositoryLocation } from "../../formats/ocm/repository-spec.ts";

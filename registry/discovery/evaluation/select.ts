@@ -2,7 +2,7 @@ import type { Component, GraphNode, Reference, Resource } from "../../../artifac
 import type { Budget } from "../../../lib/cel/budget.ts";
 import { compareVersions, parseLooseVersion } from "../../../lib/versions/version.ts";
 import type { Question } from "../question.ts";
-import { compileSelector, mergeLabels, type Matcher, type Subject } from "./selector.ts";
+import { compileSelector, type Matcher, mergeLabels, type Subject } from "./selector.ts";
 
 /** Returns the selected component versions in result order, each with only its selected resources. */
 export function selectNodes(nodes: readonly GraphNode[], question: Question, budget: Budget): GraphNode[] {
