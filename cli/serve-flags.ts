@@ -36,7 +36,7 @@ export function withServeFlags(command: Command): Command {
     .option("--plain-http <host:port>", "reach this source without TLS (repeatable)", repeated(parseHost))
     .option(
       "--allow-source <host>",
-      "limit namespaced objects to these hosts (repeatable)",
+      "limit namespaced objects to these hosts, such as ghcr.io or *.example.com (repeatable)",
       repeated(parseHost),
     )
     .option("--registry-ca <file>", "also trust the CAs in this PEM file (repeatable)", repeated(String))
