@@ -80,7 +80,7 @@ export class Expressions {
       };
       const input: ProgramInput = { program, write: json, ...bindings, requestResource, decisions: {} };
       for (let checks = 0; checks <= maxChecks; checks++) {
-        const result = await this.#evaluator.evaluate(input, { signal });
+        const result = await this.#evaluator.evaluate(input, { signal, tenant: requestResource.namespace });
         if (!("check" in result)) return result;
         const check = JSON.parse(result.check) as Check;
         input.decisions[result.check] = await this.#reviews.reviewAccess(

@@ -8,7 +8,10 @@ function startCollection(t, fault) {
   const client = {
     async request() {
       if (fault.code) throw new ClusterError(fault.code, "injected");
-      return { metadata: { resourceVersion: "1" }, items: [{ metadata: { name: "b" } }, { metadata: { name: "a" } }] };
+      return {
+        metadata: { resourceVersion: "1" },
+        items: [{ metadata: { name: "b" } }, { metadata: { name: "a" } }],
+      };
     },
     async *stream() {},
   };
