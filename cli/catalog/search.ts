@@ -32,6 +32,12 @@ export interface PackageSpec {
   deprecation?: { message: string };
 }
 
+interface Answer {
+  status: { bundles: BundleSpec[]; total: number };
+}
+
+const maxChannels = 100;
+
 const flagOfField = {
   search: "the words",
   catalogSelector: "--catalog or --selector",
@@ -41,19 +47,26 @@ const flagOfField = {
 };
 
 export async function search(connection: Connection, words: string[], flags: SearchFlags): Promise<void> {
-  const query = {
-    apiVersion: "catalog.chandler.dev/v1alpha1",
-    kind: "CatalogQuery",
-    spec: buildSpec(words, flags),
-  };
   const base = await connection.groupPath("catalog");
   await checkCatalogs(connection, base, flags.catalog ?? []);
-  const answer = await ask<{ status: { bundles: BundleSpec[]; total: number } }>(connection, {
-    doing: "Searching",
-    path: `${base}/catalogqueries`,
-    query,
-    flags: flagOfField,
-  });
+  const find = (given: SearchFlags): Promise<Answer> =>
+    ask(connection, {
+      doing: "Searching",
+      path: `${base}/catalogqueries`,
+      query: {
+        apiVersion: "catalog.chandler.dev/v1alpha1",
+        kind: "CatalogQuery",
+        spec: buildSpec(words, given),
+      },
+      flags: flagOfField,
+    });
+  const answer = await find(flags);
+  const unseen = flags.channel?.filter((name) => !listChannels(answer).includes(name)) ?? [];
+  if (unseen.length > 0) {
+    const { catalog, selector, output } = flags;
+    const everyVersion = await find({ catalog, selector, package: flags.package, allVersions: true, output });
+    warnOfUnknownChannels(unseen, listChannels(everyVersion));
+  }
   if (isDataFormat(flags.output)) return print(await asData(flags.output, answer));
 
   const { bundles, total } = answer.status;
@@ -62,6 +75,20 @@ export async function search(connection: Connection, words: string[], flags: Sea
   if (total === 0) return tell(explainNoMatch(flags.package ?? words.join("-"), packages));
   print(formatTable(bundles, packages ?? [], flags.output === "wide"));
   if (bundles.length < total) tell(`These are the first ${bundles.length} of ${total}.`);
+}
+
+const listChannels = ({ status }: Answer): string[] =>
+  [...new Set(status.bundles.flatMap(({ channels = [] }) => channels))].sort();
+
+/** A mistyped channel must not read as one that holds nothing. */
+function warnOfUnknownChannels(names: string[], known: string[]): void {
+  const unknown = names.filter((name) => !known.includes(name)).map((name) => `"${name}"`);
+  if (unknown.length === 0 || known.length === 0) return;
+  const more = known.length > maxChannels ? ` and ${known.length - maxChannels} more` : "";
+  tell(
+    `there is no channel ${unknown.join(" or ")}; the channels are ${known.slice(0, maxChannels).join(", ")}${more}`,
+    "warning",
+  );
 }
 
 function buildSpec(words: string[], flags: SearchFlags): object {

@@ -1,4 +1,6 @@
 // This file prints a plan for people. All text in a plan is untrusted.
+
+import type { CrdFinding } from "../../registry/extension/checks/crd-fields.ts";
 import type { Change, Permission, PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
 import { counted } from "../output.ts";
@@ -7,7 +9,12 @@ import { type Cell, table } from "../terminal/table.ts";
 import { safeLine } from "../terminal/text.ts";
 import type { BundleName } from "./ask-plan.ts";
 
-const signs = { Create: ["+", "green"], Update: ["~", "yellow"], Delete: ["-", "red"] } as const;
+const signs = {
+  Create: ["+", "green"],
+  Update: ["~", "yellow"],
+  Replace: ["-/+", "red"],
+  Delete: ["-", "red"],
+} as const;
 const sweepingVerbs = ["*", "bind", "escalate", "impersonate"];
 
 const line = (text: string, style?: Style): string => paint(style, safeLine(text));
@@ -27,16 +34,7 @@ export function planText(name: string, status: PlanStatus, installed: BundleName
         line(`${met ? "met" : "unmet"}: ${requirement}: ${message}`, met ? undefined : "red"),
       ),
     ],
-    [
-      "Risky changes to CRDs",
-      crdFindings?.flatMap(({ id, crd, version, field, severity, message, waived }) => [
-        line(
-          `${severity}: ${[crd, version, field].filter(Boolean).join(" ")}: ${message}`,
-          waived ? undefined : "red",
-        ),
-        ...indented([line(`${waived ? "waived as" : "to accept it, waive"} ${id}`, "dim")]),
-      ]),
-    ],
+    ["Risky changes to CRDs", crdFindings?.flatMap(findingLines)],
     ["Warnings", warnings?.map((warning) => line(warning, "yellow"))],
     ["Blockers", blockers.map(({ reason, message }) => `${line(`${reason}:`, "red")} ${line(message)}`)],
   ];
@@ -66,6 +64,27 @@ function overview({ bundle, path = [] }: PlanStatus, installed: BundleName | und
   return Object.entries(facts).flatMap(([label, text]) => (text ? [`${label}:`.padEnd(9) + line(text)] : []));
 }
 
+function findingLines(finding: CrdFinding): string[] {
+  const { id, rule, crd, version, field, severity, message, waived, blocking, affected } = finding;
+  const { count = 0, examples = [] } = affected ?? {};
+  const verdict = blocking
+    ? `to accept it, waive ${id} or the rule ${rule}`
+    : waived
+      ? `waived as ${id}`
+      : "it blocks nothing";
+  return [
+    line(
+      `${severity}: ${[crd, version, field].filter(Boolean).join(" ")}: ${message}`,
+      blocking ? "red" : undefined,
+    ),
+    ...indented([
+      ...examples.map((example) => line(example)),
+      ...(count > examples.length ? [`and ${counted(count - examples.length, "more object")}`] : []),
+      line(verdict, "dim"),
+    ]),
+  ];
+}
+
 function changeLines(change: Change): string[] {
   const [sign, style] = signs[change.action];
   const fields = (change.fields ?? []).flatMap(({ path, before, after }) => [
@@ -77,7 +96,13 @@ function changeLines(change: Change): string[] {
   ]);
   // Webhook configurations are cluster-scoped, but are rendered with a namespace as in OLM.
   const namespace = change.kind.endsWith("WebhookConfiguration") ? undefined : change.namespace;
-  return [line(`${sign} ${describe({ ...change, namespace })}`, style), ...indented(indented(fields))];
+  return [
+    line(
+      `${sign} ${describe({ ...change, namespace })}${change.action === "Replace" ? " (deleted and created again)" : ""}`,
+      style,
+    ),
+    ...indented(indented(fields)),
+  ];
 }
 
 function permissionLines(permissions: Permission[]): string[] {
@@ -109,9 +134,10 @@ function permissionRow({
 }
 
 function verdict({ changes, blockers = [] }: PlanStatus): string {
-  const tally = Object.keys(signs).map(
-    (action) => `${changes?.filter((change) => change.action === action).length} to ${action.toLowerCase()}`,
-  );
+  const tally = Object.keys(signs).flatMap((action) => {
+    const count = changes?.filter((change) => change.action === action).length;
+    return count || action !== "Replace" ? [`${count} to ${action.toLowerCase()}`] : [];
+  });
   const summary = changes ? `${changes.length > 0 ? tally.join(", ") : "No changes"}. ` : "";
   return (
     summary +

@@ -1,9 +1,13 @@
 // This file builds an extension's own conditions. As in OLM v1, Progressing stays True after a rollout is done.
-import type { Problem } from "../../lib/errors/reason-error.ts";
+import { ClusterError } from "../../cluster/client.ts";
+import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
 import type { BundleRecord } from "../../registry/extension/annotations.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import { allMessages, type Deprecations } from "../../registry/extension/resolution/deprecations.ts";
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
+import { ApiError } from "../../registry/generic/errors.ts";
+import { ContentLostError } from "../../storage/content-store.ts";
+import type { Context } from "../runtime/context.ts";
 import {
   falseCondition,
   progressingCondition,
@@ -18,32 +22,54 @@ import type { RolloutState } from "./runtime.ts";
 
 type Status = StatusWriter<ClusterExtension>;
 
-export interface Outcome {
+export type Blocker = Problem & { isStalled?: boolean };
+
+interface Outcome {
   installed?: BundleRecord;
   rollout?: RolloutState;
-  blockers: Problem[];
+  blockers: Blocker[];
   /** Notices are added to the messages even when nothing is wrong. */
   notices: string[];
   deprecations: Deprecations;
 }
 
 /** A retry cannot clear these reasons. */
-const finalReasons = ["InvalidConfiguration", "NoCluster", "RuntimeUnavailable", "Suspended"];
+export const finalReasons = ["InvalidConfiguration", "NoCluster", "RuntimeUnavailable", "Suspended"];
+/** These reasons last until a person acts. A missing namespace, API or dependency may only be on its way. */
 const stalledReasons = [
   ...finalReasons,
   "InvalidBundle",
   "UnsafeCRDChange",
   "ObjectCollision",
   "ReleaseTooLarge",
+  "IncompatibleCluster",
+  "ObjectRefused",
+  "ImmutableFieldChanged",
+  "UpgradeFailed",
 ];
 
-export const isFinal = ({ reason }: Problem): boolean => finalReasons.includes(reason);
+export function toBlocker(error: unknown, logger: Context["logger"]): Blocker {
+  if (error instanceof ReasonError) return error;
+  if (error instanceof ClusterError) return { reason: "ClusterUnavailable", message: error.message };
+  if (error instanceof ApiError) return { reason: "RevisionRefused", message: error.message };
+  if (error instanceof ContentLostError)
+    return { reason: "ContentLost", message: `${error.message}, and is being loaded again` };
+  // The error's text may quote a manifest, so it goes to the log alone.
+  logger.error({ err: error }, "reconciling an extension failed");
+  return {
+    reason: "InternalError",
+    message: "an unexpected error, which Chandler's log shows; it is tried again",
+  };
+}
 
 export function markExtension(
   status: Status,
   { installed, rollout, blockers, notices, deprecations }: Outcome,
 ): void {
-  const { readiness, progressing } = rollout && blockers.length === 0 ? rollout : blocked(blockers);
+  // A blocked bundle does not hide that the newest revision has trouble of its own.
+  const trouble = rollout && rollout.readiness.state !== "Ready" ? [rollout.readiness] : [];
+  const { readiness, progressing } =
+    rollout && blockers.length === 0 ? rollout : blocked([...blockers, ...trouble]);
   const summary = installed && `${installed.name} is installed`;
   const withNotices = (message: string): string => [message, ...notices].join("; ");
   status.mark({
@@ -63,13 +89,12 @@ export function markExtension(
   );
 }
 
-function blocked(blockers: Problem[]): Pick<RolloutState, "readiness" | "progressing"> {
-  const [first] = blockers as [Problem];
-  const { reason } = first;
+function blocked(blockers: Blocker[]): Pick<RolloutState, "readiness" | "progressing"> {
+  const [{ reason, isStalled }] = blockers as [Blocker];
   const message = blockers.map((blocker) => blocker.message).join(". Also, ");
   return {
-    readiness: (stalledReasons.includes(reason) ? stalled : retrying)({ reason, message }),
-    progressing: isFinal(first)
+    readiness: (isStalled || stalledReasons.includes(reason) ? stalled : retrying)({ reason, message }),
+    progressing: finalReasons.includes(reason)
       ? progressingCondition("False", reason === "InvalidConfiguration" ? reason : "Blocked", message)
       : progressingCondition("True", "Retrying", message),
   };
@@ -78,7 +103,12 @@ function blocked(blockers: Problem[]): Pick<RolloutState, "readiness" | "progres
 /** Marks a blocker that kept anything else from being found out, so the other conditions stand as they are. */
 export function markBlocked(status: Status, extension: ClusterExtension, blocker: Problem): void {
   const earlier = otherConditions(extension);
-  const unknown: ConditionState = { ...blocker, type: "Installed", status: "Unknown", reason: "Failed" };
+  const unknown: ConditionState = {
+    message: blocker.message,
+    type: "Installed",
+    status: "Unknown",
+    reason: "Failed",
+  };
   const { readiness, progressing } = blocked([blocker]);
   status.mark(readiness).setConditions(...(earlier.length > 0 ? earlier : [unknown]), progressing);
 }

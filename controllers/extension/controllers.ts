@@ -21,8 +21,10 @@ import {
 import { startClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, type Reconcile } from "../runtime/controller.ts";
+import { ApiPoller } from "./api-poller.ts";
 import { markBlocked } from "./conditions.ts";
-import { type ExtensionServices, Reconciler } from "./reconciler.ts";
+import { Reconciler } from "./reconciler.ts";
+import type { ExtensionServices } from "./upgrader.ts";
 
 /** The limit is high because a slow registry occupies one worker for each extension that pulls from it. */
 const concurrency = 32;
@@ -46,9 +48,10 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
   const hasDeployments = registry.storedKinds.includes(clusterObjectDeployments as StoredKind);
   const controller = controllerFor(context, clusterExtensions, { concurrency });
   const wake = (name: string): void =>
-    reconciler.rendering.has(name) ? controller.restart("", name) : controller.enqueue("", name);
+    reconciler.upgrader.rendering.has(name) ? controller.restart("", name) : controller.enqueue("", name);
   const cluster = startClusterAccess(context, host, wake);
-  const reconciler = new Reconciler(context, host, cluster, services);
+  const apis = new ApiPoller(host.client, wake);
+  const reconciler = new Reconciler({ context, host, services, apis }, cluster);
 
   const reconcile: Reconcile<ClusterExtension> = async (extension, { signal, status }) => {
     const { metadata, spec } = extension;
@@ -112,6 +115,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
     async stop() {
       await controller.stop();
       cluster.watches.stop();
+      apis.stop();
     },
   };
 }

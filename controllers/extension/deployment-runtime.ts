@@ -2,6 +2,7 @@ import type { HostCluster } from "../../cluster/client.ts";
 import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
 import { readBundleRecord } from "../../registry/extension/annotations.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
+import { deadlineMinutesOf, immutableChangePolicyOf } from "../../registry/extension/extension-spec.ts";
 import {
   getDeployment,
   type History,
@@ -177,5 +178,6 @@ function copySettings({ metadata, spec }: ClusterObjectDeployment, extension: Cl
   if (refresh) metadata.annotations = { ...metadata.annotations, [refreshAnnotation]: refresh };
   metadata.ownerReferences = [controllerReference(extension)];
   spec.suspend = extension.spec.suspend || undefined;
-  spec.progressDeadlineMinutes = extension.spec.progressDeadlineMinutes;
+  spec.progressDeadlineMinutes = deadlineMinutesOf(extension.spec);
+  spec.onImmutableChange = immutableChangePolicyOf(extension.spec);
 }

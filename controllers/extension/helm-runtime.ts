@@ -1,25 +1,47 @@
 import type { HostCluster } from "../../cluster/client.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
+import { immutableChangePolicyOf, rollsBack } from "../../registry/extension/extension-spec.ts";
 import type { HelmReleases, ReleaseRevision } from "../../registry/extension/history/helm-releases.ts";
-import { type History, revisionAnnotations } from "../../registry/extension/history/history.ts";
+import {
+  type History,
+  isPastDeadline,
+  revisionAnnotations,
+} from "../../registry/extension/history/history.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
-import { objectsIn, phasesOf, protectionOf } from "../../registry/extension/render/phases.ts";
+import {
+  objectsIn,
+  phasesOf,
+  progressionProbes,
+  protectionOf,
+} from "../../registry/extension/render/phases.ts";
+import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
-import { type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
+import { describe, isKind, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { ObservedCache } from "../rollout/live-object.ts";
 import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { pendingPhase, type Revision } from "../rollout/revision.ts";
 import { type Progress, rollOut } from "../rollout/rollout.ts";
 import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
-import { progressingCondition, ready, retrying } from "../runtime/readiness.ts";
+import {
+  falseCondition,
+  progressingCondition,
+  type Reconciled,
+  ready,
+  retrying,
+  stalled,
+  trueCondition,
+} from "../runtime/readiness.ts";
 import { HelmSecrets } from "./helm-secrets.ts";
 import { extensionIdentity, type RolloutState, type Runtime } from "./runtime.ts";
 
 const keptRevisions = 10;
+const waitingReasons = ["ObjectsNotReady", "WorkloadFailing"];
+
+type Outcome = Pick<Progress, "reason" | "message" | "needsPerson">;
 
 interface Manifests {
   revision: Revision;
@@ -33,7 +55,7 @@ interface CachedRevision extends Manifests {
   rateLimiter: RepairRateLimiter;
 }
 
-/** Keeps an extension as a Helm release. As with Helm, installed means applied: nothing is probed. */
+/** Keeps an extension as a Helm release. As with `helm upgrade`, it waits for probes only if it may have to roll back. */
 export class HelmRuntime implements Runtime {
   readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
@@ -52,32 +74,43 @@ export class HelmRuntime implements Runtime {
 
   async maintain(
     extension: ClusterExtension,
-    { releases }: History,
+    history: History,
     signal: AbortSignal,
   ): ReturnType<Runtime["maintain"]> {
+    const { spec } = extension;
+    const { releases } = history;
     const newest = releases.findLast(({ bundle }) => bundle) as ReleaseRevision;
     const cached = await this.#load(extension, newest);
     await cached.rateLimiter.wait(signal);
-    const isSuspended = !!extension.spec.suspend;
-    const progress = await rollOut({ ...cached, cluster: this.#cluster, later: [], isSuspended, signal });
+    const isSuspended = !!spec.suspend;
+    const progress = await rollOut({
+      ...cached,
+      cluster: this.#cluster,
+      later: [],
+      probes: rollsBack(spec) ? progressionProbes : [],
+      onImmutableChange: immutableChangePolicyOf(spec),
+      isSuspended,
+      signal,
+    });
     cached.revision.phases = progress.observedPhases;
     if (progress.hasRepaired) cached.rateLimiter.count();
+    const isLate = !isSuspended && isPastDeadline(history, spec);
+    const report = async (outcome: Outcome): Promise<RolloutState> => ({
+      ...toRolloutState(newest, outcome, isLate),
+      available: await this.#checkAvailability(cached.phases),
+    });
 
     const earlier = releases.filter((other) => other.version < newest.version);
     const isSettled = newest.status === "deployed" && !earlier.some(({ status }) => status === "deployed");
-    if (isSettled || isSuspended) return toRolloutState(newest, progress);
+    if (isSettled || isSuspended) return report(progress);
     if (progress.reason !== "AllObjectsReady") {
-      if (progress.reason === "ObjectsNotReady" || !newest.status.startsWith("pending"))
-        return toRolloutState(newest, progress);
+      const isWaiting = waitingReasons.includes(progress.reason) && !isLate;
+      if (isWaiting || !newest.status.startsWith("pending")) return report(progress);
       await this.#secrets.setStatus(newest, "failed", progress.message);
       return "changed";
     }
     const left = await this.#tearDown(extension, earlier, [cached.revision], signal);
-    if (left)
-      return toRolloutState(newest, {
-        reason: "ObjectsNotReady",
-        message: `removing what was dropped: ${left}`,
-      });
+    if (left) return report({ reason: "ObjectsNotReady", message: `removing what was dropped: ${left}` });
     await this.#secrets.setStatus(
       newest,
       "deployed",
@@ -87,6 +120,24 @@ export class HelmRuntime implements Runtime {
       await this.#secrets.setStatus(revision, "superseded");
     await this.#secrets.delete(releases.slice(0, -keptRevisions));
     return "changed";
+  }
+
+  /** The operator is available while each of its Deployments is. */
+  async #checkAvailability(phases: Phase[]): Promise<ConditionState> {
+    const { client, mapper } = this.#cluster;
+    const deployments = phases
+      .flatMap(({ objects }) => objects.map(({ manifest }) => referenceOf(manifest)))
+      .filter((reference) => isKind(reference, "apps", "Deployment"));
+    for (const reference of deployments) {
+      const location = await mapper.locate(reference);
+      const live = location && (await client.find<Reconciled>(location.path));
+      if (findCondition(live?.status, "Available")?.status !== "True")
+        return falseCondition("Available", {
+          reason: "Unavailable",
+          message: `${describe(reference)} is not available`,
+        });
+    }
+    return trueCondition("Available", "ProbesSucceeded", "every Deployment is available");
   }
 
   async deploy(
@@ -176,7 +227,7 @@ export class HelmRuntime implements Runtime {
 
   async #load(extension: ClusterExtension, revision: ReleaseRevision): Promise<CachedRevision> {
     const { name } = extension.metadata;
-    const key = `${revision.secret.uid} ${protectionOf(extension.spec)}`;
+    const key = `${revision.secret.uid} ${protectionOf(extension.spec)} ${rollsBack(extension.spec)}`;
     let cached = this.#cache.get(name);
     if (cached?.key !== key) {
       cached = {
@@ -214,21 +265,27 @@ export class HelmRuntime implements Runtime {
 
 function toRolloutState(
   { version, status }: ReleaseRevision,
-  { reason, message: detail }: Pick<Progress, "reason" | "message">,
+  outcome: Outcome,
+  isLate: boolean,
 ): RolloutState {
-  const message = `revision ${version} of the Helm release: ${detail}`;
+  const { reason } = outcome;
+  const message = `revision ${version} of the Helm release: ${outcome.message}`;
   const isDeployed = status === "deployed";
   if (isDeployed && reason === "AllObjectsReady") {
     const applied = `revision ${version} of the Helm release is applied`;
     return { progressing: progressingCondition("True", "Succeeded", applied), readiness: ready(applied) };
   }
+  if (isLate) {
+    const late = { reason: "ProgressDeadlineExceeded", message: `the deadline has passed for ${message}` };
+    return { progressing: falseCondition("Progressing", late), readiness: stalled(late), needsRetry: true };
+  }
   return {
     progressing: progressingCondition(
       "True",
-      isDeployed ? "Succeeded" : reason === "ObjectsNotReady" ? "RollingOut" : "Retrying",
+      isDeployed ? "Succeeded" : waitingReasons.includes(reason) ? "RollingOut" : "Retrying",
       message,
     ),
-    readiness: retrying({ reason, message }),
+    readiness: (outcome.needsPerson ? stalled : retrying)({ reason, message }),
     needsRetry: true,
   };
 }

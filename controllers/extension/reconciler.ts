@@ -1,50 +1,36 @@
-import { ClusterError, type HostCluster } from "../../cluster/client.ts";
-import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
-import type { Bundles } from "../../registry/extension/bundles.ts";
-import {
-  type ClusterExtension,
-  clusterExtensions,
-  usesHelm,
-} from "../../registry/extension/cluster-extension.ts";
+import { ClusterError } from "../../cluster/client.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { type ClusterExtension, usesHelm } from "../../registry/extension/cluster-extension.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
-import type { HelmReleases } from "../../registry/extension/history/helm-releases.ts";
-import type { History } from "../../registry/extension/history/history.ts";
+import { readFailedUpgrade } from "../../registry/extension/history/failed-upgrade.ts";
+import { readLeftOut } from "../../registry/extension/history/left-out.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
-import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
-import { objectsIn } from "../../registry/extension/render/phases.ts";
-import type { CertificateProvider } from "../../registry/extension/render/target.ts";
+import type { ObservedState, Planner } from "../../registry/extension/plan/planner.ts";
 import { findDeprecations } from "../../registry/extension/resolution/deprecations.ts";
-import { ApiError } from "../../registry/generic/errors.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
-import { ContentLostError } from "../../storage/content-store.ts";
 import { toRevision } from "../objectdeployment/set-revision.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
 import type { ReconcileContext } from "../runtime/controller.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
-import { isFinal, markBlocked, markExtension, markPulling } from "./conditions.ts";
-import { storeManifests } from "./content-secrets.ts";
+import { type Blocker, finalReasons, markBlocked, markExtension, toBlocker } from "./conditions.ts";
 import { crdRetentionPolicy } from "./crd-retention.ts";
-import { type Decision, decide } from "./decision.ts";
+import type { Decision } from "./decision.ts";
 import { DeploymentRuntime, takingOverAnnotation } from "./deployment-runtime.ts";
 import { HelmRuntime } from "./helm-runtime.ts";
 import { deleteOrphans } from "./orphans.ts";
-import type { RolloutState, Runtime } from "./runtime.ts";
+import type { RolloutState } from "./runtime.ts";
+import { collectDigests, mayRollBack, Upgrader, type UpgraderOptions } from "./upgrader.ts";
 import { certificateCheckMs, WebhookCertificates } from "./webhook-certificates.ts";
 
 const retry = { maxBackoffMs: 10_000 };
 /** Each retry of a pull asks the registry again, so those retries back off further. */
 const slowRetry = { maxBackoffMs: 60_000 };
-const needsPull = new Set(["BundleUnavailable", "InvalidBundle"]);
-
-export interface ExtensionServices {
-  planner: Planner;
-  bundles: Bundles;
-  helmReleases: HelmReleases;
-  certificates: CertificateProvider;
-}
+const pullReasons = ["BundleUnavailable", "InvalidBundle"];
+/** Only a change of the extension or of a catalog can clear these reasons, and each of those starts a reconcile. */
+const eventReasons = [...finalReasons, "ResolutionFailed", "UpgradeFailed"];
 
 /** The steps of one reconcile share this state. */
 interface ReconcileState extends ReconcileContext<ClusterExtension> {
@@ -52,7 +38,7 @@ interface ReconcileState extends ReconcileContext<ClusterExtension> {
   observed: ObservedState;
   rollout?: RolloutState;
   decision?: Decision;
-  blockers: Problem[];
+  blockers: Blocker[];
   hasCertificates?: boolean;
 }
 
@@ -60,13 +46,10 @@ interface ReconcileState extends ReconcileContext<ClusterExtension> {
 type Step = (state: ReconcileState) => Promise<"changed" | "unknown" | undefined>;
 
 export class Reconciler {
-  /** The reconciles of these extensions only wait for a bundle, and can be aborted at no cost. */
-  readonly rendering = new Set<string>();
+  readonly upgrader: Upgrader;
   readonly #context: Context;
-  readonly #host: HostCluster;
   readonly #cluster: ClusterAccess;
   readonly #planner: Planner;
-  readonly #services: ExtensionServices;
   readonly #deployments: DeploymentRuntime;
   readonly #helm: HelmRuntime;
   readonly #certificates: WebhookCertificates;
@@ -75,18 +58,17 @@ export class Reconciler {
     (state) => this.#keepCertificates(state),
     (state) => this.#finishTakeover(state),
     (state) => this.#advance(state),
-    (state) => this.#restoreManifests(state),
   ];
 
-  constructor(context: Context, host: HostCluster, cluster: ClusterAccess, services: ExtensionServices) {
+  constructor(options: Omit<UpgraderOptions, "certificates">, cluster: ClusterAccess) {
+    const { context, host, services } = options;
     this.#context = context;
-    this.#host = host;
     this.#cluster = cluster;
     this.#planner = services.planner;
-    this.#services = services;
     this.#deployments = new DeploymentRuntime(context.registry, host);
     this.#helm = new HelmRuntime(host, cluster, services.helmReleases, crdRetentionPolicy(context));
     this.#certificates = new WebhookCertificates(cluster);
+    this.upgrader = new Upgrader({ ...options, certificates: this.#certificates });
   }
 
   async reconcile(
@@ -102,14 +84,15 @@ export class Reconciler {
         const end = await step(state);
         if (end) return end === "changed" ? requeueNow : undefined;
       }
-      return this.#report(state);
+      report(state);
+      return scheduleNext(state);
     } catch (error) {
       signal.throwIfAborted();
       // A lost race is simply run again, and a settled extension is not declared broken because the cluster cannot be asked.
       const isSettled = extension.status?.observedGeneration === extension.metadata.generation;
       if (error instanceof ClusterError && (error.code === 409 || (error.isTransient && isSettled)))
         return retry;
-      markBlocked(status, extension, this.#toBlocker(error));
+      markBlocked(status, extension, toBlocker(error, this.#context.logger));
       return retry;
     }
   }
@@ -120,13 +103,14 @@ export class Reconciler {
       return (await this.#deployments.remove(extension)) ?? (await this.#removeEarlier(extension, signal));
     } catch (error) {
       signal.throwIfAborted();
-      return this.#toBlocker(error).message;
+      return toBlocker(error, this.#context.logger).message;
     }
   }
 
   forget(name: string): void {
     this.#helm.forget(name);
     this.#certificates.forget(name);
+    this.upgrader.forget(name);
   }
 
   /** This step comes first, so that the installed bundle is repaired even while the next one is blocked. */
@@ -182,127 +166,58 @@ export class Reconciler {
   }
 
   async #advance(state: ReconcileState): ReturnType<Step> {
-    const { extension, observed } = state;
-    const { history, spec } = observed;
+    const { name, history, spec } = state.observed;
     if (spec.suspend && !state.rollout)
       state.blockers = [{ reason: "Suspended", message: "spec.suspend is set; clear it to go on" }];
-    if (spec.suspend || history.deployment?.metadata.deletionTimestamp) return undefined;
-    const runtime: Runtime = usesHelm(spec) && !history.deployment ? this.#helm : this.#deployments;
-    try {
-      const decision = (state.decision = decide(extension, observed, this.#services.certificates));
-      if (!decision.needsRendering) {
-        if (decision.needsAnnotating) await runtime.annotate(history, decision.annotations);
-        return undefined;
-      }
-      const rendered = await this.#renderAndCheck(state, decision);
-      if (!rendered) return undefined;
-      await this.#keepBundle(extension, history, rendered);
-      this.#certificates.withdrawFrom(observed.name, objectsIn(rendered.phases));
-      state.signal.throwIfAborted();
-      return (await runtime.deploy(extension, history, rendered, decision.annotations))
-        ? "changed"
-        : undefined;
-    } catch (error) {
-      if (error instanceof ClusterError || state.signal.aborted) throw error;
-      state.blockers = [this.#toBlocker(error)];
+    if (spec.suspend || history.deployment?.metadata.deletionTimestamp) {
+      this.upgrader.forget(name);
       return undefined;
     }
-  }
-
-  /** Advancing brings deleted Secrets back. When that is blocked, the installed bundle still needs them to heal. */
-  async #restoreManifests({ observed, blockers }: ReconcileState): ReturnType<Step> {
-    const { deployment, current } = observed.history;
-    if (blockers.length === 0 || !deployment || !current?.isHindered) return undefined;
-    const rendered = await this.#planner
-      .render(observed, { bundle: current.bundle })
-      .catch((error: unknown) => {
-        if (!(error instanceof ReasonError)) throw error;
-      });
-    if (rendered) await storeManifests(this.#host, observed.name, rendered);
-    return undefined;
-  }
-
-  /** Returns undefined, and sets the blockers, when a check fails. */
-  async #renderAndCheck(state: ReconcileState, decision: Decision): Promise<RenderedBundle | undefined> {
-    const { extension, observed } = state;
-    state.blockers = (await this.#planner.checkDependencies(observed, decision)).blockers;
-    if (state.blockers.length > 0) return undefined;
-    this.rendering.add(observed.name);
-    const rendered = await state.status
-      .during(
-        () => markPulling(state.status, extension, decision.bundle),
-        () => this.#planner.render(observed, decision),
-      )
-      .finally(() => this.rendering.delete(observed.name));
-    state.blockers = (await this.#planner.preflight(observed, rendered)).blockers;
-    return state.blockers.length > 0 ? undefined : rendered;
-  }
-
-  /** The bundle's digest is published before its revision is made, so that no sweep removes it in between. */
-  async #keepBundle(
-    extension: ClusterExtension,
-    history: History,
-    { content }: RenderedBundle,
-  ): Promise<void> {
-    const { registry, content: store } = this.#context;
-    if (extension.status?.contentDigests?.includes(content.digest) && (await store.isWhole(content.digest)))
-      return;
-    await this.#services.bundles.keep(content, () =>
-      registry.modifyStatus(clusterExtensions, extension, (status) => ({
-        ...status,
-        contentDigests: collectDigests(history, content.digest),
-      })),
-    );
-  }
-
-  #report({
-    status,
-    observed,
-    rollout,
-    decision,
-    blockers,
-    hasCertificates,
-  }: ReconcileState): Result | undefined {
-    const { spec, catalogs, history } = observed;
-    const { installed, current } = history;
-    markExtension(status, {
-      installed,
-      rollout,
-      blockers,
-      notices: spec.suspend && rollout ? ["upgrades and repairs are suspended"] : (decision?.warnings ?? []),
-      deprecations: findDeprecations(catalogs, spec.source.catalog, installed, decision?.bundle),
-    });
-    const digests = collectDigests(history);
-    status.setFields({
-      install: installed && { bundle: { ...nameOf(installed), release: installed.release } },
-      pendingUpgrade: decision?.pendingUpgrade && nameOf(decision.pendingUpgrade),
-      activeRevisions: rollout?.activeRevisions,
-      contentDigests: digests.length > 0 ? digests : undefined,
-    });
-    const [blocker] = blockers;
-    // A change of a catalog or of the spec is all that can clear a failed resolution.
-    if (blocker && !isFinal(blocker) && blocker.reason !== "ResolutionFailed")
-      return needsPull.has(blocker.reason) ? slowRetry : retry;
-    if (!spec.suspend && (rollout?.needsRetry || current?.isHindered)) return retry;
-    return hasCertificates ? { requeueAfterMs: certificateCheckMs } : undefined;
-  }
-
-  #toBlocker(error: unknown): Problem {
-    if (error instanceof ReasonError) return { reason: error.reason, message: error.message };
-    if (error instanceof ClusterError) return { reason: "ClusterUnavailable", message: error.message };
-    if (error instanceof ApiError) return { reason: "RevisionRefused", message: error.message };
-    if (error instanceof ContentLostError)
-      return { reason: "ContentLost", message: `${error.message}, and is being loaded again` };
-    // The error's text may quote a manifest, so it goes to the log alone.
-    this.#context.logger.error({ err: error }, "reconciling an extension failed");
-    return {
-      reason: "InternalError",
-      message: "an unexpected error, which Chandler's log shows; it is tried again",
-    };
+    const runtime = usesHelm(spec) && !history.deployment ? this.#helm : this.#deployments;
+    const { isChanged, decision, blockers } = await this.upgrader.advance({ ...state, runtime });
+    Object.assign(state, { decision, blockers });
+    return isChanged ? "changed" : undefined;
   }
 }
 
-function collectDigests({ kept, current }: History, ...more: string[]): string[] {
-  const digests = [...kept, current?.bundle].flatMap((bundle) => bundle?.contentDigest ?? []);
-  return [...new Set([...digests, ...more])].sort();
+function report({ status, observed, rollout, decision, blockers }: ReconcileState): void {
+  const { spec, catalogs, history } = observed;
+  const { installed, current, kept } = history;
+  const warnings = [...(decision?.warnings ?? []), ...readLeftOut(current?.annotations).warnings];
+  markExtension(status, {
+    installed,
+    rollout,
+    blockers,
+    notices: spec.suspend && rollout ? ["upgrades and repairs are suspended"] : warnings,
+    deprecations: findDeprecations(catalogs, spec.source.catalog, installed, decision?.bundle),
+  });
+  const target = decision?.bundle ?? current?.bundle;
+  const failed = readFailedUpgrade(current?.annotations);
+  // A rollback names a version, and reaches the newest revision that holds it.
+  const reachable = kept.filter(
+    (bundle) => bundle === kept.findLast(({ version }) => version === bundle.version),
+  );
+  const digests = collectDigests(history);
+  status.setFields({
+    install: installed && { bundle: { ...nameOf(installed), release: installed.release } },
+    pendingUpgrade: decision?.pendingUpgrade && nameOf(decision.pendingUpgrade),
+    targetBundle: target && target.name !== installed?.name ? nameOf(target) : undefined,
+    failedUpgrade: failed && { ...nameOf(failed), message: failed.message, failedAt: failed.failedAt },
+    revisions:
+      kept.length > 0
+        ? reachable.map((bundle) => ({ ...nameOf(bundle), catalog: bundle.catalog }))
+        : undefined,
+    activeRevisions: rollout?.activeRevisions,
+    contentDigests: digests.length > 0 ? digests : undefined,
+  });
+}
+
+function scheduleNext({ observed, rollout, blockers, hasCertificates }: ReconcileState): Result | undefined {
+  const { spec, history } = observed;
+  const retried = blockers.filter(({ reason }) => !eventReasons.includes(reason));
+  if (retried.length > 0)
+    return retried.some(({ reason }) => pullReasons.includes(reason)) ? slowRetry : retry;
+  if (!spec.suspend && (rollout?.needsRetry || history.current?.isHindered || mayRollBack(observed)))
+    return retry;
+  return hasCertificates ? { requeueAfterMs: certificateCheckMs } : undefined;
 }

@@ -13,8 +13,11 @@ import { stringifySorted } from "../../lib/json/sorted.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import type { Manifest } from "../objectdeployment/manifest.ts";
-import { crdFindings, type Definition } from "./checks/crd-safety.ts";
-import { changesBetween } from "./plan/changes.ts";
+import type { ClusterRequirements } from "./checks/apis.ts";
+import type { CrdSchema } from "./checks/crd-schema.ts";
+import { crdTasks } from "./checks/crd-tasks.ts";
+import { findViolations } from "./checks/crd-violations.ts";
+import { changesBetween, type Revisions } from "./plan/changes.ts";
 import { permissionChanges } from "./plan/permissions.ts";
 import { manifestsOf } from "./render/manifests.ts";
 import { type RenderOptions, renderBundle } from "./render/render.ts";
@@ -29,6 +32,9 @@ export interface Rendering {
   manifests: Manifest[];
   relatedImages: string[];
   unknownFields: string[];
+  requirements: ClusterRequirements;
+  /** Each warning names an object that is left out. */
+  warnings: string[];
 }
 
 const maxImageBytes = 512 * 2 ** 20;
@@ -69,17 +75,31 @@ export const tasks = {
 
   render({ bytes, options }: { bytes: Uint8Array; options: RenderOptions }): Rendering {
     const bundle = parseBundle(JSON.parse(new TextDecoder().decode(bytes)) as BundleContent);
-    const { relatedImages, unknownFields } = bundle;
-    return { manifests: manifestsOf(renderBundle(bundle, options)), relatedImages, unknownFields };
+    const { relatedImages, unknownFields, minKubeVersion, nativeAPIs, warnings } = bundle;
+    return {
+      manifests: manifestsOf(renderBundle(bundle, options)),
+      relatedImages,
+      unknownFields,
+      requirements: { minKubeVersion, nativeAPIs },
+      warnings,
+    };
   },
 
-  compare: ({ before, after }: Record<"before" | "after", Manifest[]>) => ({
-    changes: changesBetween(before, after),
-    permissions: permissionChanges(before, after),
+  compare: (revisions: Revisions) => ({
+    changes: changesBetween(revisions),
+    permissions: permissionChanges(revisions.before, revisions.after),
   }),
 
-  checkDefinition: ({ live, next, waived }: { live: Definition; next: Definition; waived?: string[] }) =>
-    crdFindings(live, next, { waive: waived }),
+  ...crdTasks,
+
+  /** Lists why the cluster would refuse to apply a manifest under a CRD's schema. */
+  findSchemaFaults: ({ schema, manifest }: { schema: CrdSchema; manifest: Manifest }): string[] =>
+    findViolations(schema, manifest)
+      .filter(({ keyword, message }) => keyword === "removed" || message.startsWith("would break"))
+      .map(
+        ({ keyword, path, message }) =>
+          `${path} ${keyword === "removed" ? "is not in its CRD's schema" : message}`,
+      ),
 
   encodeRelease,
   decodeRelease,

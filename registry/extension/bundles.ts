@@ -7,6 +7,7 @@ import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { untilAborted } from "../../lib/async/until-aborted.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { memoryShare } from "../../lib/memory/limit.ts";
 import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
 import { observeFetch } from "../observability/source-metrics.ts";
@@ -18,7 +19,6 @@ import { clusterExtensions } from "./cluster-extension.ts";
 /** Returns the credentials and settings with which a catalog's bundles are pulled. */
 export type AccessFor = (catalog: ClusterCatalog | undefined) => Promise<SourceAccess>;
 
-const cacheBytes = 64 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
 const pullTimeoutMs = 5 * 60_000;
 
@@ -29,7 +29,8 @@ export class Bundles {
   readonly #accessFor: AccessFor;
   /** A broken image is remembered too, since its digest will never hold anything else. */
   readonly #byDigest = new LRUCache<string, Packed | ReasonError>({
-    maxSize: cacheBytes,
+    // Decoded Helm releases have the other half of this share.
+    maxSize: Math.floor(memoryShare("bundles") / 2),
     sizeCalculation: (value) => (value instanceof ReasonError ? 4096 : value.bytes.length),
     ttl: cacheIdleMs,
     ttlAutopurge: true,

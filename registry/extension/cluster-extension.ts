@@ -1,14 +1,8 @@
 import { forbiddenValue, problemCauses } from "../generic/causes.ts";
-import {
-  conditionsField,
-  findCondition,
-  readyColumn,
-  reconciledStatus,
-  statusColumn,
-} from "../generic/conditions.ts";
+import { conditionsField, findCondition, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import type { Cause } from "../generic/errors.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { keyedList, object, optional, text, textList } from "../generic/schema/fields.ts";
+import { keyedList, list, object, optional, text, textList, timestamp } from "../generic/schema/fields.ts";
 import { teardownRules } from "../objectdeployment/teardown-rules.ts";
 import {
   bundleName,
@@ -40,6 +34,21 @@ export const clusterExtensions = storedKind({
             }),
           }),
           pendingUpgrade: bundleName("The next upgrade, while it waits for approval."),
+          targetBundle: bundleName(
+            "The bundle that is being rolled out or is blocked, unless it is the installed one.",
+          ),
+          failedUpgrade: object("The upgrade that was rolled back. Another bundle or a refresh clears it.", {
+            ...bundleNameFields,
+            message: text("What it was waiting for when its deadline passed."),
+            failedAt: timestamp("When it was given up."),
+          }),
+          revisions: list(
+            "The versions that a rollback can reach, oldest first. The last is the installed one.",
+            object("A bundle that a kept revision holds.", {
+              ...bundleNameFields,
+              catalog: optional(text("The ClusterCatalog that it came from.")),
+            }),
+          ),
           activeRevisions: keyedList(
             "The ClusterObjectSets that hold its objects, oldest first.",
             object("A revision.", {
@@ -63,20 +72,26 @@ export const clusterExtensions = storedKind({
       value: ({ status }) => status?.install?.bundle.name,
     },
     { name: "Version", description: "Its version.", value: ({ status }) => status?.install?.bundle.version },
-    ...["Installed", "Progressing"].map((type) => ({
+    ...["Installed", "Progressing", "Ready", "Available"].map((type) => ({
       name: type,
       description: `The status of the ${type} condition.`,
       value: ({ status }: { status?: Parameters<typeof findCondition>[0] }) =>
         findCondition(status, type)?.status,
     })),
-    readyColumn,
-    ageColumn,
     {
       name: "Pending",
-      wide: true,
-      description: "The upgrade that waits for approval.",
-      value: ({ status }) => status?.pendingUpgrade?.name,
+      description: "The version that is rolling out, is blocked or waits for approval.",
+      value: ({ status }) => (status?.pendingUpgrade ?? status?.targetBundle)?.version,
     },
+    {
+      name: "Reason",
+      description: "The reason of the Ready condition, or RequiresApproval.",
+      value({ status }) {
+        const ready = findCondition(status, "Ready");
+        return ready?.status === "True" && status?.pendingUpgrade ? "RequiresApproval" : ready?.reason;
+      },
+    },
+    ageColumn,
     { ...statusColumn, wide: true },
   ],
   ...teardownRules,

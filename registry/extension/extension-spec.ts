@@ -16,6 +16,7 @@ import {
   textList,
 } from "../generic/schema/fields.ts";
 import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
+import { crdUpgradeSafety, crdUpgradeSafetyCauses } from "./checks/crd-fields.ts";
 
 export const extensionGroupName = "extension.chandler.dev";
 
@@ -41,16 +42,7 @@ const catalogFilter = object("Which bundles may be installed.", {
 });
 
 const install = object("How the bundle is installed.", {
-  preflight: optional(
-    object("Checks that run before anything is applied.", {
-      crdUpgradeSafety: object("Compares each CRD with the one in the cluster.", {
-        enforcement: optional(
-          choice("Strict, the default, blocks on a finding. None skips the check.", ["Strict", "None"]),
-        ),
-        waive: optional(textList("The ids of single findings to accept.", { maxItems: 1024 })),
-      }),
-    }),
-  ),
+  preflight: optional(object("Checks that run before anything is applied.", { crdUpgradeSafety })),
   crdDeletionPolicy: optional(
     choice(
       "What becomes of a CRD on uninstall, or when an upgrade drops it. IfUnused, the default, keeps one that has objects.",
@@ -61,6 +53,18 @@ const install = object("How the bundle is installed.", {
     choice(
       "What happens when an object exists already. Prevent, the default, refuses it; IfNoController adopts it unless something else controls it; None always adopts it.",
       ["Prevent", "IfNoController", "None"],
+    ),
+  ),
+  onImmutableChange: optional(
+    choice(
+      "What happens when a field changes that the cluster does not let change. Replace, the default, deletes the object and creates it again, unless it holds data. Block refuses the bundle.",
+      ["Replace", "Block"],
+    ),
+  ),
+  missingAPIs: optional(
+    choice(
+      "What happens to monitoring, console and autoscaler objects whose API the cluster does not serve. Skip, the default, leaves them out until it does. Block refuses the bundle.",
+      ["Skip", "Block"],
     ),
   ),
   runtime: optional(
@@ -98,6 +102,12 @@ export const extensionSpecFields = {
       approvedBundle: optional(
         text("The name of a bundle. Approves the whole path up to it.", { maxLength: 253 }),
       ),
+      onFailure: optional(
+        choice(
+          "What happens when an upgrade misses its progress deadline. Hold, the default, keeps working on it. Rollback returns to the installed bundle, and records the upgrade in status.failedUpgrade.",
+          ["Hold", "Rollback"],
+        ),
+      ),
     }),
   ),
   config: optional(
@@ -109,11 +119,14 @@ export const extensionSpecFields = {
     }),
   ),
   progressDeadlineMinutes: optional(
-    integer("A rollout that is not complete after this long is reported as failed. Work on it goes on.", {
-      format: "int32",
-      minimum: 10,
-      maximum: 720,
-    }),
+    integer(
+      "A rollout that is not complete after this long has failed; see upgrade.onFailure. With Rollback the default is 10, and otherwise there is no deadline.",
+      {
+        format: "int32",
+        minimum: 10,
+        maximum: 720,
+      },
+    ),
   ),
   suspend: optional(flag("Stops upgrades and drift repair. Deletion still uninstalls.")),
 };
@@ -132,6 +145,15 @@ export const bundleNameFields = {
 type BundleName = Static<TObject<typeof bundleNameFields>>;
 
 export const nameOf = ({ name, version }: BundleName): BundleName => ({ name, version });
+
+export const immutableChangePolicyOf = ({ install }: ExtensionSpec): "Replace" | "Block" =>
+  install?.onImmutableChange ?? "Replace";
+
+export const rollsBack = ({ upgrade }: ExtensionSpec): boolean => upgrade?.onFailure === "Rollback";
+
+/** A rollback needs a deadline, so it brings the default one of a Kubernetes Deployment. */
+export const deadlineMinutesOf = (spec: ExtensionSpec): number | undefined =>
+  spec.progressDeadlineMinutes ?? (rollsBack(spec) ? 10 : undefined);
 
 /** The name is a label value on every installed object. */
 export function extensionNameProblem(name: string): string | undefined {
@@ -155,6 +177,10 @@ export function specCauses({ namespace, serviceAccount, source, install, config 
       problemCauses(`${field}.channels[${index}]`, channel, ({ length }) =>
         length > 0 && length <= 253 ? undefined : "must be 1 to 253 characters",
       ),
+    ),
+    ...crdUpgradeSafetyCauses(
+      "spec.install.preflight.crdUpgradeSafety",
+      install?.preflight?.crdUpgradeSafety,
     ),
     ...labelSelectorCauses(`${field}.selector`, selector),
     ...Object.entries(levels)

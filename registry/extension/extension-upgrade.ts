@@ -28,7 +28,10 @@ export function extensionUpgrades(content: CatalogContent): ViewKind {
     allCatalogs: ClusterCatalog[],
   ): Promise<Static<typeof upgradeSpec>> {
     const filter = spec.source.catalog;
-    const installed = status?.install?.bundle;
+    const installed = status?.install && {
+      ...status.install.bundle,
+      catalog: status.revisions?.at(-1)?.catalog,
+    };
     const catalogs = await loadPackage(content, allCatalogs, filter);
     const found = orFailure(() => findPathFrom(catalogs, filter, installed));
     const path = found instanceof ReasonError ? undefined : found.map(nameOf);

@@ -1,6 +1,6 @@
-// These checks find what would stop a rollout, without changing the cluster.
+// The preflight finds what would stop a rollout, without changing the cluster.
 import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
-import { groupOf, type ResourceMapper } from "../../../cluster/resource-mapper.ts";
+import type { Location, ObjectReference, ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
 import type { Problem } from "../../../lib/errors/reason-error.ts";
 import {
@@ -17,68 +17,151 @@ import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
 import { protectionOf } from "../render/phases.ts";
-import type { CrdFinding } from "./crd-fields.ts";
-import { describeFinding } from "./crd-messages.ts";
+import { type ClusterRequirements, describeApi, findMissingApis, findUnmetRequirements } from "./apis.ts";
+import { toBlockers } from "./blockers.ts";
+import { type CrdVerdict, checkCrds } from "./crd-preflight.ts";
 import type { Definition } from "./crd-safety.ts";
+import { checkDefinitionNames } from "./definition-names.ts";
+import { checkByDryRun, type LiveCrds } from "./dry-run.ts";
 
 export interface Preflight {
   client: ClusterClient;
   mapper: ResourceMapper;
+  worker: BundleWorker;
+  signal: AbortSignal;
   name: string;
   spec: ExtensionSpec;
+  bundleName: string;
   manifests: Manifest[];
-  /** This is the bundle's name if other content was rolled out under the same name. */
-  rebuilt?: string;
-  thread: BundleWorker;
+  /** Other content was rolled out under the same bundle name. */
+  isRebuilt: boolean;
+  /** Only a bundle that is new to the cluster has requirements to meet. */
+  requirements?: ClusterRequirements;
+  /** A dry run costs the cluster as much as a write, so a retry skips it while something else blocks. */
+  stopsEarly?: boolean;
 }
 
-const maxNamed = 10;
+export interface PreflightResult extends CrdVerdict {
+  /** These objects have an immutable field that changes. */
+  replaced: ObjectReference[];
+}
+
+interface Located {
+  manifest: Manifest;
+  location: Location;
+}
+
 /** A release may be as long as a Secret's limit in base64, less room for a release's name and description. */
 const maxReleaseLength = (2 ** 20 * 4) / 3 - 8192;
 
-export function toBlockers(reason: string, problems: string[], advice?: string): Problem[] {
-  const distinct = [...new Set(problems)];
-  const more = distinct.length > maxNamed ? [`and ${distinct.length - maxNamed} more`] : [];
-  const message = [...distinct.slice(0, maxNamed), ...more, ...(advice ? [advice] : [])].join("; ");
-  return distinct.length > 0 ? [{ reason, message }] : [];
-}
+export async function runPreflight(preflight: Preflight): Promise<PreflightResult> {
+  const { mapper, manifests, requirements, bundleName } = preflight;
+  const located = (
+    await inParallel(manifests, async (manifest) => {
+      const location = await mapper.locate(referenceOf(manifest));
+      return location ? [{ manifest, location }] : [];
+    })
+  ).flat();
+  const liveCrds = await readLiveDefinitions(preflight);
+  const [compatibility, namespaces, missing, collisions, names, crds] = await Promise.all([
+    requirements && findUnmetRequirements(preflight, requirements),
+    checkNamespaces(preflight, located),
+    findMissingApis(mapper, manifests, manifests),
+    checkCollisions(preflight, located),
+    checkDefinitionNames(preflight.client, manifests),
+    checkDefinitions(preflight, liveCrds),
+  ]);
+  const blockers = [
+    ...toBlockers(
+      "IncompatibleCluster",
+      compatibility?.unmet.map((requirement) => `${bundleName} needs ${requirement}`) ?? [],
+      "ask for another version, or upgrade the cluster",
+    ),
+    ...namespaces.blockers,
+    ...toBlockers(
+      "APIUnavailable",
+      missing.map((api) => `the cluster does not serve ${describeApi(api)}`).sort(),
+      "install the CRDs that provide them first",
+    ),
+    ...checkRepeats(located),
+    ...collisions.blockers,
+    ...names,
+    ...crds.blockers,
+  ];
+  const warnings = [...(compatibility?.warnings ?? []), ...crds.warnings];
+  if (blockers.length > 0 && preflight.stopsEarly) return { ...crds, blockers, warnings, replaced: [] };
 
-export async function checkNamespaces({ client, spec, manifests }: Preflight): Promise<Problem[]> {
-  const own = manifests.map(referenceOf).filter(isNamespace);
-  // Other objects carry a namespace that is ignored, because they are cluster-scoped.
-  const watched = manifests.filter(({ kind }) => kind === "Role").map(({ metadata }) => metadata.namespace);
-  const needed = [...new Set([spec.namespace, ...watched])].filter(
-    (name) => name && !own.some((one) => one.name === name),
-  );
-  const problems = await inParallel(needed, async (name) => {
-    const live = await client.find<ClusterObject>(`/api/v1/namespaces/${name}`, metadataOnly.object);
-    if (live?.metadata.deletionTimestamp)
-      return `the namespace ${name} is being deleted; create it again once it has gone`;
-    return live
-      ? []
-      : `the namespace ${name} does not exist; create it with kubectl create namespace ${name}`;
+  // An object that is blocked already would only be reported twice.
+  const isBlocked = (manifest: Manifest): boolean =>
+    collisions.manifests.includes(manifest) ||
+    missing.some((api) => describeApi(api) === describeApi(manifest)) ||
+    (isDefinition(referenceOf(manifest)) &&
+      crds.findings.some(({ crd, blocking }) => blocking && crd === manifest.metadata.name));
+  const dryRun = await checkByDryRun(preflight, {
+    manifests: manifests.filter((manifest) => !isBlocked(manifest)),
+    liveCrds,
+    migrations: crds.migrations,
+    absentNamespaces: namespaces.absent,
   });
-  return toBlockers("NamespaceNotFound", problems.flat());
+  return {
+    ...crds,
+    blockers: [...blockers, ...dryRun.blockers],
+    warnings: [...warnings, ...dryRun.warnings],
+    replaced: dryRun.replaced,
+  };
 }
 
-export async function checkObjects({ client, mapper, name, spec, manifests }: Preflight): Promise<Problem[]> {
-  const shipped = manifests.filter((manifest) => isDefinition(referenceOf(manifest))) as Definition[];
+async function checkNamespaces(
+  { client, spec, manifests }: Preflight,
+  located: Located[],
+): Promise<{ absent: string[]; blockers: Problem[] }> {
+  const own = manifests.map(referenceOf).filter(isNamespace);
+  const used = located
+    .filter(({ location }) => location.isNamespaced)
+    .map(({ manifest }) => manifest.metadata.namespace);
+  const absent: string[] = [];
+  const problems = await inParallel(
+    [...new Set([spec.namespace, ...used])].flatMap((name) => name || []),
+    async (name) => {
+      const live = await client.find<ClusterObject>(`/api/v1/namespaces/${name}`, metadataOnly.object);
+      if (live?.metadata.deletionTimestamp)
+        return `the namespace ${name} is being deleted; create it again once it has gone`;
+      if (live) return [];
+      absent.push(name);
+      return own.some((one) => one.name === name)
+        ? []
+        : `the namespace ${name} does not exist; create it with kubectl create namespace ${name}`;
+    },
+  );
+  return { absent, blockers: toBlockers("NamespaceNotFound", problems.flat()) };
+}
+
+/** A cluster-scoped object that a bundle ships under two namespaces is one object to the cluster. */
+function checkRepeats(located: Located[]): Problem[] {
+  const repeats = located.filter(
+    (one) => one !== located.find(({ location }) => location.path === one.location.path),
+  );
+  return toBlockers(
+    "InvalidBundle",
+    repeats.map(({ manifest }) => `the ${manifest.kind} ${manifest.metadata.name} is there twice`),
+    "ask for another version",
+  );
+}
+
+async function checkCollisions(
+  { client, name, spec }: Preflight,
+  located: Located[],
+): Promise<{ manifests: Manifest[]; blockers: Problem[] }> {
   const claimant = { group: groupNameOf(name), number: Infinity };
-  const unserved: string[] = [];
+  const manifests: Manifest[] = [];
   const collisions: string[] = [];
   const foreignNamespaces: string[] = [];
-  await inParallel(manifests, async (manifest) => {
-    const { apiVersion, kind } = manifest;
-    const location = await mapper.locate(referenceOf(manifest));
-    if (!location) {
-      if (!shipped.some(({ spec: own }) => own?.group === groupOf(apiVersion) && own.names?.kind === kind))
-        unserved.push(`the cluster does not serve ${kind} in ${apiVersion}`);
-      return;
-    }
+  await inParallel(located, async ({ manifest, location }) => {
     const live = await client.find<ClusterObject>(location.path, metadataOnly.object);
     const claim = live && judgeOwnership(live, claimant, protectionOf(spec, manifest), false);
-    const namespace = location.isNamespaced ? manifest.metadata.namespace : undefined;
     if (claim?.is !== "collision") return;
+    manifests.push(manifest);
+    const namespace = location.isNamespaced ? manifest.metadata.namespace : undefined;
     const reference = { ...referenceOf(manifest), namespace };
     if (isNamespace(reference))
       foreignNamespaces.push(
@@ -86,44 +169,38 @@ export async function checkObjects({ client, mapper, name, spec, manifests }: Pr
       );
     else collisions.push(`${describe(reference)}: ${claim.why}`);
   });
-  return [
-    ...toBlockers("APIUnavailable", unserved.sort(), "install the CRDs that provide them first"),
+  const blockers = [
     ...toBlockers("ObjectCollision", foreignNamespaces),
     ...toBlockers("ObjectCollision", collisions.sort(), "that setting is spec.install.collisionProtection"),
   ];
+  return { manifests, blockers };
 }
 
-export async function checkDefinitions({
-  client,
-  name,
-  spec,
-  manifests,
-  rebuilt,
-  thread,
-}: Preflight): Promise<{ findings: CrdFinding[]; blockers: Problem[] }> {
-  const { enforcement, waive } = spec.install?.preflight?.crdUpgradeSafety ?? {};
+async function readLiveDefinitions({ client, manifests }: Preflight): Promise<LiveCrds> {
   const definitions = manifests.filter((manifest) => isDefinition(referenceOf(manifest)));
   const found = await inParallel(definitions, async (next) => {
-    const live = await client.find<Definition & ClusterObject>(
-      `${definitionsPath}/${encodeURIComponent(next.metadata.name)}`,
-    );
-    if (!live) return [];
-    const bundleOf = ({ metadata }: ClusterObject): string | undefined =>
-      readBundleRecord(metadata.annotations)?.name;
-    // What differs from the same bundle's CRD is drift, which is repaired anyway.
-    const isDrift =
-      extensionOf(live) === name && bundleOf(live) === bundleOf(next) && bundleOf(next) !== rebuilt;
-    return isDrift ? [] : thread.run("checkDefinition", { live, next, waived: waive });
+    const path = `${definitionsPath}/${encodeURIComponent(next.metadata.name)}`;
+    const live = await client.find<Definition & ClusterObject>(path);
+    return live ? [[next, live] as const] : [];
   });
-  const findings = found.flat();
-  const blocking = enforcement === "None" ? [] : findings.filter(({ waived }) => !waived);
-  const advice =
-    "to accept a finding, add its id to spec.install.preflight.crdUpgradeSafety.waive; an ExtensionPlan lists them all";
-  return { findings, blockers: toBlockers("UnsafeCRDChange", blocking.map(describeFinding), advice) };
+  return new Map(found.flat());
 }
 
-export async function checkReleaseSize(thread: BundleWorker, objects: Manifest[]): Promise<Problem[]> {
-  const { length } = await thread.run("encodeRelease", { objects });
+function checkDefinitions(preflight: Preflight, liveCrds: LiveCrds): Promise<CrdVerdict> {
+  const { client, worker, signal, name, spec, bundleName, isRebuilt } = preflight;
+  const bundleOf = ({ metadata }: ClusterObject): string | undefined =>
+    readBundleRecord(metadata.annotations)?.name;
+  // What differs from the same bundle's CRD is drift, which is repaired anyway.
+  const isDrift = (live: ClusterObject, next: Manifest): boolean =>
+    extensionOf(live) === name &&
+    bundleOf(live) === bundleOf(next) &&
+    !(isRebuilt && bundleOf(next) === bundleName);
+  const pairs = [...liveCrds].flatMap(([next, live]) => (isDrift(live, next) ? [] : [{ live, next }]));
+  return checkCrds({ client, worker, signal, pairs, options: spec.install?.preflight?.crdUpgradeSafety });
+}
+
+export async function checkReleaseSize(worker: BundleWorker, objects: Manifest[]): Promise<Problem[]> {
+  const { length } = await worker.run("encodeRelease", { objects });
   const message = "the Helm release does not fit into a Secret; set spec.install.runtime to ObjectDeployment";
   return length > maxReleaseLength ? [{ reason: "ReleaseTooLarge", message }] : [];
 }

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { HelmRelease, ReleaseStatus } from "../../../artifacts/formats/chart/helm-release.ts";
 import { type ClusterObject, type HostCluster, listMetadata } from "../../../cluster/client.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
+import { memoryShare } from "../../../lib/memory/limit.ts";
 import { type BundleRecord, readBundleRecord } from "../annotations.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
@@ -20,7 +21,12 @@ export const secretsPath = ({ namespace }: HostCluster): string => `/api/v1/name
 /** Reads releases. They are kept in Chandler's namespace, because whoever can edit one can have anything applied. */
 export class HelmReleases {
   readonly #worker: BundleWorker;
-  readonly #decoded = new LRUCache<string, HelmRelease>({ max: 64, ttl: 600_000, ttlAutopurge: true });
+  readonly #decoded = new LRUCache<string, HelmRelease>({
+    maxSize: Math.floor(memoryShare("bundles") / 2),
+    sizeCalculation: (release) => JSON.stringify(release).length,
+    ttl: 600_000,
+    ttlAutopurge: true,
+  });
 
   constructor(worker: BundleWorker) {
     this.#worker = worker;

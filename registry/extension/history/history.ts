@@ -14,7 +14,7 @@ import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { listRevisions } from "../../objectdeployment/revisions.ts";
 import { type BundleRecord, readBundleRecord, toAnnotations } from "../annotations.ts";
 import { usesHelm } from "../cluster-extension.ts";
-import type { ExtensionSpec } from "../extension-spec.ts";
+import { deadlineMinutesOf, type ExtensionSpec } from "../extension-spec.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
 import type { Position } from "../resolution/upgrade-path.ts";
 import type { HelmReleases, ReleaseRevision } from "./helm-releases.ts";
@@ -23,16 +23,22 @@ import { findOwnNamespace, recoverBundle } from "./recovery.ts";
 /** A revision with this annotation took over a running bundle, and so counts as installed before it completes. */
 const adoptedAnnotation = "chandler.dev/adopted";
 
+const hinderedReasons: unknown[] = ["PreconditionsNotMet", "ImmutableFieldChanged"];
+
+export interface CurrentRevision {
+  bundle: BundleRecord;
+  isComplete: boolean;
+  /** The progress deadline counts from this time. It is absent until the rollout begins. */
+  startedAt?: string;
+  /** The revision is held up by something that rendering again may repair, such as a deleted Secret. */
+  isHindered: boolean;
+  annotations: Record<string, string>;
+  manifests(): Promise<Manifest[]>;
+}
+
 export interface History extends Position {
   /** The current revision is the newest one, which the cluster is being brought to. */
-  current?: {
-    bundle: BundleRecord;
-    isComplete: boolean;
-    /** The revision is held up by something that rendering again may repair, such as a deleted Secret. */
-    isHindered: boolean;
-    annotations: Record<string, string>;
-    manifests(): Promise<Manifest[]>;
-  };
+  current?: CurrentRevision;
   /** The installed bundle runs, but no revision of the wanted runtime holds it. */
   mustAdopt?: boolean;
   /** The objects of a recovered bundle carry this revision number. */
@@ -45,6 +51,16 @@ export interface History extends Position {
 
 export function revisionAnnotations(bundle: BundleRecord, { mustAdopt }: History): Record<string, string> {
   return { ...toAnnotations(bundle), ...(mustAdopt && { [adoptedAnnotation]: "true" }) };
+}
+
+/** Reports whether the newest revision has missed its progress deadline. */
+export function isPastDeadline({ current }: History, spec: ExtensionSpec): boolean {
+  const minutes = deadlineMinutesOf(spec) ?? Infinity;
+  return (
+    !!current?.startedAt &&
+    !current.isComplete &&
+    Date.now() >= Date.parse(current.startedAt) + minutes * 60_000
+  );
 }
 
 interface Subject {
@@ -117,8 +133,9 @@ function deploymentHistory(
     installed: installed.at(-1),
     current: bundle && {
       bundle,
+      startedAt: isNewestCurrent ? newest?.metadata.creationTimestamp : undefined,
       isComplete: isNewestCurrent && !!newest?.status?.completedAt,
-      isHindered: isNewestCurrent && findCondition(newest?.status, "Ready")?.reason === "PreconditionsNotMet",
+      isHindered: isNewestCurrent && hinderedReasons.includes(findCondition(newest?.status, "Ready")?.reason),
       annotations: deployment.metadata.annotations ?? {},
       manifests: async () =>
         (await readContent(host, template.spec)).phases.flatMap(({ objects }) =>
@@ -145,6 +162,7 @@ function helmHistory(
     mustAdopt: kept.length > 0 && !usesHelm(spec),
     current: newest?.bundle && {
       bundle: newest.bundle,
+      startedAt: newest.secret.creationTimestamp,
       isComplete: newest.status === "deployed",
       isHindered: newest.status === "failed" || newest !== releases.at(-1),
       annotations: newest.secret.annotations ?? {},

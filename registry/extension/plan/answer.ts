@@ -1,8 +1,9 @@
 import type { Container } from "../../../artifacts/formats/bundle/model.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import { valueAt } from "../../../lib/json/path.ts";
-import type { Manifest } from "../../objectdeployment/manifest.ts";
+import { isKind, isSecret, type Manifest } from "../../objectdeployment/manifest.ts";
 import { nameOf } from "../extension-spec.ts";
+import { checkFailedUpgrade, readFailedUpgrade } from "../history/failed-upgrade.ts";
 import { objectsIn } from "../render/phases.ts";
 import { allMessages, findDeprecations } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
@@ -26,10 +27,15 @@ export async function answerPlan(
     const resolved = orFailure(() => resolveStep(catalogs, spec.source.catalog, history.installed));
     if (!(resolved instanceof ReasonError))
       answer.bundle = { ...nameOf(resolved), catalog: resolved.catalog, image: resolved.image };
-    const { bundle, path, isRollback, needsApproval, warnings } = findUpgradePath(catalogs, spec, history);
+    const upgrade = findUpgradePath(catalogs, spec, history);
+    const { bundle, path, isRollback, needsApproval, warnings } = upgrade;
     const step = { bundle, isRollback };
     const { dependencies, blockers } = await planner.checkDependencies(observed, step);
-    Object.assign(answer, { path: path.map(nameOf), dependencies, blockers });
+    Object.assign(answer, { path: path.map(nameOf), dependencies });
+    answer.blockers.push(
+      ...checkFailedUpgrade(upgrade, readFailedUpgrade(history.current?.annotations)),
+      ...blockers,
+    );
     answer.warnings.push(
       ...warnings,
       ...(needsApproval
@@ -55,20 +61,18 @@ async function addObjects(
   answer: Answer,
 ): Promise<void> {
   const rendered = await planner.render(observed, step);
-  const { crdFindings, blockers } = await planner.preflight(observed, rendered);
+  const { findings, blockers, warnings, replaced } = await planner.preflight(observed, rendered);
   answer.phases = rendered.phases.map(({ name, objects }) => ({
     name,
     objects: objects.map(withoutSecretData),
   }));
   answer.images = listImages(rendered);
-  answer.crdFindings = crdFindings;
+  answer.crdFindings = findings;
   answer.blockers.push(...blockers);
-  answer.warnings.push(...rendered.warnings);
-  if (!planner.hasCluster)
-    answer.warnings.push("there is no cluster, so namespaces, APIs, collisions and CRDs are not checked");
+  answer.warnings.push(...rendered.warnings, ...rendered.leftOut.warnings, ...warnings);
   try {
     const [before, after] = [await loadBaseline(planner, observed), objectsIn(rendered.phases)];
-    Object.assign(answer, await planner.compare(before, after, observed.signal));
+    Object.assign(answer, await planner.compare({ before, after, replaced }, observed.signal));
     if (!answer.permissions) answer.warnings.push("the bundle grants too many permissions to list");
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;
@@ -84,12 +88,12 @@ async function loadBaseline(planner: Planner, observed: ObservedState): Promise<
 }
 
 function withoutSecretData(manifest: Manifest): Manifest {
-  return manifest.kind === "Secret" ? { ...manifest, data: undefined, stringData: undefined } : manifest;
+  return isSecret(manifest) ? { ...manifest, data: undefined, stringData: undefined } : manifest;
 }
 
 function listImages({ phases, relatedImages }: RenderedBundle): string[] {
   const containers = objectsIn(phases)
-    .filter(({ kind }) => kind === "Deployment")
+    .filter((manifest) => isKind(manifest, "apps", "Deployment"))
     .flatMap((manifest) =>
       ["initContainers", "containers"].flatMap(
         (key) => (valueAt(manifest, `spec.template.spec.${key}`) ?? []) as Container[],

@@ -1,7 +1,8 @@
+import type { ObjectReference } from "../../../cluster/resource-mapper.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
-import { identityOf, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
+import { identityOf, isSecret, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
 import { bundleAnnotationKeys } from "../annotations.ts";
 import type { Change } from "./plan-fields.ts";
 
@@ -10,19 +11,28 @@ type FieldChange = NonNullable<Change["fields"]>[number];
 const maxFields = 50;
 const maxValueLength = 200;
 
-export function changesBetween(before: Manifest[], after: Manifest[]): Change[] {
+export interface Revisions {
+  before: Manifest[];
+  after: Manifest[];
+  /** These objects must be replaced, even if only the cluster's copy differs from `after`. */
+  replaced: ObjectReference[];
+}
+
+export function changesBetween({ before, after, replaced }: Revisions): Change[] {
+  const toReplace = new Set(replaced.map(identityOf));
   const byIdentity = (manifests: Manifest[]): Map<string, Manifest> =>
     new Map(manifests.map((manifest) => [identityOf(referenceOf(manifest)), manifest]));
   const [old, next] = [byIdentity(before), byIdentity(after)];
   const changed = [...next].flatMap(([identity, manifest]): Change[] => {
     const earlier = old.get(identity);
-    if (!earlier) return [{ action: "Create", ...referenceOf(manifest) }];
+    const action = toReplace.has(identity) ? "Replace" : earlier ? "Update" : "Create";
+    if (!earlier) return [{ action, ...referenceOf(manifest) }];
     const fields = [...fieldChanges(withoutOrigin(earlier), withoutOrigin(manifest), "")]
       .slice(0, maxFields)
       .map((field) =>
-        manifest.kind === "Secret" && !field.path.startsWith("metadata") ? { path: field.path } : field,
+        isSecret(manifest) && !field.path.startsWith("metadata") ? { path: field.path } : field,
       );
-    return fields.length > 0 ? [{ action: "Update", ...referenceOf(manifest), fields }] : [];
+    return fields.length > 0 || action === "Replace" ? [{ action, ...referenceOf(manifest), fields }] : [];
   });
   const dropped = [...old].filter(([identity]) => !next.has(identity));
   return [

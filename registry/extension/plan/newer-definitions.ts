@@ -4,7 +4,7 @@ import { inParallel } from "../../../lib/async/in-parallel.ts";
 import { isJsonObject } from "../../../lib/json/object.ts";
 import { valueAt } from "../../../lib/json/path.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
-import { type Manifest, parseManifest } from "../../objectdeployment/manifest.ts";
+import { isDefinition, type Manifest, parseManifest, referenceOf } from "../../objectdeployment/manifest.ts";
 import { isHeld, ownershipKeys } from "../../objectdeployment/ownership.ts";
 import { type BundleRecord, readBundleRecord } from "../annotations.ts";
 import { hasConverter } from "../checks/crd-safety.ts";
@@ -45,7 +45,7 @@ export async function newerDefinitions(
 /** Reports whether the older bundle's `manifests` do not serve the CRD's webhook, which would stall garbage collection. */
 export function losesConverter(crd: Manifest, manifests: Manifest[]): boolean {
   const own = manifests.find(
-    ({ kind, metadata }) => kind === crd.kind && metadata.name === crd.metadata.name,
+    (other) => isDefinition(referenceOf(other)) && other.metadata.name === crd.metadata.name,
   );
   const serviceOf = (one?: Manifest): unknown =>
     valueAt(one, "spec.conversion.webhook.clientConfig.service.name");

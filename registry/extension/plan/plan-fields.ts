@@ -10,6 +10,7 @@ import {
   text,
   textList,
 } from "../../generic/schema/fields.ts";
+import { crdFinding } from "../checks/crd-fields.ts";
 import { bundleName, bundleNameFields } from "../extension-spec.ts";
 
 const blocker = object("Something that stops the install.", {
@@ -24,32 +25,18 @@ const dependency = object("Something that the bundle requires.", {
   message: text("How it is met, or what to do."),
 });
 
-const crdFinding = object("A change to a CRD that may harm its objects or clients.", {
-  id: text("What to put in spec.install.preflight.crdUpgradeSafety.waive to accept it."),
-  crd: text("The name of the CRD."),
-  version: optional(text("Its version, or two served versions that disagree.")),
-  field: optional(text("The path of the field.")),
-  severity: choice(
-    "Breaking is known to reject or alter objects. Unclassified may be harmless. Both block.",
-    ["Breaking", "Unclassified"],
-  ),
-  message: text("What changed."),
-  waived: optional(flag("Whether the spec accepts it.")),
-});
-
 const change = object("What happens to one object.", {
-  action: choice("Whether it is new, changed or dropped. A dropped CRD follows crdDeletionPolicy.", [
-    "Create",
-    "Update",
-    "Delete",
-  ]),
+  action: choice(
+    "Replace deletes the object and creates it again, because an immutable field changes. A dropped CRD follows crdDeletionPolicy.",
+    ["Create", "Update", "Replace", "Delete"],
+  ),
   apiVersion: text("Its API version."),
   kind: text("Its kind."),
   namespace: optional(text("Its namespace.")),
   name: text("Its name."),
   fields: optional(
     list(
-      "Of an update: the first 50 fields that change. A Secret's values are left out.",
+      "The first 50 fields that an update or a replacement changes. A Secret's values are left out.",
       object("A field.", {
         path: text("Where it is. An item of a list goes by its name, if it has one."),
         before: optional(text("Its value now, as JSON, cut at 200 characters.")),
@@ -111,7 +98,6 @@ export const planStatus = object("The answer.", {
 });
 
 export type Dependency = Static<typeof dependency>;
-export type CrdFinding = Static<typeof crdFinding>;
 export type Change = Static<typeof change>;
 export type Permission = Static<typeof permission>;
 export type PlanStatus = Static<typeof planStatus>;

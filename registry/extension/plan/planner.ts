@@ -10,28 +10,27 @@ import { type BundleRecord, bundleAnnotationKeys, toAnnotations } from "../annot
 import type { Packed } from "../bundle-worker.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import { Bundles } from "../bundles.ts";
+import { type Api, type ClusterRequirements, describeApi, findMissingApis } from "../checks/apis.ts";
+import { toBlockers } from "../checks/blockers.ts";
 import { evaluateDependencies, type InstalledBundle } from "../checks/dependencies.ts";
-import {
-  checkDefinitions,
-  checkNamespaces,
-  checkObjects,
-  checkReleaseSize,
-  toBlockers,
-} from "../checks/preflight.ts";
+import { checkReleaseSize, type PreflightResult, runPreflight } from "../checks/preflight.ts";
 import { clusterExtensions, usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
+import type { LeftOut } from "../history/left-out.ts";
 import { ownerLabels } from "../labels.ts";
 import { objectsIn, phasesOf, type RenderedPhase } from "../render/phases.ts";
+import { isOptionalKind } from "../render/shipped-objects.ts";
 import type { CertificateProvider } from "../render/target.ts";
 import { findListed, loadPackage, type PackageInCatalogs, toRecord } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
+import type { Revisions } from "./changes.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
-import type { CrdFinding, Dependency, PlanStatus } from "./plan-fields.ts";
+import type { Dependency, PlanStatus } from "./plan-fields.ts";
 
 export interface PlannerOptions {
-  /** The planner only reads the cluster. A standalone server has none. */
+  /** The planner changes nothing in the cluster. A standalone server has none. */
   cluster?: HostCluster;
   catalogs: CatalogContent;
   bundles: Bundles;
@@ -64,6 +63,9 @@ export interface RenderedBundle {
   content: Packed;
   phases: RenderedPhase[];
   relatedImages: string[];
+  /** Only a bundle that is new to the cluster has requirements to meet. */
+  requirements?: ClusterRequirements;
+  leftOut: LeftOut;
   warnings: string[];
 }
 
@@ -77,17 +79,9 @@ export class Planner {
     this.#options = options;
   }
 
-  get hasCluster(): boolean {
-    return !!this.#options.cluster;
-  }
-
   /** Lists the changed objects and permissions between two revisions. */
-  compare(
-    before: Manifest[],
-    after: Manifest[],
-    signal: AbortSignal,
-  ): Promise<Pick<PlanStatus, "changes" | "permissions">> {
-    return this.#options.bundleWorker.run("compare", { before, after }, { signal });
+  compare(revisions: Revisions, signal: AbortSignal): Promise<Pick<PlanStatus, "changes" | "permissions">> {
+    return this.#options.bundleWorker.run("compare", revisions, { signal });
   }
 
   async observe(
@@ -120,11 +114,11 @@ export class Planner {
     return this.#options.bundles.readDocument(bundle, getCatalog(reader, bundle));
   }
 
-  /** An unmet dependency stops a change of bundle, but neither a rollback nor a change of configuration. */
   async checkDependencies(
     { name, reader, history }: ObservedState,
-    { bundle, isRollback }: Step,
+    step: Step,
   ): Promise<{ dependencies: Dependency[]; blockers: Problem[] }> {
+    const { bundle } = step;
     const installedBundles = reader
       .list(clusterExtensions)
       .flatMap(({ metadata, spec, status }): InstalledBundle[] => {
@@ -141,8 +135,7 @@ export class Planner {
       installedBundles,
       mapper: this.#options.cluster && new ResourceMapper(this.#options.cluster.client),
     });
-    const unmet =
-      isRollback || bundle.name === history.installed?.name ? [] : dependencies.filter(({ met }) => !met);
+    const unmet = isNewBundle(history, step) ? dependencies.filter(({ met }) => !met) : [];
     const problems = unmet.map(
       ({ requirement, message }) => `${bundle.name} needs ${requirement}: ${message}`,
     );
@@ -171,7 +164,13 @@ export class Planner {
     const located = { ...step.bundle, contentDigest: known?.contentDigest };
     const content = await this.#options.bundles.load(located, getCatalog(reader, located), isRefresh, signal);
     const bundle = { ...located, contentDigest: content.digest };
-    const { manifests, relatedImages, unknownFields } = await this.#options.bundleWorker.run(
+    const {
+      manifests: all,
+      relatedImages,
+      unknownFields,
+      requirements,
+      warnings,
+    } = await this.#options.bundleWorker.run(
       "render",
       {
         bytes: content.bytes,
@@ -184,6 +183,12 @@ export class Planner {
       },
       { signal },
     );
+    const apis = await this.#findSkippedApis(spec, all);
+    const skipped = apis.map(describeApi);
+    const manifests = all.filter((manifest) => !skipped.includes(describeApi(manifest)));
+    const skipWarnings = skipped.map(
+      (api) => `the cluster does not serve ${api}, so those objects are left out until it does`,
+    );
     const found = await this.#newerDefinitions(observed, step);
     const unconverted = found.filter((crd) => losesConverter(crd, manifests));
     const newer = found.map((crd) => (unconverted.includes(crd) ? withoutConverter(crd) : crd));
@@ -193,6 +198,8 @@ export class Planner {
       content,
       phases: phasesOf([...manifests.map((manifest) => withOrigin(manifest, name, bundle)), ...newer]),
       relatedImages,
+      requirements: isNewBundle(history, step) ? requirements : undefined,
+      leftOut: { apis, warnings: [...skipWarnings, ...warnings] },
       warnings: [
         ...newer.map(({ metadata }) => `the CRD ${metadata.name} stays as a newer bundle left it`),
         ...unconverted.map(
@@ -219,33 +226,47 @@ export class Planner {
       : [];
   }
 
+  /** Finds the APIs whose objects are left out, because they are optional and the cluster lacks them. */
+  async #findSkippedApis({ install }: ExtensionSpec, manifests: Manifest[]): Promise<Api[]> {
+    const { cluster } = this.#options;
+    if (!cluster || install?.missingAPIs === "Block") return [];
+    return findMissingApis(new ResourceMapper(cluster.client), manifests.filter(isOptionalKind), manifests);
+  }
+
   /** Without a cluster, only the size of a Helm release is checked. */
   async preflight(
     { name, spec, history, signal }: ObservedState,
-    { bundle, phases }: RenderedBundle,
-  ): Promise<{ crdFindings: CrdFinding[]; blockers: Problem[] }> {
-    signal.throwIfAborted();
-    const [thread, manifests] = [this.#options.bundleWorker, objectsIn(phases)];
-    const size = usesHelm(spec) && !history.deployment ? await checkReleaseSize(thread, manifests) : [];
-    if (!this.#options.cluster) return { crdFindings: [], blockers: size };
-    const { client } = this.#options.cluster;
+    { bundle, phases, requirements }: RenderedBundle,
+    { stopsEarly = false } = {},
+  ): Promise<PreflightResult> {
+    const { cluster, bundleWorker: worker } = this.#options;
+    const manifests = objectsIn(phases);
+    const size = usesHelm(spec) && !history.deployment ? await checkReleaseSize(worker, manifests) : [];
+    if (!cluster) {
+      const warning = "there is no cluster, so namespaces, APIs, collisions and CRDs are not checked";
+      return { blockers: size, warnings: [warning], findings: [], migrations: [], replaced: [] };
+    }
     const earlierDigest = rolledOutAs(history, bundle)[0]?.contentDigest ?? bundle.contentDigest;
-    const preflight = {
-      client,
-      mapper: new ResourceMapper(client),
+    const result = await runPreflight({
+      client: cluster.client,
+      mapper: new ResourceMapper(cluster.client),
+      worker,
+      signal,
       name,
       spec,
+      bundleName: bundle.name,
       manifests,
-      rebuilt: earlierDigest === bundle.contentDigest ? undefined : bundle.name,
-      thread,
-    };
-    const [namespaces, objects, { findings, blockers }] = await Promise.all([
-      checkNamespaces(preflight),
-      checkObjects(preflight),
-      checkDefinitions(preflight),
-    ]);
-    return { crdFindings: findings, blockers: [...size, ...namespaces, ...objects, ...blockers] };
+      isRebuilt: earlierDigest !== bundle.contentDigest,
+      requirements,
+      stopsEarly,
+    });
+    return { ...result, blockers: [...size, ...result.blockers] };
   }
+}
+
+/** Requirements stop an install or upgrade, but neither a rollback nor a change of configuration. */
+function isNewBundle({ installed, current }: History, { bundle, isRollback }: Step): boolean {
+  return !isRollback && bundle.name !== installed?.name && bundle.name !== current?.bundle.name;
 }
 
 /** Finds the full record of a bundle that is given by name and version. */

@@ -13,6 +13,8 @@ import type { CatalogFilter } from "../extension-spec.ts";
 export interface PackageInCatalog {
   catalog: string;
   priority: number;
+  /** These catalogs have a higher priority and are not serving, so one of them might win. */
+  outrankedBy: string[];
   package?: PackageEntry;
   channels: ChannelEntry[];
   /** The bundles are ordered newest first. */
@@ -41,22 +43,32 @@ export async function loadPackage(
   const selected = allCatalogs.filter(
     ({ metadata }) => !metadata.deletionTimestamp && selects(selector, metadata.labels),
   );
-  const catalogs: PackageInCatalogs = { served: [], pending: [], hasCatalogs: selected.length > 0 };
-  const isOfPackage = (entry: { package: string }): boolean => entry.package === packageName;
-  for (const catalog of selected.filter(({ spec }) => spec.availabilityMode !== "Unavailable")) {
-    const index = (await content.load(catalog))?.index;
-    if (!index) catalogs.pending.push(catalog.metadata.name);
-    else
-      catalogs.served.push({
-        catalog: catalog.metadata.name,
-        priority: catalog.spec.priority ?? 0,
-        package: index.packages.find(isOfPackage),
-        channels: index.channels.filter(isOfPackage),
-        bundles: index.bundles.filter(isOfPackage),
-      });
+  const enabled = selected.filter(({ spec }) => spec.availabilityMode !== "Unavailable");
+  const loaded = [];
+  for (const catalog of enabled) {
+    const { metadata, spec } = catalog;
+    loaded.push({
+      name: metadata.name,
+      priority: spec.priority ?? 0,
+      index: (await content.load(catalog))?.index,
+    });
   }
-  catalogs.served.sort((a, b) => b.priority - a.priority);
-  return catalogs;
+  loaded.sort((a, b) => b.priority - a.priority);
+  const pending = loaded.filter(({ index }) => !index);
+  const isOfPackage = (entry: { package: string }): boolean => entry.package === packageName;
+  const served = loaded.flatMap(({ name, priority, index }): PackageInCatalog | [] =>
+    index
+      ? {
+          catalog: name,
+          priority,
+          outrankedBy: pending.filter((other) => other.priority > priority).map((other) => other.name),
+          package: index.packages.find(isOfPackage),
+          channels: index.channels.filter(isOfPackage),
+          bundles: index.bundles.filter(isOfPackage),
+        }
+      : [],
+  );
+  return { served, pending: pending.map(({ name }) => name), hasCatalogs: selected.length > 0 };
 }
 
 export function toRecord({ source, entry }: Candidate): BundleRecord {

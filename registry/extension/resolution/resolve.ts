@@ -8,51 +8,50 @@ import type { BundleRecord } from "../annotations.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
 import { type Candidate, type PackageInCatalogs, toRecord } from "./packages.ts";
 
-export type Installed = Pick<BundleRecord, "name" | "version" | "release">;
+export type Installed = Pick<BundleRecord, "name" | "version" | "release" | "catalog">;
 
 /** Lists what may follow a bundle, the best of each catalog first. Throws a ReasonError when nothing may. */
 export type NextCandidates = (installed?: Installed) => Candidate[];
 
 const maxListed = 8;
+const maxListedChannels = 100;
 
-const failure = (message: string): ReasonError => new ReasonError("ResolutionFailed", message);
+/** The failure is stalled unless a catalog that is still to come may clear it. */
+const failure = (message: string, isStalled: boolean): ReasonError =>
+  new ReasonError("ResolutionFailed", message, { isStalled });
 
-function joinNames(items: string[]): string {
+function joinNames(items: string[], limit = maxListed): string {
   const distinct = [...new Set(items)];
-  const more = distinct.length - maxListed;
-  return distinct.slice(0, maxListed).join(", ") + (more > 0 ? ` and ${more} more` : "");
+  const more = distinct.length - limit;
+  return distinct.slice(0, limit).join(", ") + (more > 0 ? ` and ${more} more` : "");
 }
 
 const joinVersions = (candidates: Candidate[]): string =>
   joinNames(candidates.map(({ entry }) => entry.version));
 
-/** Filters the candidates, and throws the message from `why` if none is left. */
-function narrow(candidates: Candidate[], keep: (one: Candidate) => boolean, why: () => string): Candidate[] {
-  const left = candidates.filter(keep);
-  if (left.length === 0) throw failure(why());
-  return left;
-}
+export const listChannels = ({ served }: PackageInCatalogs): string[] =>
+  served.flatMap(({ channels }) => channels.map(({ channel }) => channel)).sort();
+
+export const joinChannels = (catalogs: PackageInCatalogs): string =>
+  joinNames(listChannels(catalogs), maxListedChannels);
+
+export const describeNotServing = (names: string[], consequence: string): string =>
+  `the catalog ${joinNames(names)} is not serving, and ${consequence}; see its conditions, or leave it out with spec.source.catalog.selector`;
 
 function listCandidates(
   { served, pending, hasCatalogs }: PackageInCatalogs,
   filter: CatalogFilter,
 ): Candidate[] {
-  if (pending.length > 0)
+  if (!hasCatalogs)
     throw failure(
-      `the catalog ${joinNames(pending)} is not serving; see its conditions, or leave it out with spec.source.catalog.selector`,
+      `there is no ClusterCatalog${filter.selector ? " that spec.source.catalog.selector matches" : ""}; create one`,
+      false,
     );
   if (served.length === 0)
-    throw failure(
-      hasCatalogs
-        ? "every selected catalog has availabilityMode Unavailable; make one available"
-        : `there is no ClusterCatalog${filter.selector ? " that spec.source.catalog.selector matches" : ""}; create one`,
-    );
-  const candidates = served.flatMap((source) => source.bundles.map((entry) => ({ source, entry })));
-  if (candidates.length === 0)
-    throw failure(
-      `the package ${filter.packageName} is not in the catalog ${joinNames(served.map(({ catalog }) => catalog))}; see kubectl get catalogpackages`,
-    );
-  return candidates;
+    throw pending.length > 0
+      ? failure(describeNotServing(pending, "no other is"), false)
+      : failure("every selected catalog has availabilityMode Unavailable; make one available", true);
+  return served.flatMap((source) => source.bundles.map((entry) => ({ source, entry })));
 }
 
 /** Applies the filters that every step of a path shares. Throws a ReasonError that names the one which left nothing. */
@@ -60,12 +59,29 @@ export function filterCandidates(catalogs: PackageInCatalogs, filter: CatalogFil
   const { packageName, channels = [], version } = filter;
   const within = channels.length > 0 ? ` in the channel ${channels.join(" or ")}` : "";
   const allows = version ? parseConstraint(version) : () => true;
-  const listed = listCandidates(catalogs, filter);
+  const { served, pending } = catalogs;
+  /** Filters the candidates, and throws the message from `why` if none is left. */
+  function narrow(
+    candidates: Candidate[],
+    keep: (one: Candidate) => boolean,
+    why: () => string,
+  ): Candidate[] {
+    const left = candidates.filter(keep);
+    if (left.length > 0) return left;
+    if (pending.length === 0) throw failure(why(), true);
+    throw failure(`${why()}. Also, ${describeNotServing(pending, "may hold what is missing")}`, false);
+  }
+  const listed = narrow(
+    listCandidates(catalogs, filter),
+    () => true,
+    () =>
+      `the package ${packageName} is not in the catalog ${joinNames(served.map(({ catalog }) => catalog))}; see kubectl get catalogpackages`,
+  );
   const inChannel = narrow(
     listed,
     ({ entry }) => channels.length === 0 || !!entry.channels?.some((name) => channels.includes(name)),
     () =>
-      `${packageName} has no bundle${within}; set spec.source.catalog.channels to some of ${joinNames(listed.flatMap(({ entry }) => entry.channels ?? []))}`,
+      `${packageName} has no bundle${within}; set spec.source.catalog.channels to some of ${joinChannels(catalogs)}`,
   );
   const inRange = narrow(
     inChannel,
@@ -78,10 +94,12 @@ export function filterCandidates(catalogs: PackageInCatalogs, filter: CatalogFil
   ).sort((a, b) => Number(!!a.entry.deprecation) - Number(!!b.entry.deprecation));
 
   return (installed) => {
+    if (installed?.catalog && pending.includes(installed.catalog))
+      throw failure(describeNotServing([installed.catalog], `${installed.name} came from it`), false);
     if (!installed || filter.upgradeConstraintPolicy === "SelfCertified") return inRange;
     const from = { ...installed, package: packageName };
     const successors = new Map(
-      catalogs.served.map((source) => [source, upgradesFrom(source, from, channels).get(packageName)]),
+      served.map((source) => [source, upgradesFrom(source, from, channels).get(packageName)]),
     );
     // Comparing the text first spares parsing every version at every step.
     const [withoutBuild = ""] = installed.version.split("+");
@@ -99,6 +117,9 @@ export function filterCandidates(catalogs: PackageInCatalogs, filter: CatalogFil
 /** Not being deprecated outranks priority, and versions are never compared between catalogs. */
 export function chooseAmong(candidates: Candidate[]): BundleRecord {
   const [best] = candidates as [Candidate];
+  const { catalog, outrankedBy } = best.source;
+  if (outrankedBy.length > 0)
+    throw failure(describeNotServing(outrankedBy, `has a higher priority than ${catalog}`), false);
   const tied = candidates.filter(
     ({ source, entry }) =>
       source.priority === best.source.priority && !entry.deprecation === !best.entry.deprecation,
@@ -106,6 +127,7 @@ export function chooseAmong(candidates: Candidate[]): BundleRecord {
   if (tied.some(({ source }) => source !== best.source))
     throw failure(
       `the catalogs ${joinNames(tied.map(({ source }) => source.catalog))} all offer ${best.entry.package} with priority ${best.source.priority}; give one a higher spec.priority, or pick one with spec.source.catalog.selector`,
+      true,
     );
   return toRecord(best);
 }

@@ -5,7 +5,7 @@ import type { BundleRecord } from "../annotations.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { findListed, type PackageInCatalogs } from "./packages.ts";
 import { findPathFrom, findPathTo, parsePin } from "./paths.ts";
-import { orFailure, resolveStep } from "./resolve.ts";
+import { describeNotServing, joinChannels, listChannels, orFailure, resolveStep } from "./resolve.ts";
 
 export interface Position {
   installed?: BundleRecord;
@@ -56,7 +56,11 @@ export function findUpgradePath(
   const isManual = spec.upgrade?.approval === "Manual";
   // A catalog may give the installed bundle another image, which nobody has approved.
   const bundle = path[0] ?? (isManual && installed ? installed : resolveStep(catalogs, filter, installed));
-  const upgrade: UpgradePath = { bundle, path, warnings: channelWarnings(catalogs, spec, bundle) };
+  const warnings = [
+    ...(catalogs.pending.length > 0 ? [describeNotServing(catalogs.pending, "is left out")] : []),
+    ...channelWarnings(catalogs, spec, bundle),
+  ];
+  const upgrade: UpgradePath = { bundle, path, warnings };
   return isManual && installed && !isPinnedElsewhere && path.length > 0
     ? applyApproval(catalogs, spec, installed, upgrade)
     : upgrade;
@@ -78,12 +82,18 @@ function applyApproval(
   return { ...upgrade, needsApproval: true, warnings: [...upgrade.warnings, warning] };
 }
 
-/** Resolution pays no heed to the default channel, which surprises those who know OLM v0. */
 function channelWarnings(catalogs: PackageInCatalogs, spec: ExtensionSpec, bundle: BundleRecord): string[] {
+  const { channels = [], packageName } = spec.source.catalog;
+  const known = listChannels(catalogs);
+  const unknown = channels.filter((channel) => !known.includes(channel));
+  if (unknown.length > 0)
+    return [
+      `${packageName} has no channel ${unknown.join(" or ")}; its channels are ${joinChannels(catalogs)}`,
+    ];
+  // Resolution ignores the default channel, which surprises those who know OLM v0.
   const { source, entry } = findListed(catalogs, bundle) ?? {};
   const defaultChannel = source?.package?.defaultChannel;
-  if (spec.source.catalog.channels?.length || !defaultChannel || entry?.channels?.includes(defaultChannel))
-    return [];
+  if (channels.length > 0 || !defaultChannel || entry?.channels?.includes(defaultChannel)) return [];
   return [
     `${bundle.name} is not in the default channel ${defaultChannel}; set spec.source.catalog.channels to follow one channel`,
   ];
