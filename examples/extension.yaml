@@ -7,3 +7,7 @@ spec:
   source:
     sourceType: Catalog
     catalog: { packageName: lighthouse, channels: [stable] }
+  install:
+    preflight:
+      # A change to a CRD blocks an upgrade only if it would harm an object in the cluster.
+      crdUpgradeSafety: { enforcement: LiveObjects }

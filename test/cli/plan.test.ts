@@ -114,6 +114,14 @@ t.test("plan", needs({ tools: clusterTools }), async (t) => {
     );
   });
 
+  await t.test("a search in an unknown channel lists the channels that exist", async (t) => {
+    for (const more of [[], ["--channel", "stable"]])
+      t.match(await chandler.attempt("search", "buoy", "--channel", "beta", ...more), {
+        code: 0,
+        stderr: /there is no channel "beta"; the channels are stable\n/,
+      });
+  });
+
   await t.test("a bundle's text stays text", async (t) => {
     const { stdout } = await chandler.attempt(
       "plan",

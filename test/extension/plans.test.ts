@@ -139,9 +139,24 @@ t.test("resolution", async (t) => {
     t.strictSame((await ask({ version: "0.1.0" })).warnings, ["deprecated: It leaks."]);
   });
 
-  await t.test("a catalog that is not serving fails it, unless it is switched off", async (t) => {
+  await t.test("an unknown channel among known ones is warned of", async (t) => {
+    t.strictSame((await ask({ channels: ["stable", "beta"] })).warnings, [
+      "app has no channel beta; its channels are Fast Lane, stable",
+    ]);
+  });
+
+  await t.test("a catalog that is not serving holds resolution only if it might win", async (t) => {
     await applyCatalog(api, "broken", { source: folderSource("missing") }, "False");
-    t.match(await refusal(), /the catalog broken is not serving/);
+    t.match(await ask({ channels: ["stable"] }), {
+      bundle: { catalog: "main" },
+      blockers: { length: 0 },
+      warnings: [/the catalog broken is not serving, and is left out/],
+    });
+    t.match(await refusal({ packageName: "nope" }), /not in the catalog .* broken is not serving/);
+    await api.patch(catalogPath("broken"), { spec: { priority: 1 } });
+    t.strictSame((await ask({ version: "0.1.0" })).blockers, [], "the winner has a higher priority");
+    t.match(await refusal(), /the catalog broken is not serving, and has a higher priority than main/);
+    t.match(await refusal({ version: "2.0.0" }, at("1.0.0")), /broken is not serving/, "also on a far pin");
     await apply("app", specOf("app"));
     t.match((await api.get(`${upgrades}/app`)).spec, { error: /broken is not serving/, path: undefined });
     await api.patch(catalogPath("broken"), { spec: { availabilityMode: "Unavailable" } });

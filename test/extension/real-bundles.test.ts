@@ -59,7 +59,7 @@ t.test("real bundles", needs({ tools: [...clusterTools, "crane"], data: true }),
     async (t) => {
       const name = "aws-neuron-operator";
       await createNamespace(name);
-      await apply(name, pinned(name, "1.1.5"));
+      await apply(name, pinned(name, "1.1.5", { install: { missingAPIs: "Block" } }));
       await held(name, "APIUnavailable", /does not serve ServiceMonitor in monitoring.coreos.com\/v1/);
       await api.apply(pathOf(serviceMonitors()), serviceMonitors());
       await installed(name, "1.1.5");

@@ -268,9 +268,9 @@ export async function startExtensionWorld(t, { flags = [] } = {}) {
     imagesOf: (name) =>
       world.kubelet.images.filter((image) => image.includes(`/${name}:`)).map((image) => image.split(":")[1]),
     exists: async (path) => (await api.request("GET", path)).status === 200,
-    async continueOn(dataDir) {
+    async continueOn(dataDir, options) {
       await world.chandler.stop();
-      world.chandler = await start({ dataDir, port: world.chandler.port });
+      world.chandler = await start({ dataDir, port: world.chandler.port, ...options });
     },
     /** Serves one made-up package as the catalog of the same name. See `publishPackage`. CRDs are slow, so a version has one only if it gives `crd`. */
     async offer(name, versions) {
