@@ -1,14 +1,14 @@
 // This worker thread pulls, parses, renders and compares bundles.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import type { BundleContent } from "../../artifacts/formats/bundle/model.ts";
+import { type BundleContent, invalidBundle } from "../../artifacts/formats/bundle/model.ts";
 import { parseBundle } from "../../artifacts/formats/bundle/parse.ts";
 import { decodeRelease, encodeRelease } from "../../artifacts/formats/chart/helm-release.ts";
 import { type ImageReference, parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import { readBundleFolder, readEmbeddedBundle } from "../../artifacts/sources/bundle/files.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { withClient } from "../../artifacts/sources/oci/client.ts";
-import { pullImage } from "../../artifacts/sources/oci/image.ts";
+import { pullImage, UnpackError } from "../../artifacts/sources/oci/image.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
@@ -65,8 +65,10 @@ export const tasks = {
   ): Promise<Packed> {
     const destination = join(folder, "files");
     await withClient(access, signal, (client) =>
-      pullImage(client, reference, { destination, maxBytes: maxImageBytes }),
-    );
+      pullImage(client, reference, { destination, only: ["manifests", "metadata"], maxBytes: maxImageBytes }),
+    ).catch((error: unknown) => {
+      throw error instanceof UnpackError ? invalidBundle(error.message) : error;
+    });
     return pack(await readBundleFolder(destination));
   },
 
