@@ -13,13 +13,13 @@ import { Authorizer, type ReviewAccess } from "./auth/authorization.ts";
 import { backupRoutes } from "./backup.ts";
 import { discoveryRoutes } from "./documents/discovery.ts";
 import { openApiRoutes } from "./documents/openapi.ts";
-import type { App, Reply } from "./http.ts";
+import { type App, isClosed, type Reply } from "./http.ts";
 import { measure, metricsRoute } from "./metrics.ts";
 import { parseRequest } from "./request-info.ts";
 import { resourceRoutes, servedFinder, unknownPath } from "./resources/routes.ts";
 import { sendError } from "./responses.ts";
 import { standaloneRoutes } from "./standalone.ts";
-import { isClosed, type Limits, Traffic } from "./traffic.ts";
+import { type Limits, Traffic } from "./traffic.ts";
 
 export interface AppOptions {
   registry: Registry;
@@ -78,7 +78,8 @@ export function buildApp(options: AppOptions): App {
   });
   // Node reads the header limits of HTTP/1.1 from the server, and not from its options.
   Object.assign(app.server, { maxHeadersCount: maxHeaders, maxHeaderSize: maxHeaderBytes });
-  for (const name of ["info", "user", "served", "sentName", "annotations"]) app.decorateRequest(name);
+  for (const name of ["info", "user", "served", "sentName", "annotations", "ticket"])
+    app.decorateRequest(name);
   // Handlers decide which media types they take, and parse within their own limits.
   app.removeAllContentTypeParsers();
   app.addContentTypeParser("*", { parseAs: "buffer" }, (_, body, done) => done(null, body));
@@ -108,8 +109,9 @@ export function buildApp(options: AppOptions): App {
     } finally {
       measure(request, reply, startedAt);
     }
-    traffic.admit(request, reply);
+    await traffic.takeSeat(request, reply);
     await authorizer.authorizeRequest(request.user, request.info);
+    await traffic.makeRoomForBody(request, reply);
     // The client may have just written through another replica.
     if (request.info.resource) await registry.log.sync();
   });

@@ -4,6 +4,7 @@ import type { User } from "../cluster/reviews.ts";
 import type { Kind } from "../registry/generic/kind.ts";
 import type { AuditAnnotations } from "../registry/observability/audit.ts";
 import type { RequestInfo } from "./request-info.ts";
+import type { Ticket } from "./ticket.ts";
 
 export type App = FastifyInstance<Http2SecureServer, Http2ServerRequest, Http2ServerResponse>;
 export type Request = FastifyRequest<RouteGenericInterface, Http2SecureServer, Http2ServerRequest>;
@@ -23,9 +24,21 @@ declare module "fastify" {
     /** The audit line of a refused create takes its name from here, since the URL has none. */
     sentName?: string;
     annotations?: AuditAnnotations;
+    /** Each request for a resource has a ticket. */
+    ticket?: Ticket;
   }
   interface FastifyContextConfig {
     /** A health check is served to anyone, at any load. */
     isHealthCheck?: boolean;
   }
+}
+
+/** Listens on the HTTP/2 stream itself: the response to a HEAD request does not always report its close. */
+export function onClose({ raw }: Reply, listener: () => void): void {
+  (raw.stream ?? raw).once("close", listener);
+}
+
+/** Tells whether the client has left, in which case `close` has been emitted or is about to be. */
+export function isClosed({ raw }: Reply): boolean {
+  return (raw.stream ?? raw).destroyed;
 }

@@ -1,8 +1,8 @@
 // Request metrics have the names and labels that Kubernetes' own servers use, so that their dashboards fit.
 import { Counter, Gauge, Histogram, Registry as Metrics, register } from "prom-client";
 import { apiVersionName, type Kind } from "../registry/generic/kind.ts";
-import type { App, Reply, Request } from "./http.ts";
-import { isClosed, onClose, type Traffic } from "./traffic.ts";
+import { type App, isClosed, onClose, type Reply, type Request } from "./http.ts";
+import type { Traffic } from "./traffic.ts";
 
 const labelNames = ["verb", "dry_run", "group", "version", "resource", "subresource", "scope"] as const;
 
@@ -118,8 +118,8 @@ export function metricsRoute(app: App, traffic: Traffic, own: Metrics): void {
     labelNames: ["request_kind"],
     registers: [own],
     collect() {
-      this.set({ request_kind: "readOnly" }, traffic.inFlight.reads);
-      this.set({ request_kind: "mutating" }, traffic.inFlight.writes);
+      this.set({ request_kind: "readOnly" }, traffic.inFlight("reads"));
+      this.set({ request_kind: "mutating" }, traffic.inFlight("writes") + traffic.inFlight("queries"));
     },
   });
   app.get("/metrics", async (_, reply) =>

@@ -1,55 +1,90 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { countRequest } from "../lib/async/request-load.ts";
+import { memoryLimit, memoryShare } from "../lib/memory/limit.ts";
 import { ApiError } from "../registry/generic/errors.ts";
-import type { Reply, Request } from "./http.ts";
+import { noteRequest } from "../registry/generic/writes/large-writes.ts";
+import { maxBodyBytes } from "../registry/generic/writes/request-body.ts";
+import { isClosed, onClose, type Reply, type Request } from "./http.ts";
+import { Pool, Ticket } from "./ticket.ts";
 
-export const defaultLimits = { reads: 400, writes: 200, watches: 10_000 };
+/** Tests may set these limits, which have no flag. */
+export type Limits = Partial<Record<Level | "requests" | "replies" | "waitMs", number>>;
 
-export type Limits = typeof defaultLimits;
+/** Each level has seats of its own, so that a flood of one leaves the others alone. */
+type Level = "reads" | "writes" | "queries" | "watches";
 
-const levelsByVerb: Record<string, keyof Limits> = { watch: "watches", get: "reads", list: "reads" };
+const levelsByVerb: Record<string, Level> = { watch: "watches", get: "reads", list: "reads" };
+/** The memory limit allows one watch for each of this many bytes. */
+const limitPerWatch = 128 * 1024;
 const uploadTimeoutMs = 60_000;
 const drainTimeoutMs = 5000;
 
-/** Counts the requests in flight, refuses those past a limit, and lets the rest finish before shutdown. */
+/** Shares seats and memory among the requests in flight, and lets those requests finish before shutdown. */
 export class Traffic {
-  readonly #limits: Limits;
-  readonly #inFlight: Limits = { reads: 0, writes: 0, watches: 0 };
+  readonly #seats: Record<Level, Pool>;
+  readonly #requests: Pool;
+  readonly #replies: Pool;
   readonly #drainListeners = new Set<() => void>();
+  #tickets = 0;
   #isDraining = false;
   #onEmpty: (() => void) | undefined;
 
-  constructor(limits: Limits = defaultLimits) {
-    this.#limits = limits;
+  constructor({ waitMs = 15_000, ...limits }: Limits = {}) {
+    const watches = Math.min(20_000, Math.floor(memoryLimit() / limitPerWatch));
+    this.#seats = {
+      reads: new Pool("reads", limits.reads ?? 400, "seats", waitMs),
+      writes: new Pool("writes", limits.writes ?? 200, "seats", waitMs),
+      queries: new Pool("queries", limits.queries ?? 16, "seats", waitMs),
+      // Watches last for minutes, so waiting for the seat of one is pointless.
+      watches: new Pool("watches", limits.watches ?? watches, "seats", 0),
+    };
+    this.#requests = new Pool("requests", limits.requests ?? memoryShare("requests"), "bytes", waitMs);
+    // A reply may have to wait until several stalled ones were cut.
+    this.#replies = new Pool(
+      "replies",
+      limits.replies ?? memoryShare("replies"),
+      "bytes",
+      4 * waitMs,
+      Infinity,
+    );
   }
 
-  get inFlight(): Readonly<Limits> {
-    return this.#inFlight;
+  inFlight(level: Level): number {
+    return this.#seats[level].share.used;
   }
 
-  /** Discovery is not counted: the aggregator's probe must pass at any load, or the whole API goes dark. */
-  admit({ info: { resource }, raw }: Request, reply: Reply): void {
-    if (!resource) return;
-    if (this.#isDraining)
-      throw new ApiError("TooManyRequests", "The server is shutting down, please try again later.", {
-        retryAfterSeconds: 1,
-      });
-    const level = levelsByVerb[resource.verb] ?? "writes";
-    if (this.#inFlight[level] >= this.#limits[level]) {
-      const message = `Too many requests: ${this.#limits[level]} ${level} are in flight, please try again later.`;
+  /** Discovery needs no seat: the aggregator's probe must pass at any load, or the whole API goes dark. */
+  async takeSeat(request: Request, reply: Reply): Promise<void> {
+    const { info, served, user } = request;
+    if (!info.resource) return;
+    const { verb, namespace } = info.resource;
+    if (this.#isDraining) {
+      const message = "The server is shutting down, please try again later.";
       throw new ApiError("TooManyRequests", message, { retryAfterSeconds: 1 });
     }
-    if (isClosed(reply)) return;
-    this.#inFlight[level]++;
     countRequest();
-    // A client that never finishes its body must not keep its place.
-    const timer =
-      level === "writes" ? setTimeout(() => raw.complete || reply.raw.destroy(), uploadTimeoutMs) : undefined;
-    onClose(reply, () => {
-      clearTimeout(timer);
-      this.#inFlight[level]--;
-      if (this.#isEmpty) this.#onEmpty?.();
-    });
+    noteRequest(namespace);
+    this.#tickets++;
+    const ticket = (request.ticket = new Ticket({ user: user.username, namespace }, this.#replies, () => {
+      if (--this.#tickets === 0) this.#onEmpty?.();
+    }));
+    if (isClosed(reply)) ticket.close();
+    else onClose(reply, () => ticket.close());
+    const level = levelsByVerb[verb] ?? (served?.kind.resourceType === "query" ? "queries" : "writes");
+    await ticket.take(this.#seats[level], 1);
+  }
+
+  /** Waits until the request's body has room in memory, before any of it is read. */
+  async makeRoomForBody({ headers, raw, ticket }: Request, reply: Reply): Promise<void> {
+    const hasBody = raw.stream ? !raw.stream.endAfterHeaders : "transfer-encoding" in headers;
+    const bytes = Number(headers["content-length"] ?? (hasBody ? maxBodyBytes : 0));
+    // A body over the limit is refused unread.
+    if (!ticket || bytes === 0 || bytes > maxBodyBytes) return;
+    await ticket.takeBytes(this.#requests, bytes);
+    if (isClosed(reply)) return;
+    // A client that never finishes its body must not keep its seat.
+    const timer = setTimeout(() => raw.complete || reply.raw.destroy(), uploadTimeoutMs);
+    onClose(reply, () => clearTimeout(timer));
   }
 
   /** Lets a watch hear that it must end. Returns the function that removes the listener. */
@@ -66,32 +101,10 @@ export class Traffic {
   async drain(): Promise<void> {
     this.#isDraining = true;
     this.endWatches();
-    if (this.#isEmpty) return;
+    if (this.#tickets === 0) return;
     const empty = new Promise<void>((resolve) => {
       this.#onEmpty = resolve;
     });
     await Promise.race([empty, delay(drainTimeoutMs, undefined, { ref: false })]);
   }
-
-  get #isEmpty(): boolean {
-    return Object.values(this.#inFlight).every((count) => count === 0);
-  }
-}
-
-/** Listens on the HTTP/2 stream itself: the response to a HEAD request does not always report its close. */
-export function onClose({ raw }: Reply, listener: () => void): void {
-  (raw.stream ?? raw).once("close", listener);
-}
-
-/** Returns a signal that aborts when the reply ends or the client leaves. */
-export function abortOnClose(reply: Reply): AbortSignal {
-  const controller = new AbortController();
-  if (isClosed(reply)) controller.abort();
-  else onClose(reply, () => controller.abort());
-  return controller.signal;
-}
-
-/** Tells whether the client has left, in which case `close` has been emitted or is about to be. */
-export function isClosed({ raw }: Reply): boolean {
-  return (raw.stream ?? raw).destroyed;
 }

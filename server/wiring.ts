@@ -76,6 +76,8 @@ export async function wire(
     groups: served.flatMap((name) => groups.get(name) ?? []),
     version: build,
     admit: mode.admit,
+    content,
+    namespaceQuota: flags.namespaceQuota,
     logger,
   });
   replicas.onOtherBuildGone(() => recordVersion(log, build));

@@ -1,11 +1,13 @@
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { badRequest } from "../../registry/generic/errors.ts";
 import type { StoredKind, ViewKind } from "../../registry/generic/kind.ts";
+import type { ListMeta } from "../../registry/generic/object-meta.ts";
+import type { Pieces } from "../../registry/generic/pieces.ts";
+import type { LoadOptions, Member } from "../../registry/generic/reads/collection.ts";
 import type { Item } from "../../registry/generic/reads/item.ts";
-import type { Page } from "../../registry/generic/reads/list.ts";
-import { buildLayout, type ColumnDefinition } from "../../registry/generic/reads/table.ts";
-import type { Request } from "../http.ts";
+import { buildLayout, type Cell, type ColumnDefinition } from "../../registry/generic/reads/table.ts";
 import { type Format, negotiate } from "../negotiation.ts";
+import type { Call } from "./call.ts";
 
 /** Writes objects in the form that one request asked for: whole, as a Table, or as metadata only. */
 export class Presenter {
@@ -13,16 +15,23 @@ export class Presenter {
   readonly #format: Format;
   readonly #includeObject: string;
   readonly #isNamed: boolean;
+  readonly #loadOptions: LoadOptions;
+  #openedColumns: ColumnDefinition[] | undefined;
   #sentColumns: ColumnDefinition[] | undefined;
 
-  constructor(kind: StoredKind | ViewKind, { headers, info }: Request, reply: "object" | "list" | "watch") {
+  constructor({ kind, request, ticket }: Call<StoredKind | ViewKind>, reply: "object" | "list" | "watch") {
+    const { headers, info } = request;
     this.#kind = kind;
     this.#format = negotiate(headers.accept, reply);
     this.#isNamed = info.resource?.name !== undefined && (!kind.namespaced || info.resource.namespace !== "");
     this.#includeObject = info.parameters.get("includeObject") || "Metadata";
-    if (this.#format.as === "Table" && !["None", "Metadata", "Object"].includes(this.#includeObject)) {
+    const { as } = this.#format;
+    if (as === "Table" && !["None", "Metadata", "Object"].includes(this.#includeObject)) {
       throw badRequest("includeObject must be None, Metadata or Object");
     }
+    const isBrief =
+      as === "Metadata" || (as === "Table" && !this.#isNamed && this.#includeObject !== "Object");
+    this.#loadOptions = { isBrief, signal: kind.resourceType === "view" ? ticket.signal : undefined };
   }
 
   get contentType(): string {
@@ -34,24 +43,23 @@ export class Presenter {
     return this.#format.as === "Object";
   }
 
-  object(item: Item): string[] {
-    if (this.#format.as !== "Table")
-      return [this.#format.as === "Object" ? item.json : this.#metadataOnly(item.metadata)];
-    return this.#table({ metadata: { resourceVersion: item.metadata.resourceVersion }, items: [item] });
+  /** Loads as much of a member as this format shows. */
+  load(member: Member): Item | Promise<Item> {
+    return member.load(this.#loadOptions);
   }
 
-  list(page: Page): string[] {
-    const { as, apiVersion } = this.#format;
-    if (as === "Table") return this.#table(page);
-    const type =
-      as === "Object"
-        ? { apiVersion: this.#kind.apiVersion, kind: `${this.#kind.kind}List` }
-        : { apiVersion, kind: "PartialObjectMetadataList" };
-    return withArray(
-      { ...type, metadata: page.metadata },
-      "items",
-      page.items.flatMap((item) => this.object(item)),
-    );
+  object(item: Item): Pieces {
+    if (this.#format.as !== "Table") return this.isWhole ? item.pieces : [this.#metadataOnly(item.metadata)];
+    return [...this.listPart({ resourceVersion: item.metadata.resourceVersion }, item, true), listEnd];
+  }
+
+  /** Returns the part of a list that shows one item. The first part opens the list, and `listEnd` closes it. */
+  listPart(metadata: ListMeta, item: Item | undefined, isFirst: boolean): Pieces {
+    if (this.#format.as !== "Table")
+      return [isFirst ? this.#openList(metadata) : ",", ...(item ? this.object(item) : [])];
+    const { columns, rowsOf } = buildLayout(this.#kind, this.#isNamed ? item : undefined);
+    const rows = item ? rowsOf(item).flatMap((cells, index) => this.#row(cells, item, index)) : [];
+    return [isFirst ? this.#openTable(metadata, columns) : ",", ...rows];
   }
 
   bookmark(metadata: object): string {
@@ -66,34 +74,38 @@ export class Presenter {
     return JSON.stringify({ apiVersion: this.#format.apiVersion, kind: "PartialObjectMetadata", metadata });
   }
 
-  #table({ metadata, items }: Page): string[] {
-    const layout = buildLayout(this.#kind, this.#isNamed ? items[0] : undefined);
-    const rows = items.flatMap((item) =>
-      layout
-        .rowsOf(item)
-        .map((cells, index) => `{"cells":${JSON.stringify(cells)},"object":${this.#rowObject(item, index)}}`),
-    );
-    // A watch repeats its columns only when they change.
-    const columnDefinitions = jsonEqual(layout.columns, this.#sentColumns) ? null : layout.columns;
-    this.#sentColumns = layout.columns;
-    return withArray(
+  #openList(metadata: ListMeta): string {
+    const type = this.isWhole
+      ? { apiVersion: this.#kind.apiVersion, kind: `${this.#kind.kind}List` }
+      : { apiVersion: this.#format.apiVersion, kind: "PartialObjectMetadataList" };
+    return openArray({ ...type, metadata }, "items");
+  }
+
+  #openTable(metadata: ListMeta, columns: ColumnDefinition[]): string {
+    // A watch repeats its columns only when they change. A part that was dropped unsent does not count.
+    const columnDefinitions = jsonEqual(columns, this.#sentColumns) ? null : columns;
+    this.#openedColumns = columns;
+    return openArray(
       { apiVersion: this.#format.apiVersion, kind: "Table", metadata, columnDefinitions },
       "rows",
-      rows,
     );
+  }
+
+  /** Notes that the last Table was sent, so that the next one need not repeat its columns. */
+  markSent(): void {
+    this.#sentColumns = this.#openedColumns;
   }
 
   /** Only the first of an object's rows carries all of it, or a long result would grow quadratically. */
-  #rowObject(item: Item, rowIndex: number): string {
-    if (this.#includeObject === "None") return "null";
-    return this.#includeObject === "Object" && rowIndex === 0 ? item.json : this.#metadataOnly(item.metadata);
+  #row(cells: Cell[], item: Item, index: number): Pieces {
+    const start = `${index > 0 ? "," : ""}{"cells":${JSON.stringify(cells)},"object":`;
+    if (this.#includeObject === "Object" && index === 0) return [start, ...item.pieces, "}"];
+    return [`${start}${this.#includeObject === "None" ? "null" : this.#metadataOnly(item.metadata)}}`];
   }
 }
 
-function withArray(head: object, name: string, elements: string[]): string[] {
-  return [
-    `${JSON.stringify(head).slice(0, -1)},"${name}":[`,
-    ...elements.map((json, index) => (index > 0 ? `,${json}` : json)),
-    "]}",
-  ];
+export const listEnd = "]}";
+
+function openArray(head: object, name: string): string {
+  return `${JSON.stringify(head).slice(0, -1)},"${name}":[`;
 }

@@ -1,28 +1,50 @@
+import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { notFound } from "../../registry/generic/errors.ts";
 import type { StoredKind, ViewKind } from "../../registry/generic/kind.ts";
+import type { Pieces } from "../../registry/generic/pieces.ts";
 import { parsePosition } from "../../registry/generic/reads/collection.ts";
 import { listPage, newestSnapshot, type Page } from "../../registry/generic/reads/list.ts";
 import type { WatchOptions } from "../../registry/generic/reads/watch.ts";
 import { Selection } from "../../registry/generic/selectors/selection.ts";
 import { booleanParameter, integerParameter } from "../request-info.ts";
-import { sendText } from "../responses.ts";
+import { sendParts } from "../responses.ts";
 import type { Call } from "./call.ts";
-import { Presenter } from "./presenter.ts";
+import { listEnd, Presenter } from "./presenter.ts";
 
 export type ReadCall = Call<StoredKind | ViewKind>;
 
-export async function get({ request, reply, kind, target, parameters, registry }: ReadCall): Promise<void> {
-  const presenter = new Presenter(kind, request, "object");
+export async function get(call: ReadCall): Promise<void> {
+  const { reply, kind, target, parameters, registry, ticket } = call;
+  const presenter = new Presenter(call, "object");
   const collection = registry.collection(kind);
   const position = parsePosition(collection, parameters.get("resourceVersion") ?? undefined);
   const member = await collection.find(newestSnapshot(registry.log, position), target.namespace, target.name);
   if (!member) throw notFound(kind, target.name);
-  await sendText(reply, presenter.contentType, presenter.object(await member.load()));
+  const load = async (): Promise<Pieces> => presenter.object(await presenter.load(member));
+  await sendParts(reply, presenter.contentType, (write) => ticket.sendCounted(load, write));
 }
 
 export async function list(call: ReadCall): Promise<void> {
-  const presenter = new Presenter(call.kind, call.request, "list");
-  await sendText(call.reply, presenter.contentType, presenter.list(await readPage(call)));
+  const presenter = new Presenter(call, "list");
+  await sendList(call, presenter, await readPage(call));
+}
+
+/** Loads one member at a time, at the client's pace, so that a list of any length holds little memory. */
+export function sendList(
+  { reply, ticket }: Call,
+  presenter: Presenter,
+  { metadata, members }: Page,
+): Promise<void> {
+  return sendParts(reply, presenter.contentType, async (write) => {
+    if (members.length === 0) await write(presenter.listPart(metadata, undefined, true));
+    for (const [index, member] of members.entries()) {
+      if (isSliceOver()) await yieldToEventLoop();
+      const load = async (): Promise<Pieces> =>
+        presenter.listPart(metadata, await presenter.load(member), index === 0);
+      await ticket.sendCounted(load, write);
+    }
+    await write([listEnd]);
+  });
 }
 
 export function readPage(call: ReadCall): Promise<Page> {

@@ -50,8 +50,8 @@ export function resourceRoutes(app: App, registry: Registry, authorizer: Authori
 
   app.all("/*", async (request: Request, reply: Reply) => {
     const { resource, parameters } = request.info;
-    const kind = request.served?.kind;
-    if (!resource || !kind || (resource.namespace && !kind.namespaced)) throw unknownPath();
+    const [kind, ticket] = [request.served?.kind, request.ticket];
+    if (!resource || !kind || !ticket || (resource.namespace && !kind.namespaced)) throw unknownPath();
     const { verb, namespace } = resource;
     const isCollectionRead = verb === "list" || verb === "watch";
     const name = isCollectionRead ? "" : (resource.name ?? "");
@@ -66,8 +66,8 @@ export function resourceRoutes(app: App, registry: Registry, authorizer: Authori
     if (!Object.hasOwn(handlers, verb) || !fitsPath || !fitsScope) throw unsupportedVerb(kind, resource);
     const authorize = (access: Access): Promise<void> => authorizer.authorize(request.user, access);
     const target = { namespace, name };
-    const call: Call = { request, reply, kind, target, parameters, registry, traffic, authorize };
-    await handlers[verb]?.(call as never);
+    const call: Call = { request, reply, kind, target, parameters, registry, traffic, ticket, authorize };
+    await ticket.run(async () => handlers[verb]?.(call as never));
   });
 }
 

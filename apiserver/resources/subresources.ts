@@ -1,19 +1,22 @@
 import type { Download, Subresource } from "../../registry/generic/kind.ts";
+import { type Pieces, toPieces } from "../../registry/generic/pieces.ts";
 import type { Reply } from "../http.ts";
 import { negotiate } from "../negotiation.ts";
-import { acceptsGzip, sendStream, sendText } from "../responses.ts";
+import { acceptsGzip, sendParts, sendStream } from "../responses.ts";
 import type { Call } from "./call.ts";
 
 /** Below one packet, compression gains nothing. */
 const minGzipBytes = 1400;
 
 export async function readSubresource(
-  { request, reply, target, parameters, registry }: Call,
+  { request, reply, target, parameters, registry, ticket }: Call,
   subresource: Subresource,
 ): Promise<void> {
-  const result = await subresource.read(target, parameters, registry.log);
-  if (typeof result !== "string") return sendDownload(reply, result);
-  await sendText(reply, negotiate(request.headers.accept, "plain").contentType, [result]);
+  const read = (): Promise<unknown> => subresource.read(target, parameters, registry.log, ticket.signal);
+  if (typeof subresource.returns === "string") return sendDownload(reply, (await read()) as Download);
+  const load = async (): Promise<Pieces> => toPieces((await read()) as string | Pieces);
+  const { contentType } = negotiate(request.headers.accept, "plain");
+  await sendParts(reply, contentType, (write) => ticket.sendCounted(load, write));
 }
 
 async function sendDownload(reply: Reply, download: Download): Promise<void> {
@@ -27,12 +30,12 @@ async function sendDownload(reply: Reply, download: Download): Promise<void> {
   });
   if (lastModified) reply.header("last-modified", lastModified);
   if (lastModified && Date.parse(lastModified) <= Date.parse(headers["if-modified-since"] ?? ""))
-    return reply.code(304).send();
+    return void reply.code(304).send();
 
   const isSameVersion = headers["if-range"] === undefined || headers["if-range"] === lastModified;
   const range = isSameVersion ? parseRange(headers.range, size) : undefined;
   if (range && range.start >= range.end)
-    return reply.code(416).header("content-range", `bytes */${size}`).send();
+    return void reply.code(416).header("content-range", `bytes */${size}`).send();
   const { start, end } = range ?? { start: 0, end: size };
   const body = method === "HEAD" || size === 0 ? [] : await download.open(start, end);
   const gzip = !range && method !== "HEAD" && size > minGzipBytes && acceptsGzip(reply);

@@ -1,5 +1,6 @@
 // This module parses the body and the parameters of a write.
 import { isJsonObject } from "../../lib/json/object.ts";
+import { valueAt } from "../../lib/json/path.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import {
   forbiddenValue,
@@ -8,7 +9,7 @@ import {
   tooLong,
   unsupportedValue,
 } from "../../registry/generic/causes.ts";
-import { ApiError, badRequest, invalidOptions } from "../../registry/generic/errors.ts";
+import { ApiError, badRequest, invalid, invalidOptions } from "../../registry/generic/errors.ts";
 import type { Caller } from "../../registry/generic/writes/admission.ts";
 import type { DeleteOptions } from "../../registry/generic/writes/lifecycle.ts";
 import { type Body, parseJsonBody, parseYamlBody } from "../../registry/generic/writes/request-body.ts";
@@ -38,10 +39,20 @@ export function requireMediaType<T extends string>({ request }: Call, accepted: 
   throw new ApiError("UnsupportedMediaType", message);
 }
 
-export function parseBody(call: Call, accepted: readonly string[] = objectMediaTypes): Body {
+function parseBody(call: Call, accepted: readonly string[] = objectMediaTypes): Body {
   const isYaml = requireMediaType(call, accepted).endsWith("yaml");
   const text = decodeText((call.request.body as Buffer | undefined) ?? Buffer.alloc(0));
   return isYaml ? parseYamlBody(text) : parseJsonBody(text);
+}
+
+/** Parses an object or a patch, and refuses one with a number that would not be stored as it was written. */
+export function parseObjectBody(call: Call, accepted?: readonly string[]): Body {
+  const body = parseBody(call, accepted);
+  const name = valueAt(body.value, "metadata.name");
+  if (typeof name === "string") call.request.sentName = name;
+  if (body.inexact?.length)
+    throw invalid(call.kind, call.target.name || (call.request.sentName ?? ""), body.inexact);
+  return body;
 }
 
 type OptionsKind = "CreateOptions" | "UpdateOptions" | "PatchOptions" | "DeleteOptions";

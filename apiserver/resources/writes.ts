@@ -1,19 +1,18 @@
-import { valueAt } from "../../lib/json/path.ts";
 import type { Status } from "../../registry/generic/errors.ts";
 import type { QueryKind, StoredKind } from "../../registry/generic/kind.ts";
 import { answerQuery } from "../../registry/generic/query.ts";
 import type { StoredItem } from "../../registry/generic/reads/item.ts";
+import type { Store } from "../../registry/generic/writes/store.ts";
 import { auditRequest } from "../audit.ts";
 import { negotiate } from "../negotiation.ts";
-import { sendText } from "../responses.ts";
-import { abortOnClose } from "../traffic.ts";
+import { sendParts, sendText } from "../responses.ts";
 import type { Call } from "./call.ts";
 import { Presenter } from "./presenter.ts";
-import { readPage } from "./reads.ts";
+import { readPage, sendList } from "./reads.ts";
 import {
-  parseBody,
   parseDeleteOptions,
   parseForce,
+  parseObjectBody,
   parseWriteOptions,
   patchTypes,
   requireMediaType,
@@ -23,8 +22,9 @@ type WriteCall = Call<StoredKind>;
 type Respond = (item: StoredItem, code?: number, dryRun?: boolean) => Promise<void>;
 
 /** Negotiates before anything is written, so that a 406 leaves no trace. */
-function prepareResponse({ kind, request, reply }: WriteCall): Respond {
-  const presenter = new Presenter(kind, request, "object");
+function prepareResponse(call: WriteCall): Respond {
+  const { request, reply } = call;
+  const presenter = new Presenter(call, "object");
   return (item, code = 200, dryRun) => {
     const resourceVersion = item.entry.revision ? String(item.entry.revision) : undefined;
     auditRequest(request, { code, name: item.name, dryRun, resourceVersion });
@@ -32,45 +32,53 @@ function prepareResponse({ kind, request, reply }: WriteCall): Respond {
   };
 }
 
+/** Runs a write in its turn. The body is parsed within that turn, which bounds the memory that parsing takes. */
+function inTurn<T>(
+  { registry, kind, target, request, ticket }: WriteCall,
+  write: (store: Store) => Promise<T>,
+): Promise<T> {
+  const store = registry.store(kind);
+  return store.inTurn(target, (request.body as Buffer | undefined)?.length ?? 0, () => write(store), ticket);
+}
+
 export async function create(call: WriteCall): Promise<void> {
   const respond = prepareResponse(call);
-  const store = call.registry.store(call.kind);
-  const body = parseBody(call);
-  const name = valueAt(body.value, "metadata.name");
-  if (typeof name === "string") call.request.sentName = name;
-  await respond(
-    await store.create(call.target.namespace, body, parseWriteOptions(call, "CreateOptions")),
-    201,
+  const item = await inTurn(call, (store) =>
+    store.create(call.target.namespace, parseObjectBody(call), parseWriteOptions(call, "CreateOptions")),
   );
+  await respond(item, 201);
 }
 
 export async function update(call: WriteCall): Promise<void> {
   const respond = prepareResponse(call);
-  const store = call.registry.store(call.kind);
-  await respond(await store.update(call.target, parseBody(call), parseWriteOptions(call, "UpdateOptions")));
+  const item = await inTurn(call, (store) =>
+    store.update(call.target, parseObjectBody(call), parseWriteOptions(call, "UpdateOptions")),
+  );
+  await respond(item);
 }
 
 export async function patch(call: WriteCall): Promise<void> {
-  const { kind, target, registry } = call;
+  const { kind, target } = call;
   const respond = prepareResponse(call);
   const mediaType = requireMediaType(call, Object.keys(patchTypes) as (keyof typeof patchTypes)[]);
   const type = patchTypes[mediaType];
   const force = parseForce(call, type === "apply");
-  const options = parseWriteOptions(call, "PatchOptions");
-  const body = parseBody(call, [mediaType]);
-  const store = registry.store(kind);
-  if (type !== "apply") return respond(await store.patch(target, type, body, options));
   const authorizeCreate = (): Promise<void> =>
     call.authorize({ verb: "create", group: kind.group, resource: kind.plural, ...target });
-  const { item, isCreated } = await store.apply(target, body, { ...options, force, authorizeCreate });
+  const { item, isCreated } = await inTurn(call, async (store) => {
+    const options = parseWriteOptions(call, "PatchOptions");
+    const body = parseObjectBody(call, [mediaType]);
+    if (type === "apply") return store.apply(target, body, { ...options, force, authorizeCreate });
+    return { item: await store.patch(target, type, body, options), isCreated: false };
+  });
   await respond(item, isCreated ? 201 : 200);
 }
 
 export async function remove(call: WriteCall): Promise<void> {
-  const { kind, target, registry, request, reply } = call;
+  const { kind, target, request, reply } = call;
   const respond = prepareResponse(call);
   const options = parseDeleteOptions(call);
-  const { item, isGone } = await registry.store(kind).delete(target, options);
+  const { item, isGone } = await inTurn(call, (store) => store.delete(target, options));
   if (!isGone) return respond(item, 200, options.dryRun);
   auditRequest(request, { code: 200, dryRun: options.dryRun });
   const details = { name: target.name, group: kind.group, kind: kind.plural, uid: item.metadata.uid };
@@ -79,22 +87,21 @@ export async function remove(call: WriteCall): Promise<void> {
 }
 
 export async function removeCollection(call: WriteCall): Promise<void> {
-  const presenter = new Presenter(call.kind, call.request, "list");
+  const presenter = new Presenter(call, "list");
   const options = parseDeleteOptions(call);
-  const page = await readPage(call);
-  await call.registry.store(call.kind).deleteAll(
-    page.items.map((item) => item.object),
-    options,
-  );
-  auditRequest(call.request, { code: 200, count: page.items.length, dryRun: options.dryRun });
-  await sendText(call.reply, presenter.contentType, presenter.list(page));
+  const { metadata, members } = await readPage(call);
+  // The reply shows the objects as they were, which history may not hold for long.
+  const items = members.map((member) => member.load() as StoredItem);
+  await call.registry.store(call.kind).deleteAll(items, options);
+  auditRequest(call.request, { code: 200, count: items.length, dryRun: options.dryRun });
+  await sendList(call, presenter, { metadata, members: items });
 }
 
 export async function ask(call: Call<QueryKind>): Promise<void> {
-  const { kind, target, registry, request, reply, authorize } = call;
+  const { kind, target, registry, request, reply, ticket, authorize } = call;
   const { contentType } = negotiate(request.headers.accept, "plain");
-  const context = { log: registry.log, user: request.user.username, signal: abortOnClose(reply) };
+  const context = { log: registry.log, user: request.user.username, signal: ticket.signal };
   const options = { ...parseWriteOptions(call, "CreateOptions"), authorize, ...context };
-  const answer = await answerQuery(kind, target.namespace, parseBody(call), options);
-  await sendText(reply.code(201), contentType, answer);
+  const answer = await answerQuery(kind, target.namespace, parseObjectBody(call), options);
+  await sendParts(reply.code(201), contentType, (write) => ticket.sendCounted(() => answer, write));
 }

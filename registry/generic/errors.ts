@@ -1,6 +1,8 @@
 import { messageOf } from "../../lib/errors/message.ts";
+import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { memoryLimitExceeded } from "../../lib/memory/limit.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
-import { CompactedError, InDoubtError, UnavailableError } from "../../storage/log.ts";
+import { CompactedError, InDoubtError, StorageFullError, UnavailableError } from "../../storage/log.ts";
 
 export interface Cause {
   reason: string;
@@ -52,6 +54,7 @@ const codes = {
   InternalError: 500,
   ServiceUnavailable: 503,
   Timeout: 504,
+  InsufficientStorage: 507,
 } as const;
 
 export type Reason = keyof typeof codes;
@@ -67,7 +70,7 @@ export class ApiError extends Error {
   }
 }
 
-/** A webhook refused a write, or failed in a way that refuses it. */
+/** A webhook, a policy or a quota refused a write, or failed in a way that refuses it. */
 export class AdmissionError extends ApiError {}
 
 /** A webhook may give any reason, which then says nothing of the stored object. */
@@ -82,6 +85,8 @@ export function toApiError(error: unknown): ApiError {
     return new ApiError("Expired", `too old resource version: ${error.message}`);
   if (error instanceof ContentLostError) return unavailable(`${error.message}; it is being loaded again`);
   if (error instanceof UnavailableError) return unavailable(error.message);
+  if (error instanceof StorageFullError) return new ApiError("InsufficientStorage", error.message);
+  if (error instanceof ReasonError && error.reason === memoryLimitExceeded) return unavailable(error.message);
   // This error has no Retry-After, which would make clients repeat the write by themselves.
   if (error instanceof InDoubtError) return new ApiError("Timeout", error.message);
   return new ApiError("InternalError", `Internal error occurred: ${messageOf(error)}`);

@@ -4,6 +4,7 @@ import type { TObject, TProperties, TSchema } from "typebox";
 import type { LogReader } from "../../storage/log.ts";
 import type { Cause } from "./errors.ts";
 import { type KubeObject, objectMeta } from "./object-meta.ts";
+import type { Pieces } from "./pieces.ts";
 import { object, optional, type Schema, type Static, text } from "./schema/fields.ts";
 
 export const apiVersionName = "v1alpha1";
@@ -71,8 +72,13 @@ export interface Row {
   labels?: Record<string, string>;
   /** This object holds the selectable fields, at their paths. */
   fields?: object;
-  /** Returns the fields other than apiVersion, kind and metadata, as a JSON object with at least one member. */
-  body(): string | Promise<string>;
+  /**
+   * Returns the fields other than apiVersion, kind and metadata, as a JSON object with at least one member.
+   * The first piece starts with the brace. The signal aborts when the reader goes.
+   */
+  body(signal?: AbortSignal): string | Pieces | Promise<string | Pieces>;
+  /** Returns a body with only what the columns read. A row whose body can be large should have one. */
+  brief?(signal?: AbortSignal): string | Promise<string>;
 }
 
 export interface DetailTable {
@@ -108,8 +114,7 @@ export interface Access {
   name?: string;
 }
 
-/** Pieces are the parts of one text, which need not be joined. Bytes are UTF-8. */
-export type Pieces = readonly (string | Buffer)[];
+export type { Pieces };
 
 export interface QueryContext {
   log: LogReader;
@@ -168,7 +173,8 @@ export interface Subresource {
     target: { namespace: string; name: string },
     parameters: URLSearchParams,
     log: LogReader,
-  ): Promise<string | Download>;
+    signal: AbortSignal,
+  ): Promise<string | Pieces | Download>;
 }
 
 export interface Group {

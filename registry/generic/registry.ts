@@ -1,10 +1,11 @@
 import type { Logger } from "pino";
 import { cloneJson, jsonEqual } from "../../lib/json/deep.ts";
-import type { Change, Log } from "../../storage/log.ts";
+import { type Change, type Log, StorageFullError } from "../../storage/log.ts";
 import { AuditAnnotations, audit } from "../observability/audit.ts";
 import { hasReason } from "./errors.ts";
 import type { Group, Kind, Reader, StoredKind, ViewKind } from "./kind.ts";
 import type { KubeObject, ObjectMeta } from "./object-meta.ts";
+import { Quota, type QuotaOptions } from "./quota.ts";
 import type { Collection } from "./reads/collection.ts";
 import { keyPrefix, keyPrefixOf, StoredItem } from "./reads/item.ts";
 import { Snapshot } from "./reads/snapshot.ts";
@@ -13,9 +14,9 @@ import { ViewCollection } from "./reads/view-collection.ts";
 import { recordVersion, versionKey } from "./version-record.ts";
 import { type Admission, admitAll } from "./writes/admission.ts";
 import type { DeleteOptions } from "./writes/lifecycle.ts";
-import { Store, type WriteOptions } from "./writes/store.ts";
+import { type Named, Store, type WriteOptions } from "./writes/store.ts";
 
-export interface RegistryOptions {
+export interface RegistryOptions extends QuotaOptions {
   log: Log;
   groups: Group[];
   /** Views are a function of Chandler's version, so their history does not reach across a change of it. */
@@ -29,6 +30,7 @@ const ownWrites: WriteOptions = { writer: { manager: "chandler" }, fieldValidati
 /** Status writes have no caller, since a webhook that is down must not keep Chandler from saying so. */
 const ownStatusWrites: WriteOptions = {
   writer: { manager: "chandler", subresource: "status" },
+  ignoresQuota: true,
   fieldValidation: "Strict",
 };
 
@@ -36,6 +38,7 @@ const ownStatusWrites: WriteOptions = {
 export class Registry implements Reader {
   readonly log: Log;
   readonly groups: readonly Group[];
+  readonly quota: Quota;
   /** Returns the same kinds on another handle of the same log, such as one that fences a leader's writes. */
   readonly on: (log: Log) => Registry;
   readonly #logger: Logger | undefined;
@@ -43,20 +46,28 @@ export class Registry implements Reader {
   readonly #collections = new Map<Kind, Collection>();
 
   static async open(options: RegistryOptions): Promise<Registry> {
-    const { log, version } = options;
-    if (log.get(versionKey)?.value !== version) await recordVersion(log, version);
+    const { log, groups, version, logger } = options;
+    try {
+      if (log.get(versionKey)?.value !== version) await recordVersion(log, version);
+    } catch (error) {
+      // Reads are served even when not a byte can be written.
+      if (!(error instanceof StorageFullError)) throw error;
+      logger?.warn({ cause: error.message }, "cannot record the version");
+    }
     log.subscribe((changes) => {
       // The delay lets other listeners, and watchers that keep up, read the old object first.
       setImmediate(() => {
         for (const { previous } of changes) if (previous) StoredItem.release(previous);
       });
     });
-    return new Registry(options);
+    const kinds = groups.flatMap((group) => group.kinds).filter((kind) => kind.resourceType === "stored");
+    return new Registry(options, new Quota(log, kinds, options));
   }
 
-  private constructor(options: RegistryOptions) {
+  private constructor(options: RegistryOptions, quota: Quota) {
     const { log, groups, admit = admitAll } = options;
-    this.on = (other) => new Registry({ ...options, log: other });
+    this.on = (other) => new Registry({ ...options, log: other }, quota);
+    this.quota = quota;
     this.log = log;
     this.groups = groups;
     this.#logger = options.logger;
@@ -64,7 +75,7 @@ export class Registry implements Reader {
       if (kind.resourceType === "view") this.#collections.set(kind, new ViewCollection(kind, log));
       if (kind.resourceType !== "stored") continue;
       this.#collections.set(kind, new StoredCollection(kind, log));
-      this.#stores.set(kind, new Store(kind, log, admit));
+      this.#stores.set(kind, new Store(kind, log, admit, quota));
     }
   }
 
@@ -101,10 +112,11 @@ export class Registry implements Reader {
   }
 
   async create(kind: StoredKind, object: KubeObject): Promise<void> {
-    const { namespace } = targetOf(object.metadata);
     const annotations = new AuditAnnotations();
     const options = { ...ownWrites, caller: { annotate: annotations.add } };
-    const item = await this.store(kind).create(namespace, { value: cloneJson(object) }, options);
+    const item = await this.#inTurn(kind, object, (store, { namespace }) =>
+      store.create(namespace, { value: cloneJson(object) }, options),
+    );
     this.#audit("create", kind, item, annotations);
   }
 
@@ -114,8 +126,9 @@ export class Registry implements Reader {
     const caller = { annotate: annotations.add };
     const options = { ...ownWrites, caller, force: true, authorizeCreate: async () => {} };
     const before = this.log.revision;
-    const body = { value: cloneJson(object) };
-    const { item, isCreated } = await this.store(kind).apply(targetOf(object.metadata), body, options);
+    const { item, isCreated } = await this.#inTurn(kind, object, (store, target) =>
+      store.apply(target, { value: cloneJson(object) }, options),
+    );
     if (item.entry.revision > before) this.#audit(isCreated ? "create" : "patch", kind, item, annotations);
   }
 
@@ -126,24 +139,25 @@ export class Registry implements Reader {
     change: (copy: T) => void,
   ): Promise<void> {
     const target = targetOf(object.metadata);
-    for (;;) {
-      const live = this.get(kind, target.namespace, target.name);
-      if (!live || live.metadata.uid !== object.metadata.uid) return;
+    const attempt = async (): Promise<void> => {
+      const stored = this.get(kind, target.namespace, target.name);
+      if (!stored || stored.metadata.uid !== object.metadata.uid) return;
+      // An update without managedFields keeps them, and they are the larger half of an object.
+      const live = { ...stored, metadata: { ...stored.metadata, managedFields: undefined } };
       const copy = cloneJson(live);
       change(copy);
       if (jsonEqual(copy, live)) return;
+      const annotations = new AuditAnnotations();
+      // A webhook that is down must not keep Chandler from letting an object go.
+      const caller = differsInFinalizersOnly(live, copy) ? undefined : { annotate: annotations.add };
+      const options = { ...ownWrites, caller, ignoresQuota: true };
+      const item = await this.store(kind).update(target, { value: cloneJson(copy) }, options);
+      if (caller && String(item.entry.revision) !== live.metadata.resourceVersion)
+        this.#audit("update", kind, item, annotations);
+    };
+    for (;;) {
       try {
-        const annotations = new AuditAnnotations();
-        // A webhook that is down must not keep Chandler from letting an object go.
-        const caller = differsInFinalizersOnly(live, copy) ? undefined : { annotate: annotations.add };
-        const item = await this.store(kind).update(
-          target,
-          { value: cloneJson(copy) },
-          { ...ownWrites, caller },
-        );
-        if (caller && String(item.entry.revision) !== live.metadata.resourceVersion)
-          this.#audit("update", kind, item, annotations);
-        return;
+        return await this.store(kind).inTurn(target, 0, attempt);
       } catch (error) {
         if (!hasReason(error, "Conflict", "NotFound")) throw error;
       }
@@ -156,7 +170,8 @@ export class Registry implements Reader {
     { metadata }: T,
     change: (status: T["status"]) => T["status"],
   ): Promise<void> {
-    return this.store(kind).modifyStatus(targetOf(metadata), metadata.uid, change, ownStatusWrites);
+    const [store, target] = [this.store(kind), targetOf(metadata)];
+    return store.inTurn(target, 0, () => store.modifyStatus(target, metadata.uid, change, ownStatusWrites));
   }
 
   /** Deletes exactly this version of an object. Returns false when the object has changed or gone. */
@@ -165,17 +180,28 @@ export class Registry implements Reader {
     { metadata }: KubeObject,
     propagationPolicy?: DeleteOptions["propagationPolicy"],
   ): Promise<boolean> {
+    const [store, target] = [this.store(kind), targetOf(metadata)];
     const preconditions = { uid: metadata.uid, resourceVersion: metadata.resourceVersion };
     const annotations = new AuditAnnotations();
     const options = { preconditions, propagationPolicy, caller: { annotate: annotations.add } };
     try {
-      const { item } = await this.store(kind).delete(targetOf(metadata), options);
+      const { item } = await store.inTurn(target, 0, () => store.delete(target, options));
       this.#audit("delete", kind, item, annotations);
       return true;
     } catch (error) {
       if (!hasReason(error, "Conflict", "NotFound")) throw error;
       return false;
     }
+  }
+
+  /** Runs a write that sends a whole object, in its turn. */
+  #inTurn<T>(
+    kind: StoredKind,
+    object: KubeObject,
+    write: (store: Store, target: Named) => Promise<T>,
+  ): Promise<T> {
+    const [store, target] = [this.store(kind), targetOf(object.metadata)];
+    return store.inTurn(target, JSON.stringify(object).length, () => write(store, target));
   }
 
   #audit(verb: string, { group, plural }: StoredKind, item: StoredItem, annotations: AuditAnnotations): void {
@@ -201,7 +227,7 @@ function groupByKeyPrefix(changes: readonly Change[]): Map<string, Change[]> {
   return grouped;
 }
 
-function targetOf({ namespace = "", name }: ObjectMeta): { namespace: string; name: string } {
+function targetOf({ namespace = "", name }: ObjectMeta): Named {
   return { namespace, name };
 }
 

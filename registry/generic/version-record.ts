@@ -8,7 +8,8 @@ export const isObjectKey = (key: string): boolean => key !== versionKey;
 /** Ends every watch of a view, on all replicas, with 410. */
 export async function recordVersion(log: Log, version: string): Promise<void> {
   try {
-    await log.put(versionKey, version, log.get(versionKey)?.revision ?? 0);
+    // The record may use the room that is kept for deletions, or an upgrade could not start on a full disk.
+    await log.put(versionKey, version, log.get(versionKey)?.revision ?? 0, { isDeletion: true });
   } catch (error) {
     // Another replica has just done the same.
     if (!(error instanceof StaleWriteError)) throw error;

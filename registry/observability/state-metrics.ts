@@ -1,6 +1,9 @@
 // These metrics are worked out when they are read, and so cost nothing in between.
-import { stat } from "node:fs/promises";
+
 import { Counter, Gauge, Registry as Metrics } from "prom-client";
+import { countEvictions } from "../../lib/memory/eviction.ts";
+import { memoryLimit } from "../../lib/memory/limit.ts";
+import { workerMemoryUsage } from "../../lib/memory/workers.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import { findCondition, type ReconciledStatus } from "../generic/conditions.ts";
 import { referencedContent } from "../generic/content-references.ts";
@@ -8,6 +11,10 @@ import { resourceName } from "../generic/errors.ts";
 import type { KubeObject } from "../generic/object-meta.ts";
 import { keyPrefix } from "../generic/reads/item.ts";
 import type { Registry } from "../generic/registry.ts";
+import { registerLimit } from "./limit-metrics.ts";
+
+/** Users choose the names of namespaces, so only this many of them get a series. */
+const maxNamespaces = 20;
 
 /** Builds the metrics of what one server holds, and of what its process uses. */
 export function stateMetrics(registry: Registry, content: ContentStore, version: string): Metrics {
@@ -48,6 +55,24 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
         metric.set({ resource: resourceName(kind), state }, states.filter((other) => other === state).length);
     }
   });
+  gauge(
+    "chandler_namespace_quota_used_ratio",
+    "How full the fullest namespaces are.",
+    ["namespace"],
+    async (metric) => {
+      const fullest = [...(await registry.quota.usedShares())].sort(([, a], [, b]) => b - a);
+      metric.reset();
+      for (const [namespace, share] of fullest.slice(0, maxNamespaces)) metric.set({ namespace }, share);
+    },
+  );
+  single("chandler_storage_full", "1 while the disk takes only deletions.", () => Number(log.isFull));
+  registerLimit("memory", () => ({ limit: memoryLimit(), used: process.memoryUsage.rss() }));
+  registerLimit("workers", workerMemoryUsage);
+  total(
+    "chandler_worker_evictions_total",
+    "Worker threads that were stopped near the memory limit.",
+    countEvictions,
+  );
   single("chandler_storage_revision", "The newest revision that this replica holds.", () => log.revision);
   single(
     "chandler_storage_log_bytes",
@@ -58,9 +83,8 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
     "chandler_storage_content_bytes",
     "Catalogs and graphs that objects or history refer to.",
     async () => {
-      const readSize = async (digest: string): Promise<number> => (await stat(content.pathOf(digest))).size;
       const digests = referencedContent(log, storedKinds, "retained");
-      return sum(await Promise.all(Array.from(digests, (digest) => readSize(digest).catch(() => 0))));
+      return sum(await Promise.all(Array.from(digests, (digest) => content.sizeOf(digest))));
     },
   );
 

@@ -147,7 +147,9 @@ t.test("a warning keeps odd characters as text, and many warnings stay small", a
 
 for (const [protocol, connect] of protocols) {
   t.test(`requests in flight over ${protocol}`, async (t) => {
-    const { api, kubeconfig } = await startPlain(t, { limits: { reads: 1, writes: 1, watches: 1 } });
+    const { api, kubeconfig } = await startPlain(t, {
+      limits: { reads: 1, writes: 1, watches: 1, waitMs: 50 },
+    });
     const client = connect(kubeconfig);
     t.teardown(client.close);
     const write = () => api.request("POST", `${path}?dryRun=All`, { body: repository("a") });

@@ -115,7 +115,8 @@ for (const [protocol, connect] of protocols) {
 }
 
 t.test("watchers that stop reading are dropped, while another gets every event", async (t) => {
-  const { api, kubeconfig } = await startPlain(t, { limits: { reads: 9, writes: 9, watches: 3 } });
+  // One user gets half of the seats in one namespace.
+  const { api, kubeconfig } = await startPlain(t, { limits: { watches: 6 } });
   const clients = protocols.map(([, connect]) => connect(kubeconfig));
   t.teardown(() => clients.forEach((client) => client.close()));
   await Promise.all(clients.map((client) => client.open(`${paths.repositories}?watch=true`)));

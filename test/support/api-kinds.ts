@@ -1,9 +1,9 @@
 // The real server and log around kinds that a test declares. A bearer token is the name of its user.
 import { pino } from "pino";
-import { Registry as Metrics } from "prom-client";
 import { buildApp, useCertificate } from "../../apiserver/app.ts";
 import { createAuthority, issueServing } from "../../lib/pki/certificates.ts";
 import { Registry } from "../../registry/generic/registry.ts";
+import { stateMetrics } from "../../registry/observability/state-metrics.ts";
 import { openDataFolder } from "../../storage/data-folder.ts";
 import { apiClient } from "./api.ts";
 import { scratch } from "./environment.ts";
@@ -28,20 +28,27 @@ export const testObject = (kind, metadata, spec) => ({
 const authority = await createAuthority("test");
 const serving = await issueServing(authority, ["127.0.0.1"]);
 
-/** Returns {as(user), api, registry, lines, url, ca}, where `lines` holds what the server has logged. */
+/** Returns {as(user), api, registry, storage, lines, url, ca}, where `lines` holds what the server has logged. */
 export async function startWithKinds(t, kinds, { registry: registryOptions, ...appOptions } = {}) {
   const storage = await openDataFolder(scratch());
   const lines = [];
   const logger = pino({}, { write: (line) => lines.push(JSON.parse(line)) });
   const groups = [{ name: testGroup, kinds, subresources: [] }];
-  const registry = await Registry.open({ log: storage.log, groups, version: "test", ...registryOptions });
+  const registry = await Registry.open({
+    log: storage.log,
+    content: storage.content,
+    logger,
+    groups,
+    version: "test",
+    ...registryOptions,
+  });
   const trust = { clientAuthorities: [] };
   const app = buildApp({
     registry,
     logger,
     authentication: { trust: () => trust, reviewToken: async (username) => ({ username, groups: [] }) },
     reviewAccess: async () => ({ allowed: true }),
-    metrics: new Metrics(),
+    metrics: stateMetrics(registry, storage.content, "test"),
     isReady: () => true,
     ...appOptions,
   });
@@ -57,5 +64,5 @@ export async function startWithKinds(t, kinds, { registry: registryOptions, ...a
     await app.close();
     await storage.close();
   });
-  return { as, api: as("tester"), registry, lines, url, ca: authority.certificate };
+  return { as, api: as("tester"), registry, storage, lines, url, ca: authority.certificate };
 }

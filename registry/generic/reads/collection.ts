@@ -4,15 +4,21 @@ import type { Selection } from "../selectors/selection.ts";
 import type { Item } from "./item.ts";
 import type { Snapshot } from "./snapshot.ts";
 
+export interface LoadOptions {
+  /** A brief item may lack all but its metadata and what its columns read. */
+  isBrief?: boolean;
+  signal?: AbortSignal;
+}
+
 /** A Member is an object that was selected, and whose content may still have to be computed. */
 export interface Member {
   readonly key: string;
-  load(): Item | Promise<Item>;
+  load(options?: LoadOptions): Item | Promise<Item>;
 }
 
 export interface ObjectEvent {
   type: "ADDED" | "MODIFIED" | "DELETED";
-  item: Item;
+  member: Member;
 }
 
 /** A Position with an `ordinal` lies among the events of its revision, after the one so numbered. */

@@ -4,12 +4,15 @@ import type { JsonObject } from "../../../lib/json/object.ts";
 import type { Entry } from "../../../storage/log.ts";
 import type { StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
+import type { Pieces } from "../pieces.ts";
 import type { Labels } from "../selectors/labels.ts";
 import type { Selectable } from "../selectors/selection.ts";
+import { estimateParsedBytes, forgetParsed, maxResidentBytes, parseLazily } from "./large-objects.ts";
 
-/** An Item is an object on its way to a client. Most replies need only `json`, and never parse it. */
+/** An Item is an object on its way to a client. Most replies need only its JSON, and never parse it. */
 export interface Item<T extends KubeObject = KubeObject> {
-  readonly json: string;
+  /** The JSON is in pieces that point into the log or a cache, so that no reader holds a copy. */
+  readonly pieces: Pieces;
   /** Readers share the object: copy it before changing it. */
   readonly object: T;
   readonly metadata: T["metadata"];
@@ -58,6 +61,8 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
 
   /** Drops the parsed object of an entry. History holds thousands of entries that are rarely read again. */
   static release(entry: Entry): void {
+    const item = itemsByEntry.get(entry);
+    if (item) forgetParsed(item);
     itemsByEntry.delete(entry);
   }
 
@@ -73,16 +78,23 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   }
 
   /** Revision 0 stands for an object that is not stored, as after a dry run. */
-  get json(): string {
+  get pieces(): string[] {
     const { value, revision } = this.entry;
     const start = value.indexOf("{", 1) + 1;
     return revision > 0
-      ? `${value.slice(0, start)}"resourceVersion":"${revision}",${value.slice(start)}`
-      : value;
+      ? [`${value.slice(0, start)}"resourceVersion":"${revision}",`, value.slice(start)]
+      : [value];
+  }
+
+  get json(): string {
+    return this.pieces.join("");
   }
 
   get object(): T {
-    this.#object ??= withSharedFields(JSON.parse(this.json) as T);
+    this.#object ??=
+      estimateParsedBytes(this.entry.value, maxResidentBytes) < maxResidentBytes
+        ? withSharedFields(JSON.parse(this.json) as T)
+        : (parseLazily(this) as T);
     return this.#object;
   }
 

@@ -1,6 +1,10 @@
 import type { Entry, LogReader } from "../../../storage/log.ts";
 import { StoredItem } from "./item.ts";
 
+/** Each label costs the index far more than its JSON, so an object with more than these is always a candidate. */
+const maxIndexedLabels = 64;
+const unindexed = "";
+
 /** Indexes the newest objects of one kind by label. The index catches up when it is asked, so writes pay nothing. */
 export class LabelIndex {
   readonly #log: LogReader;
@@ -14,11 +18,11 @@ export class LabelIndex {
     this.#prefix = prefix;
   }
 
-  /** Returns, in order, the log keys under `prefix` whose label `name` has one of the values. */
+  /** Returns, in order, the log keys under `prefix` whose label `name` may have one of the values. */
   keysWith(name: string, values: readonly string[], prefix: string): string[] {
     this.#catchUp();
-    return [...new Set(values)]
-      .flatMap((value) => [...(this.#keys.get(`${name}=${value}`) ?? [])])
+    return [...new Set(values.map((value) => `${name}=${value}`)), unindexed]
+      .flatMap((label) => [...(this.#keys.get(label) ?? [])])
       .filter((key) => key.startsWith(prefix))
       .sort();
   }
@@ -56,5 +60,6 @@ export class LabelIndex {
 }
 
 function labelPairs({ labels = {} }: StoredItem): string[] {
+  if (Object.keys(labels).length > maxIndexedLabels) return [unindexed];
   return Object.entries(labels).map(([name, value]) => `${name}=${value}`);
 }

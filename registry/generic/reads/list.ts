@@ -5,7 +5,6 @@ import type { ListMeta } from "../object-meta.ts";
 import type { Selection } from "../selectors/selection.ts";
 import { type Collection, type Member, type Position, parsePosition } from "./collection.ts";
 import { decodeToken, encodeToken } from "./continue-token.ts";
-import type { Item } from "./item.ts";
 import { Snapshot } from "./snapshot.ts";
 
 export interface ListOptions {
@@ -18,7 +17,7 @@ export interface ListOptions {
 
 export interface Page {
   metadata: ListMeta;
-  items: Item[];
+  members: Member[];
 }
 
 /** Without a revision, the list goes on in the newest state. */
@@ -55,17 +54,7 @@ export async function listPage(
     };
     metadata.continue = encodeToken(cursor);
   }
-  return { metadata, items: await loadAll(members) };
-}
-
-/** Loads one member at a time, so that a long list of computed objects leaves room for other requests. */
-async function loadAll(members: Member[]): Promise<Item[]> {
-  const items: Item[] = [];
-  for (const member of members) {
-    const item = member.load();
-    items.push(item instanceof Promise ? await item : item);
-  }
-  return items;
+  return { metadata, members };
 }
 
 function findStart(

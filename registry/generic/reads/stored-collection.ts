@@ -6,6 +6,29 @@ import { keyPrefix, objectKey, StoredItem } from "./item.ts";
 import { LabelIndex } from "./label-index.ts";
 import type { Snapshot } from "./snapshot.ts";
 
+/** A StoredMember only names a version, so that a slow reader keeps no object alive that the log has dropped. */
+class StoredMember implements Member {
+  readonly key: string;
+  readonly #log: LogReader;
+  readonly #logKey: string;
+  readonly #revision: number;
+  readonly #snapshotRevision: number;
+
+  constructor(log: LogReader, { key, entry }: StoredItem, snapshotRevision: number) {
+    this.key = key;
+    this.#log = log;
+    this.#logKey = entry.key;
+    this.#revision = entry.revision;
+    this.#snapshotRevision = snapshotRevision;
+  }
+
+  load(): StoredItem {
+    const current = this.#log.get(this.#logKey);
+    if (current?.revision === this.#revision) return StoredItem.of(current);
+    return new StoredItem(this.#log.get(this.#logKey, this.#snapshotRevision) as Entry);
+  }
+}
+
 export class StoredCollection implements Collection {
   readonly #kind: StoredKind;
   readonly #log: LogReader;
@@ -39,7 +62,11 @@ export class StoredCollection implements Collection {
     }
     const members: Member[] = [];
     for (const item of this.#candidates(snapshot, selection, afterKey)) {
-      if (selection.matches(item) && members.push(item) >= limit) break;
+      if (
+        selection.matches(item) &&
+        members.push(new StoredMember(this.#log, item, snapshot.revision)) >= limit
+      )
+        break;
     }
     return members;
   }
@@ -67,7 +94,7 @@ export class StoredCollection implements Collection {
     const isSelected = (entry: Entry | undefined): entry is Entry =>
       !!entry && selection.matches(StoredItem.of(entry));
     const wasSelected = isSelected(previous);
-    if (isSelected(current)) yield { type: eventType(wasSelected, true), item: StoredItem.of(current) };
-    else if (wasSelected) yield { type: "DELETED", item: new StoredItem({ ...previous, revision }) };
+    if (isSelected(current)) yield { type: eventType(wasSelected, true), member: StoredItem.of(current) };
+    else if (wasSelected) yield { type: "DELETED", member: new StoredItem({ ...previous, revision }) };
   }
 }

@@ -13,7 +13,7 @@ export type Cell = string | number | null;
 
 export interface Layout {
   columns: ColumnDefinition[];
-  rowsOf(item: Item): Cell[][];
+  rowsOf(this: void, item: Item): Cell[][];
 }
 
 const nameColumn: ColumnDefinition = {

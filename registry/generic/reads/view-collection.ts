@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { bisect } from "../../../storage/bisect.ts";
@@ -5,6 +6,7 @@ import { ContentLostError } from "../../../storage/content-store.ts";
 import { type Change, CompactedError, type LogReader } from "../../../storage/log.ts";
 import { ApiError, unavailable } from "../errors.ts";
 import type { Row, ViewKind } from "../kind.ts";
+import { joinPieces, lengthOf, slicePieces, toPieces } from "../pieces.ts";
 import type { Selection } from "../selectors/selection.ts";
 import { versionKey } from "../version-record.ts";
 import { type Collection, eventType, type Member, type ObjectEvent, type Position } from "./collection.ts";
@@ -17,6 +19,8 @@ const lastOrdinal = 999_999;
 
 /** A watch asks for the row of the source that lies this far ahead. */
 const lookahead = 4;
+
+const maxUnhashedBytes = 64 * 1024;
 
 const formatVersion = (revision: number, ordinal: number): string =>
   `${revision}${String(ordinal).padStart(6, "0")}`;
@@ -104,13 +108,12 @@ export class ViewCollection implements Collection {
           const [before, after] = [selected(old, oldRow), selected(current, row)];
           const member = after ?? before;
           if (!member || (before && after && (await isSame(before.row, after.row)))) continue;
-          yield { type: eventType(!!before, !!after), item: await member.load() };
+          const load: Member["load"] = (options) => member.load(options).catch(expireIfLost);
+          yield { type: eventType(!!before, !!after), member: { key: member.key, load } };
         }
       }
     } catch (error) {
-      throw error instanceof ContentLostError
-        ? new ApiError("Expired", `cannot replay a change: ${error.message}`)
-        : error;
+      expireIfLost(error);
     }
   }
 
@@ -194,8 +197,27 @@ export class ViewCollection implements Collection {
   }
 }
 
+function expireIfLost(error: unknown): never {
+  if (error instanceof ContentLostError)
+    throw new ApiError("Expired", `cannot replay a change: ${error.message}`);
+  throw error;
+}
+
 async function isSame(a: Row, b: Row): Promise<boolean> {
-  return jsonEqual(a.labels, b.labels) && (await a.body()) === (await b.body());
+  return jsonEqual(a.labels, b.labels) && (await fingerprint(a)) === (await fingerprint(b));
+}
+
+/** A large body is hashed, so that a watch does not hold it while the other body is computed. */
+async function fingerprint(row: Row): Promise<string> {
+  const pieces = toPieces(await row.body());
+  if (lengthOf(pieces) <= maxUnhashedBytes)
+    return pieces.length === 1 ? String(pieces[0]) : joinPieces(pieces).toString();
+  const hash = createHash("sha256");
+  for (const slice of slicePieces(pieces, 2 ** 20)) {
+    for (const piece of slice) hash.update(piece);
+    await yieldToEventLoop();
+  }
+  return hash.digest("hex");
 }
 
 /** Walks two sorted lists of rows side by side. */

@@ -2,9 +2,10 @@ import { createHash } from "node:crypto";
 import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import type { Reader, Row, StoredKind, ViewKind } from "../kind.ts";
 import type { KubeObject, ObjectMeta } from "../object-meta.ts";
+import { joinPieces, type Pieces, toPieces } from "../pieces.ts";
 import type { Labels } from "../selectors/labels.ts";
 import type { Selectable } from "../selectors/selection.ts";
-import type { Member } from "./collection.ts";
+import type { LoadOptions, Member } from "./collection.ts";
 import { type Item, objectKey, type StoredItem } from "./item.ts";
 import type { Snapshot } from "./snapshot.ts";
 
@@ -74,29 +75,32 @@ export class ViewMember implements Member, Selectable {
     return this.row.fields;
   }
 
-  async load(): Promise<Item> {
+  async load({ isBrief, signal }: LoadOptions = {}): Promise<Item> {
     await yieldToEventLoop();
     const { uid: sourceUid, creationTimestamp, namespace } = this.source.metadata;
     const { kind, name, labels, resourceVersion } = this;
     const uid = deriveUid(`${sourceUid} ${kind.kind} ${name}`);
     const metadata = { name, namespace, uid, resourceVersion, creationTimestamp, labels };
-    return new ViewItem(kind, metadata, await this.row.body());
+    const { row } = this;
+    const body = await (isBrief && row.brief ? row.brief(signal) : row.body(signal));
+    return new ViewItem(kind, metadata, toPieces(body));
   }
 }
 
 class ViewItem implements Item {
-  readonly json: string;
+  readonly pieces: Pieces;
 
   constructor(
     { apiVersion, kind }: ViewKind,
     readonly metadata: ObjectMeta,
-    body: string,
+    [first = "", ...rest]: Pieces,
   ) {
-    this.json = `${JSON.stringify({ apiVersion, kind, metadata }).slice(0, -1)},${body.slice(1)}`;
+    const head = `${JSON.stringify({ apiVersion, kind, metadata }).slice(0, -1)},`;
+    this.pieces = [head, typeof first === "string" ? first.slice(1) : first.subarray(1), ...rest];
   }
 
   get object(): KubeObject {
-    return JSON.parse(this.json) as KubeObject;
+    return JSON.parse(joinPieces(this.pieces).toString()) as KubeObject;
   }
 }
 

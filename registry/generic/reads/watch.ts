@@ -13,11 +13,14 @@ export interface WatchOptions extends ListOptions {
 export type WatchEvent =
   ObjectEvent | { type: "BOOKMARK"; resourceVersion: string; endsInitialEvents: boolean };
 
+type Send = (event: WatchEvent) => Promise<void>;
+
 const changesPerRead = 256;
+const membersPerRead = 500;
 
 /**
  * A Watch is a cursor over the log's history. It reads at its consumer's pace and buffers nothing, so a slow watcher
- * costs no memory and holds nobody up; one that falls behind the history gets 410.
+ * holds one event and holds nobody up; one that falls behind the history gets 410.
  */
 export class Watch {
   readonly #log: LogReader;
@@ -32,7 +35,7 @@ export class Watch {
   #isBookmarkDue = false;
   #isEnding = false;
 
-  /** Throws at once when the options are wrong. A position that is gone fails `events` instead. */
+  /** Throws at once when the options are wrong. A position that is gone fails `run` instead. */
   constructor(log: LogReader, collection: Collection, selection: Selection, options: WatchOptions) {
     checkOptions(options);
     this.#log = log;
@@ -56,7 +59,8 @@ export class Watch {
     this.bookmark();
   }
 
-  async *events(): AsyncIterable<WatchEvent> {
+  /** Sends each event, and waits for `send` before it reads on. */
+  async run(send: Send): Promise<void> {
     const { revision, ordinal } = this.#start;
     const cursor = ordinal === undefined ? revision : this.#log.revisionBefore(revision);
     if (cursor === undefined || !this.#collection.holds(cursor)) throw new CompactedError(revision);
@@ -69,11 +73,11 @@ export class Watch {
       else this.#cursor = this.#log.revision;
     });
     try {
-      if (this.#initial) yield* this.#initialEvents(this.#initial);
+      if (this.#initial) await this.#sendInitialEvents(this.#initial, send);
       for (let isLast = false; !isLast; ) {
         isLast = this.#isEnding;
-        yield* this.#nextEvents();
-        if (this.#isBookmarkDue) yield this.#bookmarkEvent(false);
+        await this.#sendNextEvents(send);
+        if (this.#isBookmarkDue) await send(this.#bookmarkEvent(false));
         if (!this.#isEnding && !this.#isBookmarkDue && this.#cursor === this.#log.revision)
           await this.#idle();
       }
@@ -82,18 +86,25 @@ export class Watch {
     }
   }
 
-  async *#initialEvents(snapshot: Snapshot): AsyncIterable<WatchEvent> {
-    for (const member of await this.#collection.select(snapshot, this.#selection, "", Infinity)) {
-      yield { type: "ADDED", item: await member.load() };
+  async #sendInitialEvents(snapshot: Snapshot, send: Send): Promise<void> {
+    for (let afterKey: string | undefined = ""; afterKey !== undefined; ) {
+      const members = await this.#collection.select(snapshot, this.#selection, afterKey, membersPerRead);
+      for (const member of members) await send({ type: "ADDED", member });
+      afterKey = members.length < membersPerRead ? undefined : members.at(-1)?.key;
     }
-    if (this.#options.sendInitialEvents && this.#options.allowWatchBookmarks) yield this.#bookmarkEvent(true);
+    if (this.#options.sendInitialEvents && this.#options.allowWatchBookmarks)
+      await send(this.#bookmarkEvent(true));
   }
 
-  async *#nextEvents(): AsyncIterable<WatchEvent> {
-    for (const change of this.#log.changesAfter(this.#cursor, changesPerRead)) {
+  /** Each change is read in its turn, so that a slow watcher keeps none alive that history has dropped. */
+  async #sendNextEvents(send: Send): Promise<void> {
+    for (let count = 0; count < changesPerRead; count++) {
+      const [change] = this.#log.changesAfter(this.#cursor, 1);
+      if (!change) return;
       if (this.#collection.dependsOn(change)) {
         const afterOrdinal = change.revision === this.#start.revision ? (this.#start.ordinal ?? 0) : 0;
-        yield* this.#collection.events(change, this.#selection, afterOrdinal);
+        for await (const event of this.#collection.events(change, this.#selection, afterOrdinal))
+          await send(event);
       }
       this.#cursor = change.revision;
     }

@@ -114,8 +114,7 @@ export function prepareDelete(
   live: KubeObject,
   { propagationPolicy }: DeleteOptions,
 ): KubeObject | undefined {
-  const object = cloneJson(live);
-  const { metadata } = object;
+  const metadata = { ...live.metadata };
   const asked =
     propagationPolicy &&
     { Orphan: orphanFinalizer, Foreground: foregroundFinalizer, Background: "" }[propagationPolicy];
@@ -130,6 +129,7 @@ export function prepareDelete(
     metadata.deletionGracePeriodSeconds = 0;
     metadata.generation = (metadata.generation ?? 0) + 1;
   }
+  const object = kind.prepareDelete ? cloneJson({ ...live, metadata }) : { ...live, metadata };
   kind.prepareDelete?.(object);
   return object;
 }

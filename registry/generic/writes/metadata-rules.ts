@@ -52,6 +52,13 @@ export function finalizerWarnings({ finalizers = [] }: ObjectMeta, old?: ObjectM
     );
 }
 
+/** Tells whether a deletion may need this update: that of the object itself, or that of an owner which orphans it. */
+export function servesDeletion(metadata: ObjectMeta, old: ObjectMeta): boolean {
+  const hasFewer = (key: "finalizers" | "ownerReferences"): boolean =>
+    (metadata[key]?.length ?? 0) < (old[key]?.length ?? 0);
+  return !!metadata.deletionTimestamp || hasFewer("finalizers") || hasFewer("ownerReferences");
+}
+
 function ownerCauses(owners: OwnerReference[]): Cause[] {
   const causes = owners.flatMap((owner) => [
     ...problemCauses("metadata.ownerReferences.apiVersion", owner.apiVersion, (text) =>

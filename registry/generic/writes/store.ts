@@ -5,6 +5,7 @@ import { type Log, StaleWriteError } from "../../../storage/log.ts";
 import { alreadyExists, badRequest, conflict, hasReason, notFound } from "../errors.ts";
 import type { StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
+import type { Quota } from "../quota.ts";
 import { encodeObject, keyPrefix, objectKey, StoredItem } from "../reads/item.ts";
 import { Snapshot } from "../reads/snapshot.ts";
 import type { Admission, Caller } from "./admission.ts";
@@ -16,6 +17,7 @@ import {
   refusePatch,
   type Target,
 } from "./decode.ts";
+import { type Client, writeInTurn } from "./large-writes.ts";
 import {
   checkPreconditions,
   type DeleteOptions,
@@ -26,7 +28,7 @@ import {
   prepareUpdate,
 } from "./lifecycle.ts";
 import { applyConfiguration, recordUpdate, type Writer } from "./managed-fields/ownership.ts";
-import { finalizerWarnings } from "./metadata-rules.ts";
+import { finalizerWarnings, servesDeletion } from "./metadata-rules.ts";
 import { applyJsonPatch, mergePatch } from "./patches.ts";
 import { type Body, checkNesting, maxBodyBytes, tooLarge } from "./request-body.ts";
 
@@ -34,6 +36,8 @@ export interface WriteOptions extends DecodeOptions {
   writer: Writer;
   dryRun?: boolean;
   caller?: Caller;
+  /** Chandler's own changes to an object pass every quota, so that it can report on the object and let it go. */
+  ignoresQuota?: boolean;
 }
 
 export interface ApplyOptions extends WriteOptions {
@@ -42,7 +46,7 @@ export interface ApplyOptions extends WriteOptions {
   authorizeCreate(): Promise<void>;
 }
 
-type Named = Required<Target>;
+export type Named = Required<Target>;
 
 const nameAttempts = 8;
 
@@ -58,8 +62,10 @@ export class Store {
   readonly #kind: StoredKind;
   readonly #log: Log;
   readonly #admission: Admission;
+  readonly #quota: Quota;
 
-  constructor(kind: StoredKind, log: Log, admission: Admission) {
+  constructor(kind: StoredKind, log: Log, admission: Admission, quota: Quota) {
+    this.#quota = quota;
     this.#kind = kind;
     this.#log = log;
     this.#admission = admission;
@@ -162,23 +168,30 @@ export class Store {
       await this.#admission.mutate(write);
       await this.#admission.validate(write);
       const waiting = prepareDelete(this.#kind, live.object, options);
-      if (waiting) return { item: await this.#commit(waiting, live, options), isGone: false };
+      if (waiting)
+        return {
+          item: await this.#commit(waiting, live, { dryRun: options.dryRun, ignoresQuota: true }),
+          isGone: false,
+        };
       if (!options.dryRun) await timed(this.#log.remove(live.entry.key, live.entry.revision));
       return { item: live, isGone: true };
     });
   }
 
-  async deleteAll(objects: readonly KubeObject[], options: DeleteOptions): Promise<void> {
-    const ignoreGone = (error: unknown): void => {
-      if (!hasReason(error, "NotFound")) throw error;
-    };
+  async deleteAll(targets: readonly Named[], options: DeleteOptions): Promise<void> {
+    const remove = (target: Named): Promise<unknown> =>
+      this.inTurn(target, 0, () => this.delete(target, options)).catch((error: unknown) => {
+        if (!hasReason(error, "NotFound")) throw error;
+      });
     // A batch is large enough to share syncs, and small enough for watchers to keep up.
-    for (let start = 0; start < objects.length; start += 256) {
-      const targets = objects
-        .slice(start, start + 256)
-        .map(({ metadata: { namespace = "", name } }) => ({ namespace, name }));
-      await Promise.all(targets.map((target) => this.delete(target, options).catch(ignoreGone)));
-    }
+    for (let start = 0; start < targets.length; start += 256)
+      await Promise.all(targets.slice(start, start + 256).map(remove));
+  }
+
+  /** Every write runs through this, from before its body is parsed, so that large ones take turns. */
+  inTurn<T>(target: Named, bodyBytes: number, write: () => Promise<T>, client?: Client): Promise<T> {
+    const storedBytes = this.#log.get(this.#keyOf(target))?.value.length ?? 0;
+    return writeInTurn(target.namespace, storedBytes + bodyBytes, write, client);
   }
 
   #withOwnership(live: StoredItem, given: KubeObject, { writer }: WriteOptions): KubeObject {
@@ -192,48 +205,64 @@ export class Store {
     return (await this.#admission.mutate({ kind: this.#kind, object, old, options })) ?? object;
   }
 
-  async #insert(given: KubeObject, options: WriteOptions): Promise<StoredItem> {
+  #insert(given: KubeObject, options: WriteOptions): Promise<StoredItem> {
     const object = prepareCreate(this.#kind, given);
-    await this.#admission.validate({ kind: this.#kind, object, options });
-    this.#warn(object, undefined, options);
-    return this.#commit(object, undefined, options);
+    return this.#commit(object, undefined, options, () => this.#admit(object, undefined, options));
   }
 
   async #replace(live: StoredItem, given: KubeObject, options: WriteOptions): Promise<StoredItem> {
     const old = live.object;
     const mutated = await this.#mutate(given, old, options);
     const object = prepareUpdate(this.#kind, mutated, old, options.writer.subresource);
-    await this.#admission.validate({ kind: this.#kind, object, old, options });
-    this.#warn(object, old, options);
+    const admit = (): Promise<void> => this.#admit(object, old, options);
     if (!object.metadata.deletionTimestamp || object.metadata.finalizers?.length)
-      return this.#commit(object, live, options);
+      return this.#commit(object, live, options, admit);
+    await admit();
     if (!options.dryRun) await timed(this.#log.remove(live.entry.key, live.entry.revision));
     return new StoredItem({ ...live.entry, value: encodeObject(object) });
   }
 
-  #warn(object: KubeObject, old: KubeObject | undefined, { warn, writer }: WriteOptions): void {
+  async #admit(object: KubeObject, old: KubeObject | undefined, options: WriteOptions): Promise<void> {
+    await this.#admission.validate({ kind: this.#kind, object, old, options });
+    const { warn, writer } = options;
     if (!warn || writer.subresource) return;
     const own = this.#kind.warnings?.(object, old, new Snapshot(this.#log)) ?? [];
     for (const warning of [...finalizerWarnings(object.metadata, old?.metadata), ...own]) warn(warning);
   }
 
+  /** `admit` runs after every other check, since it charges the cluster's ResourceQuota. */
   async #commit(
     object: KubeObject,
     live: StoredItem | undefined,
-    { dryRun }: { dryRun?: boolean },
+    { dryRun, writer, ignoresQuota }: Partial<WriteOptions>,
+    admit?: () => Promise<void>,
   ): Promise<StoredItem> {
-    if (live && isUnchanged(live.object, object)) return live;
-    const key = keyPrefix(this.#kind) + objectKey(object.metadata.namespace ?? "", object.metadata.name);
-    const value = encodeObject(object);
-    const revision = live?.entry.revision ?? 0;
+    if (live && isUnchanged(live.object, object)) {
+      await admit?.();
+      return live;
+    }
+    const { namespace = "", name, deletionTimestamp } = object.metadata;
+    const [key, value] = [this.#keyOf({ namespace, name }), encodeObject(object)];
+    const entry = { key, value, revision: live?.entry.revision ?? 0 };
     // Deletion and status add a little to an object, and must work on one that is at the limit.
-    const isUserGrowth =
-      !live || (!object.metadata.deletionTimestamp && object.status === live.object.status);
-    if (Buffer.byteLength(value) > (isUserGrowth ? maxBodyBytes : 2 * maxBodyBytes))
+    if (Buffer.byteLength(value) > (deletionTimestamp || writer?.subresource ? 2 : 1) * maxBodyBytes)
       throw tooLarge("the object, with its managedFields,");
-    if (!dryRun) return StoredItem.of(await timed(this.#log.put(key, value, revision)));
-    if (!live && this.#log.get(key)) throw new StaleWriteError(key);
-    return new StoredItem({ key, value, revision });
+    // The controller of a finalizer may have to write status before it lets the object go.
+    const isExempt = ignoresQuota || (deletionTimestamp && writer?.subresource);
+    const release = isExempt ? undefined : await this.#quota.reserve(this.#kind, entry);
+    try {
+      await admit?.();
+      if (dryRun && !live && this.#log.get(key)) throw new StaleWriteError(key);
+      if (dryRun) return new StoredItem(entry);
+      const isDeletion = !!live && servesDeletion(object.metadata, live.metadata);
+      return StoredItem.of(await timed(this.#log.put(key, value, entry.revision, { isDeletion })));
+    } finally {
+      release?.();
+    }
+  }
+
+  #keyOf({ namespace, name }: Named): string {
+    return keyPrefix(this.#kind) + objectKey(namespace, name);
   }
 
   #find({ namespace, name }: Named): StoredItem | undefined {
