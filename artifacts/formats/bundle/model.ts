@@ -45,6 +45,7 @@ export interface PodSpec extends JsonObject {
   containers?: Container[];
   initContainers?: Container[];
   volumes?: { name: string }[];
+  imagePullSecrets?: { name: string }[];
   tolerations?: object[];
   affinity?: Record<string, object | undefined>;
 }

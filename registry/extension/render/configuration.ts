@@ -11,6 +11,7 @@ const deploymentConfigTypes: Record<keyof DeploymentConfig, string> = {
   envFrom: "Array<V1EnvFromSource>",
   volumes: "Array<V1Volume>",
   volumeMounts: "Array<V1VolumeMount>",
+  imagePullSecrets: "Array<V1LocalObjectReference>",
   tolerations: "Array<V1Toleration>",
   resources: "V1ResourceRequirements",
   nodeSelector: textMap,
@@ -71,7 +72,7 @@ function readDeploymentConfig(config: unknown): DeploymentConfig {
       unknown: (field) => refuse(field, "is not a field that Kubernetes knows; remove it"),
       mistyped: (field, expected) => refuse(field, `must be ${expected}`),
     });
-    if (conformed && ["env", "volumes", "volumeMounts"].includes(key)) {
+    if (conformed && ["env", "volumes", "volumeMounts", "imagePullSecrets"].includes(key)) {
       const unnamed = (conformed as JsonObject[]).findIndex(({ name }) => !name);
       if (unnamed >= 0) refuse(`${path}[${unnamed}].name`, "is required");
     }

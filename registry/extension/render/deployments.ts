@@ -64,6 +64,7 @@ function applyConfig(pod: PodSpec, config: DeploymentConfig): PodSpec {
   return {
     ...pod,
     volumes: mergeByName(pod.volumes, config.volumes),
+    imagePullSecrets: mergeByName(pod.imagePullSecrets, config.imagePullSecrets),
     tolerations: appendMissing(pod.tolerations, config.tolerations),
     nodeSelector: config.nodeSelector ?? pod.nodeSelector,
     affinity: config.affinity ? mergeAffinity(pod.affinity, config.affinity) : pod.affinity,

@@ -6,7 +6,8 @@ export const certificateProviders = ["chandler", "cert-manager", "openshift"] as
 
 export type CertificateProvider = (typeof certificateProviders)[number];
 
-export interface DeploymentConfig extends Pick<PodSpec, "volumes" | "tolerations" | "affinity"> {
+export interface DeploymentConfig
+  extends Pick<PodSpec, "volumes" | "imagePullSecrets" | "tolerations" | "affinity"> {
   env?: { name: string }[];
   envFrom?: object[];
   volumeMounts?: { name: string; mountPath: string }[];
