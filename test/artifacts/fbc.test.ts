@@ -489,9 +489,9 @@ t.test("each rule of opm validate has its problem", async (t) => {
     ],
   ]) {
     // A problem that contains the expected words is replaced by them, so that a diff shows only the others.
-    const found = indexOf(documents).problems.map((problem, i) =>
-      problem.includes(expected[i]) ? expected[i] : problem,
-    );
+    const found = indexOf(documents)
+      .problems.filter((problem) => !problem.startsWith("the catalog has no packages"))
+      .map((problem, i) => (problem.includes(expected[i]) ? expected[i] : problem));
     t.strictSame(found, expected, expected[0] ?? "no problem");
   }
   t.equal(indexOf([...Array(15).fill({}), ...inChannel(Array(15).fill({}))]).problems.length, 20);

@@ -219,7 +219,7 @@ t.test("sources", needs({ tools: ["crane", "git"] }), async (t) => {
     t.equal((await server.api.get(catalogPath("folder"))).status.problems, undefined);
   });
 
-  await t.test("status.problems holds the first 20, and an empty folder is an empty catalog", async (t) => {
+  await t.test("status.problems holds the first 20, and says that a catalog is empty", async (t) => {
     folders.write(
       "bare/a.json",
       Array.from({ length: 30 }, (_, index) => ({ schema: "olm.package", name: `p${index}` })),
@@ -230,6 +230,10 @@ t.test("sources", needs({ tools: ["crane", "git"] }), async (t) => {
     );
     rmSync(join(folders.root, "bare/a.json"));
     await untilPackages("bare");
+    const { status } = await server.api.get(catalogPath("bare"));
+    t.same(status.problems, [
+      "the catalog has no packages; check the source's path and its .indexignore files",
+    ]);
     t.has(await server.api.request("GET", `${catalogPath("bare")}/all`), { status: 200, body: "" });
   });
 

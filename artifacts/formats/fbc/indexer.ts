@@ -80,6 +80,11 @@ export class Indexer {
       content.packages.push(entry);
       setOwn(content.searchText, name, searchText);
     }
+    // An empty catalog is valid, but usually comes from a wrong path, so this problem goes first.
+    if (content.packages.length === 0) {
+      problems.unshift("the catalog has no packages; check the source's path and its .indexignore files");
+      problems.splice(maxProblems);
+    }
     for (const section of ["packages", "channels", "bundles"] as const)
       summary[section] = content[section].length;
     return content;
