@@ -7,9 +7,27 @@ import { formatTables } from "./tables.ts";
 
 const pathOf = (file: string): string => join(harness.projectRoot, file);
 
-/** Saves the samples, and writes the chart and the page's tables. Cases that did not run keep theirs. */
+/** Each page keeps its own samples, so the two may come from different machines. */
 export function writeDocs({ machine, samples }: Results): void {
-  const [saved, page] = [pathOf("bench/results.json"), pathOf("docs/performance.md")];
+  const select = (isOfTenants: boolean): Results => ({
+    machine,
+    samples: Object.fromEntries(
+      Object.entries(samples).filter(([name]) => name.startsWith("tenants") === isOfTenants),
+    ),
+  });
+  writePage("docs/memory.md", "bench/tenants/results.json", select(true));
+  const results = writePage("docs/performance.md", "bench/results.json", select(false));
+  if (results) writeFileSync(pathOf("docs/performance.svg"), drawChart(results));
+}
+
+/** Saves the samples, if there are any, and writes the page's tables. Cases that did not run keep theirs. */
+function writePage(
+  pageFile: string,
+  samplesFile: string,
+  { machine, samples }: Results,
+): Results | undefined {
+  if (Object.keys(samples).length === 0) return undefined;
+  const [saved, page] = [pathOf(samplesFile), pathOf(pageFile)];
   const earlier = existsSync(saved) ? (JSON.parse(readFileSync(saved, "utf8")) as Results) : undefined;
   // Figures of two machines must not stand in one table.
   const results = { machine, samples: { ...(earlier?.machine === machine && earlier.samples), ...samples } };
@@ -20,7 +38,6 @@ export function writeDocs({ machine, samples }: Results): void {
     saved,
     `{\n  "machine": ${JSON.stringify(machine)},\n  "samples": {\n${lines.join(",\n")}\n  }\n}\n`,
   );
-  writeFileSync(pathOf("docs/performance.svg"), drawChart(results));
   const tables = formatTables(results);
   writeFileSync(
     page,
@@ -29,4 +46,5 @@ export function writeDocs({ machine, samples }: Results): void {
       (_, name: string) => `<!-- bench:${name} -->\n\n${tables[name] || "Not measured."}\n\n<!-- end -->`,
     ),
   );
+  return results;
 }

@@ -4,7 +4,7 @@
 export type Target = { timesBetter: number } | { timesBaseline: number } | { atMost: number };
 
 export interface Figure {
-  table: "peer" | "catalog" | "scale" | "other";
+  table: "peer" | "catalog" | "scale" | "tenants" | "other";
   title: string;
   /** More is better only for the unit "/s". */
   unit: "/s" | "ms" | "MiB" | "%" | "";
@@ -25,11 +25,38 @@ const inTable =
 const peer = inTable("peer");
 const catalog = inTable("catalog");
 const scale = inTable("scale");
+const tenants = inTable("tenants");
 const other = inTable("other");
 
 const linear: Target = { timesBaseline: 10 };
 /** Differences under 20% are noise. */
 const flat: Target = { timesBaseline: 1.2 };
+
+export const tenantLimitMebibytes = 1024;
+const loadTitles = {
+  releases: "120 Releases of 1 MiB",
+  components: "12 Components on a 210 MiB graph",
+  list: "A list of 120 results of 20 MiB",
+  watchers: "45 watchers that stop reading",
+  queries: "260 costly CatalogQueries",
+};
+export type LoadName = keyof typeof loadTitles;
+export const loadNames = Object.keys(loadTitles) as LoadName[];
+
+const measuresOfLoad = {
+  memory: tenants("peak memory", "MiB", { atMost: tenantLimitMebibytes }),
+  restartMemory: tenants("peak memory after a restart", "MiB", { atMost: tenantLimitMebibytes }),
+  failures: tenants("the neighbour's failed writes", "", { atMost: 0 }),
+  latency: tenants("the neighbour's p99", "ms", { timesBaseline: 10 }),
+};
+const loadFigures = Object.fromEntries(
+  loadNames.flatMap((load) =>
+    Object.entries(measuresOfLoad).map(([measure, figure]) => [
+      `tenants.${load}.${measure}`,
+      { ...figure, title: `${loadTitles[load]}: ${figure.title}` },
+    ]),
+  ),
+) as Record<`tenants.${LoadName}.${keyof typeof measuresOfLoad}`, Figure>;
 
 export const figures = {
   create: peer("Durable creates, 32 writers", "/s", { timesBetter: 4 }),
@@ -72,6 +99,9 @@ export const figures = {
   scaleResolve: scale("Graph: resolve", "ms", linear),
   scaleQuestion: scale("Graph: query for every image", "ms", linear),
   scaleGraphMemory: scale("Graph: memory at the peak", "MiB", linear),
+
+  ...loadFigures,
+  tenantsAbandoned: tenants("Use of a core once the queries' clients have left", "%", { atMost: 10 }),
 
   generator: other("The load generator's use of one core", "%"),
   soakWrites: other("Writes", ""),

@@ -2,30 +2,33 @@
 import { statSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { resolve } from "node:path";
-import { Argument, Command, InvalidArgumentError } from "commander";
+import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { catalog } from "./cases/catalog.ts";
 import { discoveries } from "./cases/discoveries.ts";
 import { objects } from "./cases/objects.ts";
 import { scale } from "./cases/scale.ts";
 import { soak } from "./cases/soak.ts";
+import { tenants } from "./cases/tenants.ts";
 import { growCatalog } from "./catalogs.ts";
 import { writeDocs } from "./docs.ts";
+import { type LoadName, loadNames } from "./figures.ts";
 import { type Results, rounded } from "./results.ts";
 import type { Run } from "./run.ts";
 import { startChandler } from "./servers.ts";
 import { harness } from "./support.ts";
-import { formatTables } from "./tables.ts";
+import { buildRows, formatTables } from "./tables.ts";
 
-const cases = { objects, discoveries, catalog, scale, soak };
+const cases = { objects, discoveries, catalog, scale, soak, tenants };
 type CaseName = keyof typeof cases;
 /** These cases take many minutes, so they run only when named, and once unless --repeats is given. */
-const longCases: CaseName[] = ["scale", "soak"];
+const longCases: CaseName[] = ["scale", "soak", "tenants"];
 
 interface Flags {
   repeats?: number;
   catalog?: string;
   largeCatalog?: string;
   soakMinutes: number;
+  loads: LoadName[];
   peer: boolean;
   profile?: string;
   write?: boolean;
@@ -52,15 +55,16 @@ const program = new Command("npm run bench --")
   )
   .option(
     "--repeats <count>",
-    "runs of each case, on fresh servers (default: 3; 1 for scale and soak)",
+    "runs of each case, on fresh servers (default: 3; 1 for the long cases)",
     count,
   )
   .option("--catalog <folder>", "a full-size file-based catalog in YAML", folder)
   .option("--large-catalog <folder>", "one of ten times that size, for scale", folder)
   .option("--soak-minutes <count>", "the length of soak", count, 10)
+  .addOption(new Option("--loads <names...>", "the loads of tenants").choices(loadNames).default(loadNames))
   .option("--no-peer", "leave kube-apiserver out")
   .option("--profile <folder>", "write a CPU profile of each Chandler process there")
-  .option("--write", "update docs/performance.md, its chart and bench/results.json")
+  .option("--write", "update the figures in docs/, and their samples")
   .parse();
 const flags = program.opts<Flags>();
 if (flags.write && (flags.profile || !flags.peer))
@@ -94,6 +98,7 @@ const run: Run = {
   // A catalog that was grown would not be ten times the one that was given.
   catalog: async (size) => (catalogs[size] ??= flags.catalog ? undefined : await growCatalog(size)),
   soakMinutes: flags.soakMinutes,
+  loads: flags.loads,
 };
 
 for (const name of program.processedArgs[0] as CaseName[]) {
@@ -106,3 +111,5 @@ for (const name of program.processedArgs[0] as CaseName[]) {
 console.log(`\n${Object.values(formatTables(results)).filter(Boolean).join("\n\n")}`);
 for (const what of skipped) console.log(`\nSkipped ${what}.`);
 if (flags.write) writeDocs(results);
+// Speed has goals, but containment is a promise.
+if (buildRows(results, "tenants").some(({ isMet }) => isMet === false)) process.exitCode = 1;

@@ -13,7 +13,10 @@ export function listPaths({ collection }: Server, count: number): string[] {
   return range(count).map((index) => `${collection}/${nameAt(index)}`);
 }
 
-export function creation({ apiVersion, collection }: Server, index: number): Request {
+export function creation(
+  { apiVersion, collection }: Pick<Server, "apiVersion" | "collection">,
+  index: number,
+): Request {
   const object = {
     apiVersion,
     kind: "Discovery",

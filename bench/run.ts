@@ -1,4 +1,4 @@
-import type { FigureName } from "./figures.ts";
+import type { FigureName, LoadName } from "./figures.ts";
 import type { OwnServer } from "./servers.ts";
 import type { ChandlerOptions } from "./support.ts";
 
@@ -16,4 +16,6 @@ export interface Run {
   /** Returns the folder of the full-size catalog, or of one ten times that, if there is one. */
   catalog(this: void, size: 1 | 10): Promise<string | undefined>;
   soakMinutes: number;
+  /** The case "tenants" runs these loads. */
+  loads: LoadName[];
 }

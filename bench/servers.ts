@@ -25,6 +25,8 @@ export interface OwnServer extends Server {
   dataDir: string;
   /** Returns the size of the data folder in MiB. */
   disk(): number;
+  /** Returns the CPU time that the threads beside the serving one have used, ended ones included. */
+  workerCpuMs(): number;
 }
 
 export const discoveryPath = `/apis/${discoveries.apiVersion}/namespaces/default`;
@@ -33,6 +35,11 @@ function readMemory(processIds: (number | undefined)[], field = "VmRSS"): number
   const pattern = new RegExp(`${field}:\\s*(\\d+)`);
   const sizes = processIds.map((id) => Number(pattern.exec(readFileSync(`/proc/${id}/status`, "utf8"))?.[1]));
   return sizes.reduce((total, size) => total + size) / 1024;
+}
+
+function readCpuMs(statFile: string): number {
+  const [user, system] = readFileSync(statFile, "utf8").split(") ")[1]?.split(" ").slice(11, 13) ?? [];
+  return 10 * (Number(user) + Number(system));
 }
 
 async function timeToServe(endpoint: Endpoint, path: string, start: () => Promise<unknown>): Promise<number> {
@@ -61,6 +68,10 @@ export async function startChandler(options: ChandlerOptions): Promise<OwnServer
     fromCache: "",
     dataDir,
     memory: (field) => readMemory([running.process.child.pid], field),
+    workerCpuMs() {
+      const { pid } = running.process.child;
+      return readCpuMs(`/proc/${pid}/stat`) - readCpuMs(`/proc/${pid}/task/${pid}/stat`);
+    },
     disk: () =>
       readdirSync(dataDir, { recursive: true, encoding: "utf8" })
         .map((name) => statSync(join(dataDir, name), { throwIfNoEntry: false })?.size ?? 0)

@@ -1,5 +1,6 @@
 // The tests' harness carries no types, so this file gives types to what the benchmark uses of it.
 import type { ChildProcess } from "node:child_process";
+import type { IncomingMessage } from "node:http";
 import type { KubeObject } from "../registry/generic/object-meta.ts";
 
 export interface Endpoint {
@@ -12,6 +13,10 @@ export interface Endpoint {
 export interface Api {
   get<T = KubeObject>(path: string): Promise<T>;
   create(path: string, body: object): Promise<KubeObject>;
+  apply(path: string, body: object): Promise<KubeObject>;
+  /** Returns the reply unread, whatever its status. */
+  open(method: string, path: string, options?: { body: object | string }): Promise<IncomingMessage>;
+  close(): void;
   patch(path: string, body: object): Promise<KubeObject>;
   /** Returns the object once its Ready condition has this status. */
   ready(path: string, status?: "True" | "False"): Promise<KubeObject>;
@@ -47,6 +52,7 @@ interface Harness {
   startChandler(this: void, options: ChandlerOptions): Promise<Chandler>;
   startCluster(this: void, options: { controllerManager: boolean }): Promise<Cluster>;
   connectionOf(this: void, kubeconfig: string): Endpoint;
+  apiClient(this: void, endpoint: Endpoint): Api;
   projectRoot: string;
   dataFolder: string;
   /** Makes an empty folder that is removed when the process ends. */
@@ -54,7 +60,7 @@ interface Harness {
   toolPath(this: void, name: string): string | undefined;
   run(this: void, program: string, args: string[]): Promise<string>;
   packageOf(this: void, name: string, versions: string[], more: { csv: object }): object[];
-  catalogFolders(this: void): { root: string; write(path: string, documents: object[]): void };
+  catalogFolders(this: void, root?: string): { root: string; write(path: string, documents: object[]): void };
   descriptor(this: void, fields: { name: string; version: string; resources?: object[] }): object;
   parentOf(this: void, name: string, version: string, children: object[]): object;
   writeArchive(this: void, folder: string, descriptors: object[]): Promise<void>;

@@ -37,6 +37,7 @@ export function formatTables(results: Results): Record<string, string> {
       row.figure.baseline ? `${baseline(row)}: ${row.figure.baseline}` : "",
     ]),
     scale: table("scale", ["Normal size", "Ten times"], (row) => [baseline(row), own(row)]),
+    tenants: table("tenants", ["Under load", "Idle"], (row) => [own(row), baseline(row)]),
     soak: soakTable(results),
   };
 }

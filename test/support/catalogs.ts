@@ -48,8 +48,7 @@ export const pushCatalog = (host, name, documents) =>
   pushImage(host, name, { files: { "configs/catalog.json": streamOf(documents) }, labels: catalogLabels });
 
 /** Makes a folder for --source-root. `write` replaces a file in one step, so no load sees half of it. */
-export function catalogFolders() {
-  const root = scratch();
+export function catalogFolders(root = scratch()) {
   function write(path, content) {
     mkdirSync(dirname(join(root, path)), { recursive: true });
     writeFileSync(join(root, "next"), Array.isArray(content) ? streamOf(content) : content);
