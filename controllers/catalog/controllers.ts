@@ -1,8 +1,9 @@
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
+import { isMemoryLimitError } from "../../lib/memory/limit.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
-import type { CatalogContent } from "../../registry/catalog/catalog-content.ts";
+import { type CatalogContent, withLoadMemory } from "../../registry/catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
@@ -98,16 +99,16 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     };
     return content.stage(async (stage) => {
       const input = { ...request, folder: stage.folder };
-      const compile = (onProgress: (progress: string) => void): ReturnType<typeof loadTasks.load> =>
-        loaders.use(
-          (thread) =>
-            observeFetch(clusterCatalogs, "load", signal, thread.run("load", input, { signal, onProgress })),
-          { signal },
-        );
+      const compile = (onProgress: (progress: string) => void): ReturnType<typeof loadTasks.load> => {
+        const run = (thread: TaskThread<typeof loadTasks>): ReturnType<typeof loadTasks.load> =>
+          observeFetch(clusterCatalogs, "load", signal, thread.run("load", input, { signal, onProgress }));
+        return loaders.use((thread) => withLoadMemory(() => run(thread), signal), { signal });
+      };
       const { file, digest, index, resolvedSource, summary, problems } = await status
         .during((progress) => conditions.markLoading(status, catalog, progress), compile)
         .catch((failure: unknown) => {
-          if (failure instanceof ReasonError) attempts.set(catalog.metadata.name, { ...attempt, failure });
+          if (failure instanceof ReasonError && !isMemoryLimitError(failure))
+            attempts.set(catalog.metadata.name, { ...attempt, failure });
           throw failure;
         });
       await stage.commit(file, digest);

@@ -6,6 +6,7 @@ import { compileCatalog } from "../../artifacts/sources/fbc/compile.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { isMemoryLimitError } from "../../lib/memory/limit.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { encodeIndex } from "../../registry/catalog/index-file.ts";
@@ -48,8 +49,8 @@ async function load(
     const blocks = context.handOver(encodeIndex(index));
     return { resolvedSource, fingerprint, file, digest, index: blocks, summary, problems };
   } catch (error) {
-    // A system error, such as a full disk, is no fault of the content and may pass.
-    if ((error as NodeJS.ErrnoException).syscall) throw error;
+    // A system error, such as a full disk, is no fault of the content and may pass. Nor is a lack of memory.
+    if (isMemoryLimitError(error) || (error as NodeJS.ErrnoException).syscall) throw error;
     throw new ReasonError("InvalidContent", `the catalog cannot be read: ${messageOf(error)}`);
   }
 }

@@ -1,25 +1,22 @@
 import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
-import { jsonEqual } from "../../lib/json/deep.ts";
 import { decodeText } from "../../lib/text/decode.ts";
 import type { TaskThread } from "../../lib/threads/task-thread.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
-import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, type Reconcile } from "../runtime/controller.ts";
 import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
 import type { StatusWriter } from "../runtime/status.ts";
 import { requeueNow } from "../runtime/work-queue.ts";
 import { loadConfiguration, parseInterval } from "./configuration.ts";
-import type { StoredGraph, tasks } from "./ocm-worker.ts";
-
-/** A descriptor is looked for in at most this many stored graphs before it is fetched. */
-const maxHeldGraphs = 16;
+import { GraphLoader } from "./graph-loader.ts";
+import type { tasks } from "./ocm-worker.ts";
 
 export function startComponentController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
   const { registry, content, sources, logger } = context;
+  const loader = new GraphLoader(context, thread);
 
   const reconcile: Reconcile<Component> = async (component, { signal, status }) => {
     const { metadata, spec } = component;
@@ -45,14 +42,16 @@ export function startComponentController(context: Context, thread: TaskThread<ty
 
   /** The last good graph outlasts a failure, unless it was resolved without `verify` or under other keys. */
   async function holdsDistrustedGraph(component: Component): Promise<boolean> {
-    const [graph] = listStoredGraphs([component]);
-    if (!graph || !component.spec.verify?.length) return false;
+    const digest = component.status?.graph?.digest;
+    if (!digest || !component.spec.verify?.length) return false;
+    if (!(await content.isWhole(digest))) return true;
     // A key that cannot be read just now is no evidence against a graph that was verified.
     const keys = await Promise.allSettled(
       component.spec.verify.map((entry) => readVerification(component, entry)),
     );
     const verify = keys.flatMap((key) => (key.status === "fulfilled" ? [key.value] : []));
-    return !(await thread.run("isTrusted", { graph, verify }));
+    const { namespace = "" } = component.metadata;
+    return !(await content.use(digest, (path) => thread.run("isTrusted", { path, namespace, verify })));
   }
 
   function getReadyRepository({ metadata, spec }: Component): Repository {
@@ -69,8 +68,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     status: StatusWriter<Component>,
     signal: AbortSignal,
   ): Promise<void> {
-    const { namespace = "" } = component.metadata;
-    const { spec, status: { component: current, graph: currentGraph } = {} } = component;
+    const { spec, status: { component: current } = {} } = component;
     const { repositorySpec } = repository.spec;
     const { repositoryAccess, resolvers, effectiveOCMConfig } = await loadConfiguration(
       context,
@@ -90,45 +88,19 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       verify: await Promise.all((spec.verify ?? []).map((entry) => readVerification(component, entry))),
       onMissingReference: spec.onMissingReference ?? "Fail",
     };
-    const neighbours = registry
-      .list(components, namespace)
-      .filter((other) => jsonEqual(other.status?.component?.repositorySpec, repositorySpec));
-    const held = listStoredGraphs([component, ...neighbours]);
-    await content.stage(async (stage) => {
-      const run = (): ReturnType<typeof tasks.resolve> =>
-        observeFetch(
-          components,
-          "load",
-          signal,
-          thread.run(
-            "resolve",
-            { ...repositoryAccess, request, namespace, held, folder: stage.folder },
-            { signal },
-          ),
-        );
-      // A routine poll shows no progress, so that a large graph that has not changed causes no write.
-      const progress = { reason: "ResolutionInProgress", message: "fetching the graph" };
-      const { file, graph, root } = await (readReadiness(component)
-        ? run()
-        : status.during(() => status.markReconciling(progress), run));
-      if (graph.digest !== currentGraph?.digest) await stage.commit(file, graph.digest);
-      signal.throwIfAborted();
-      const { unresolved } = graph;
-      const missing = unresolved
-        ? `, without ${unresolved} that ${unresolved === 1 ? "is" : "are"} missing`
-        : "";
-      // The stage keeps the graph from being swept only until this function returns.
-      status.setFields({ component: { repositorySpec, ...root }, graph, effectiveOCMConfig });
-      await status.markReady(`resolved ${root.version}${missing}`).flush();
-    });
-  }
-
-  function listStoredGraphs(holders: Component[]): StoredGraph[] {
-    const namespace = holders[0]?.metadata.namespace ?? "";
-    const digests = new Set(holders.flatMap(({ status }) => status?.graph?.digest ?? []));
-    return [...digests]
-      .slice(0, maxHeldGraphs)
-      .map((digest) => ({ namespace, digest, path: content.pathOf(digest) }));
+    await loader.load(
+      component,
+      { ...repositoryAccess, request },
+      { signal, status },
+      async ({ graph, root }) => {
+        const { unresolved } = graph;
+        const missing = unresolved
+          ? `, without ${unresolved} that ${unresolved === 1 ? "is" : "are"} missing`
+          : "";
+        status.setFields({ component: { repositorySpec, ...root }, graph, effectiveOCMConfig });
+        await status.markReady(`resolved ${root.version}${missing}`).flush();
+      },
+    );
   }
 
   async function readVerification(

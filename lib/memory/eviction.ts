@@ -10,9 +10,12 @@ export interface Evictable {
 
 const checkIntervalMs = 50;
 /** Each rule ends the threads that have been idle or busy for this long, at this fraction of the limit. */
-const idleRule = { fraction: 0.7, afterMs: 1000 };
-/** Short tasks, such as those of admission, are not the cause and are spared. */
-const busyRule = { fraction: 0.88, afterMs: 200 };
+const rules = [
+  { isBusy: false, afterMs: 1000, fraction: 0.6 },
+  { isBusy: false, afterMs: 0, fraction: 0.75 },
+  // Short tasks, such as those of admission, are not the cause and are spared.
+  { isBusy: true, afterMs: 200, fraction: 0.88 },
+];
 
 const threads = new Set<Evictable>();
 let timer: NodeJS.Timeout | undefined;
@@ -41,16 +44,15 @@ export function countEvictions(): number {
 function evictUnderPressure(): void {
   const [resident, limit] = [process.memoryUsage.rss(), memoryLimit()];
   floor = Math.min(floor, resident);
-  // When stored data alone fills the limit, small tasks still run, so that the data is served.
-  const haveTasksGrown = resident > floor + limit / 10;
+  // When stored data alone fills the limit, ending threads would free nothing and leave that data unserved.
+  if (resident < floor + limit / 10) return;
   for (const thread of threads) {
     const { isBusy, since } = thread.activity();
-    const { fraction, afterMs } = isBusy ? busyRule : idleRule;
-    if (resident < fraction * limit || performance.now() - since < afterMs) continue;
-    if (isBusy && !haveTasksGrown) continue;
+    const applies = (rule: (typeof rules)[number]): boolean =>
+      rule.isBusy === isBusy && performance.now() - since >= rule.afterMs && resident >= rule.fraction * limit;
+    if (!rules.some(applies)) continue;
     thread.evict();
-    if (!isBusy) continue;
-    evictions++;
+    if (isBusy) evictions++;
     floor = resident;
   }
 }

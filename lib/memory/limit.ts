@@ -21,8 +21,10 @@ const shares = {
   requests: { fraction: 1 / 32, most: 256 * mebibyte },
   replies: { fraction: 1 / 8, most: 1024 * mebibyte },
   answers: { fraction: 1 / 16, most: 256 * mebibyte },
-  catalogs: { fraction: 1 / 16, most: 512 * mebibyte },
+  catalogs: { fraction: 1 / 8, most: 512 * mebibyte },
   bundles: { fraction: 1 / 64, most: 64 * mebibyte },
+  // Each thread that reads graphs keeps the descriptors of this much JSON parsed.
+  descriptors: { fraction: 1 / 128, most: 128 * mebibyte },
   workers: { fraction: 1 / 4, most: Infinity },
 };
 
@@ -50,6 +52,10 @@ export function memoryShare(name: keyof typeof shares): number {
 export function describeMemoryLimit(): string {
   const mebibytes = Math.round(limit / mebibyte);
   return `--memory-limit (${mebibytes % 1024 === 0 ? `${mebibytes / 1024}Gi` : `${mebibytes}Mi`})`;
+}
+
+export function isMemoryLimitError(error: unknown): error is ReasonError {
+  return error instanceof ReasonError && error.reason === memoryLimitExceeded;
 }
 
 export function memoryLimitError(what: string): ReasonError {

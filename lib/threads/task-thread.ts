@@ -94,11 +94,15 @@ export class TaskThread<T extends Tasks> {
       this.#terminate();
       for (const pending of this.#pending.values()) pending.reject(error);
     };
+    const evict = (): void => fail(memoryLimitError("the work under way"));
     this.#stopWatching = allowEviction({
       activity: () => ({ isBusy: this.#pending.size > 0, since: this.#changedAt }),
-      evict: () => fail(memoryLimitError("the work under way")),
+      evict,
     });
-    worker.on("error", fail).on("exit", (code) => fail(new Error(`a worker thread ended with code ${code}`)));
+    worker.on("error", (error: NodeJS.ErrnoException) =>
+      error.code === "ERR_WORKER_OUT_OF_MEMORY" ? evict() : fail(error),
+    );
+    worker.on("exit", (code) => fail(new Error(`a worker thread ended with code ${code}`)));
     return worker.on("message", (message: FromWorker) => {
       const pending = this.#pending.get(message.id);
       if ("progress" in message) pending?.onProgress?.(message.progress);

@@ -2,8 +2,11 @@ import { createReadStream } from "node:fs";
 import { json } from "node:stream/consumers";
 import { LRUCache } from "lru-cache";
 import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
+import { isMemoryLimitError, mebibyte, memoryShare } from "../../lib/memory/limit.ts";
+import { withWorkerMemory } from "../../lib/memory/workers.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
+import { unavailable } from "../generic/errors.ts";
 import type { Row } from "../generic/kind.ts";
 import { rowName } from "../generic/reads/view-rows.ts";
 import { type CacheMetrics, registerCacheMetrics } from "../observability/cache-metrics.ts";
@@ -62,8 +65,11 @@ export class LoadedCatalog {
   }
 }
 
-/** The cache is measured in bytes of the stored indexes. */
-const cacheSize = 512 * 2 ** 20;
+/** Reserves what compiling a full-size catalog takes. Catalogs count as one tenant, which no namespace can be. */
+export function withLoadMemory<R>(work: () => Promise<R>, signal?: AbortSignal): Promise<R> {
+  return withWorkerMemory(128 * mebibyte, work, { tenant: "/catalogs", signal });
+}
+
 const cacheIdleMs = 10 * 60_000;
 /** A watch compares two versions, while a paged list may still be reading a third. */
 const versionsCached = 3;
@@ -74,7 +80,8 @@ export class CatalogContent {
   readonly #indexVersion: string;
   readonly #indexers = new ThreadPool<typeof tasks>(new URL("./indexing-worker.js", import.meta.url), 1, 0);
   readonly #loaded = new LRUCache<string, LoadedCatalog, { name: string; digest: string }>({
-    maxSize: cacheSize,
+    // The cache is measured in bytes of the stored indexes.
+    maxSize: memoryShare("catalogs"),
     ttl: cacheIdleMs,
     ttlAutopurge: true,
     updateAgeOnGet: true,
@@ -82,7 +89,9 @@ export class CatalogContent {
     fetchMethod: async (_key, _stale, { options, context: { name, digest } }) => {
       this.#metrics.misses++;
       const index = await this.#readOrBuildIndex(digest);
-      options.size = index.reduce((size, block) => size + block.length, 1);
+      const size = index.reduce((total, block) => total + block.length, 1);
+      // An index that is larger than the cache stays in it alone, or every read would decode it again.
+      options.size = Math.min(size, this.#loaded.maxSize);
       this.#makeRoomFor(name);
       return new LoadedCatalog(name, await decodeIndex(index));
     },
@@ -135,7 +144,11 @@ export class CatalogContent {
     return this.store.use(digest, async (path) => {
       const stored = await this.store.readIndex(digest, this.#indexVersion);
       if (stored) return stored;
-      const index = await this.#indexers.use((thread) => thread.run("index", path));
+      const index = await this.#indexers
+        .use((thread) => withLoadMemory(() => thread.run("index", path)))
+        .catch((error: unknown) => {
+          throw isMemoryLimitError(error) ? unavailable(error.message) : error;
+        });
       // A full disk must not fail a read; the index is then made again next time.
       await this.saveIndex(digest, index).catch(() => {});
       return index;

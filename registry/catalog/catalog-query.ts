@@ -1,6 +1,8 @@
 import { Evaluator } from "../../lib/cel/evaluator.ts";
 import { compileExpression } from "../../lib/cel/on-demand.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
+import { isMemoryLimitError } from "../../lib/memory/limit.ts";
+import type { UseOptions } from "../../lib/threads/thread-pool.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseStrictVersion } from "../../lib/versions/version.ts";
 import { invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
@@ -71,13 +73,17 @@ export function catalogQueries(content: CatalogContent): QueryKind {
   async function filterByExpression(
     matches: Match[],
     expression: string,
-    signal: AbortSignal,
+    options: UseOptions,
   ): Promise<Match[]> {
     try {
-      const bundles = Buffer.concat(encodeSpecs(matches));
-      const verdicts = await evaluator.evaluate({ expression, bundles }, { signal });
+      const input = (): ExpressionInput => ({
+        expression,
+        bundles: Buffer.concat([...encodeSpecs(matches, "\n"), Buffer.from("\n")]),
+      });
+      const verdicts = await evaluator.evaluate(input, options);
       return matches.filter((_, index) => verdicts[index]);
     } catch (error) {
+      if (isMemoryLimitError(error)) throw unavailable(error.message);
       throw error instanceof ReasonError
         ? invalid(names, "", [invalidValue("spec.expression", expression, error.message)])
         : error;
@@ -128,27 +134,28 @@ export function catalogQueries(content: CatalogContent): QueryKind {
         else if (catalog.spec.availabilityMode !== "Unavailable")
           warn(`the catalog ${catalog.metadata.name} has no content yet, and was left out`);
       }
-      if (question.expression) matches = await filterByExpression(matches, question.expression, signal);
+      if (question.expression && matches.length > 0)
+        matches = await filterByExpression(matches, question.expression, { signal });
       matches.sort(byRank);
       if (question.latest)
         matches = matches.filter((match, index) => !isSamePackage(match, matches[index - 1]));
-      const bundles = encodeSpecs(matches.slice(page.start, page.end(matches.length)));
+      const bundles = encodeSpecs(matches.slice(page.start, page.end(matches.length)), ",");
       const counts = JSON.stringify({ total: matches.length, continue: page.nextToken(matches.length) });
-      return ['{"bundles":', ...bundles, `,${counts.slice(1)}`];
+      return ['{"bundles":[', ...bundles, `],${counts.slice(1)}`];
     },
   });
 }
 
-/** Returns the matches' specs as the pieces of a JSON array, without copying the bundles' bytes. */
-function encodeSpecs(matches: Match[]): Buffer[] {
+/** Returns the matches' specs as JSON with a separator between them, without copying the bundles' bytes. */
+function encodeSpecs(matches: Match[], separator: "," | "\n"): Buffer[] {
   const pieces: Buffer[] = [];
   const starts = new Map<string, Buffer>();
   for (const { catalog, bundle } of matches) {
-    const start = starts.get(catalog) ?? Buffer.from(`,${specStart(catalog)}`);
+    const start = starts.get(catalog) ?? Buffer.from(separator + specStart(catalog));
     starts.set(catalog, start);
     pieces.push(pieces.length > 0 ? start : start.subarray(1), bundle.members);
   }
-  return [Buffer.from("["), ...pieces, Buffer.from("]")];
+  return pieces;
 }
 
 /** The sort is stable, so the bundles of one package in one catalog stay newest first. */

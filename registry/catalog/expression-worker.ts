@@ -1,10 +1,11 @@
+import { splitLines } from "../../artifacts/sources/fbc/lines.ts";
 import { Budget, type BudgetLimits } from "../../lib/cel/budget.ts";
 import { FieldExpression } from "../../lib/cel/field-expression.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 
 export interface ExpressionInput {
   expression: string;
-  /** The CatalogBundle specs are sent as a JSON array, which crosses threads faster than objects do. */
+  /** The CatalogBundle specs are sent as lines of JSON, so that only one is parsed at a time. */
   bundles: Uint8Array;
 }
 
@@ -17,8 +18,9 @@ serveTasks({
       "ExpressionFailed",
     );
     const budget = new Budget(limits);
-    return (JSON.parse(new TextDecoder().decode(input.bundles)) as unknown[]).map((bundle) =>
-      expression.holds({ bundle }, budget),
+    const { buffer, byteOffset, length } = input.bundles;
+    return Array.from(splitLines(Buffer.from(buffer, byteOffset, length)), (line) =>
+      expression.holds({ bundle: JSON.parse(line.toString()) }, budget),
     );
   },
 });

@@ -3,7 +3,7 @@ import type { Problem } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../generic/conditions.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
 import type { Component } from "./component.ts";
-import type { Evaluation } from "./evaluation/worker.ts";
+import type { Evaluated } from "./evaluation/worker.ts";
 
 export const answerFields = {
   component: optional(
@@ -40,6 +40,8 @@ export const answerFields = {
 
 export const observedGeneration = optional(integer("The generation of the Discovery that this answers."));
 
+export type Evaluation = Evaluated & { results: Buffer };
+
 export type Answer = { component?: { name: string; version: string; digest: string } } & (
   | { error: Problem }
   | { evaluation: Evaluation }
@@ -73,7 +75,7 @@ export function encodeAnswer(
 ): string {
   if ("error" in answer) return JSON.stringify({ ...head, ...answer });
   const { results, ends, unresolved } = answer.evaluation;
-  const page = start < end ? results.slice((ends[start - 1] ?? -1) + 1, ends[end - 1]) : "";
+  const page = start < end ? results.toString("utf8", (ends[start - 1] ?? -1) + 1, ends[end - 1]) : "";
   const rest = JSON.stringify({ ...head, component: answer.component, total: ends.length, unresolved });
   return `${rest.slice(0, -1)},"results":[${page}]}`;
 }

@@ -1,30 +1,32 @@
+import { stat } from "node:fs/promises";
 import { LRUCache } from "lru-cache";
 import { Evaluator } from "../../lib/cel/evaluator.ts";
 import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
+import { memoryLimitExceeded, memoryShare } from "../../lib/memory/limit.ts";
 import { SharedWork } from "../../lib/threads/shared-work.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import { registerCacheMetrics } from "../observability/cache-metrics.ts";
-import { type Answer, notReadyError } from "./answer.ts";
+import { type Answer, type Evaluation, notReadyError } from "./answer.ts";
 import type { Component } from "./component.ts";
-import type { Evaluation, EvaluationInput } from "./evaluation/worker.ts";
+import type { Evaluated, EvaluationInput } from "./evaluation/worker.ts";
 import type { Question } from "./question.ts";
 
 type Outcome = { evaluation: Evaluation } | { error: Problem };
 
 const script = new URL("./evaluation/worker.js", import.meta.url);
-const cacheBytes = 256 * 2 ** 20;
+/** Whether an evaluation runs out of time or memory depends on the load, so the next read tries again. */
+const passingReasons = ["Aborted", memoryLimitExceeded];
+const largestQuickAnswer = 32 * 2 ** 20;
 const cacheIdleMs = 10 * 60_000;
 
 /** A DiscoveryEvaluator answers questions from stored graphs, and evaluates each question once per graph. */
 export class DiscoveryEvaluator {
   readonly #content: ContentStore;
-  readonly #evaluator: Evaluator<EvaluationInput, Evaluation>;
+  readonly #evaluator: Evaluator<EvaluationInput, Evaluated>;
   readonly #outcomes = new LRUCache<string, Outcome>({
-    maxSize: cacheBytes,
+    maxSize: memoryShare("answers"),
     sizeCalculation: (outcome, key) =>
-      1024 +
-      key.length +
-      ("evaluation" in outcome ? outcome.evaluation.results.length + outcome.evaluation.ends.byteLength : 0),
+      1024 + key.length + ("evaluation" in outcome ? measure(outcome.evaluation) : 0),
     ttl: cacheIdleMs,
     ttlAutopurge: true,
     updateAgeOnGet: true,
@@ -32,7 +34,7 @@ export class DiscoveryEvaluator {
   readonly #running = new SharedWork<Outcome>();
   readonly #metrics = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
 
-  constructor(content: ContentStore, evaluator = new Evaluator<EvaluationInput, Evaluation>(script)) {
+  constructor(content: ContentStore, evaluator = new Evaluator<EvaluationInput, Evaluated>(script)) {
     this.#evaluator = evaluator;
     this.#content = content;
   }
@@ -46,8 +48,8 @@ export class DiscoveryEvaluator {
     this.#metrics.lookups++;
     const evaluate = async (shared: AbortSignal): Promise<Outcome> => {
       const outcome = await this.#evaluate(graph.digest, namespace, question, shared);
-      // Whether an evaluation runs out of time or memory depends on the load, so the next read tries again.
-      if (!("error" in outcome && outcome.error.reason === "Aborted")) this.#outcomes.set(key, outcome);
+      if (!("error" in outcome && passingReasons.includes(outcome.error.reason)))
+        this.#outcomes.set(key, outcome);
       return outcome;
     };
     const outcome = this.#outcomes.get(key) ?? (await this.#running.run(key, evaluate, signal));
@@ -65,14 +67,27 @@ export class DiscoveryEvaluator {
   ): Promise<Outcome> {
     this.#metrics.misses++;
     try {
-      return {
-        evaluation: await this.#content.use(digest, (graphFile) =>
-          this.#evaluator.evaluate({ graphFile, namespace, question }, { signal }),
-        ),
-      };
+      const evaluated = await this.#content.use(digest, async (graphFile) => {
+        const { size } = await stat(graphFile);
+        // A graph that no thread can keep parsed is read anew for each question, which is never quick.
+        const isLarge = size > memoryShare("descriptors");
+        // An answer no larger than its graph costs no more than reading that did.
+        const quickAnswerBytes = isLarge ? 0 : Math.min(size, largestQuickAnswer);
+        const input = { graphFile, namespace, question, quickAnswerBytes };
+        return this.#evaluator.evaluate(input, { signal, tenant: namespace, isLarge });
+      });
+      const { buffer, length } = evaluated.results;
+      return { evaluation: { ...evaluated, results: Buffer.from(buffer, 0, length) } };
     } catch (error) {
       if (error instanceof ReasonError) return { error: { reason: error.reason, message: error.message } };
       throw error;
     }
   }
+}
+
+function measure({ results, ends, unresolved }: Evaluation): number {
+  return unresolved.reduce(
+    (size, { message }) => size + 2 * message.length,
+    results.length + ends.byteLength,
+  );
 }

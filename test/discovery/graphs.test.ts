@@ -4,8 +4,15 @@ import t from "tap";
 import { conditionOf } from "../support/api.ts";
 import { startChandler } from "../support/chandler.ts";
 import { discoveryClient, parentOf, pushAll, registrySpec, signingKey } from "../support/discovery.ts";
-import { dataFolder, needs } from "../support/environment.ts";
-import { descriptor, pushComponent, pushGardenerGraph, referenceTo, sign } from "../support/ocm.ts";
+import { dataFolder, needs, scratch } from "../support/environment.ts";
+import {
+  descriptor,
+  pushComponent,
+  pushGardenerGraph,
+  referenceTo,
+  sign,
+  writeArchive,
+} from "../support/ocm.ts";
 import { startRegistry } from "../support/registry.ts";
 
 t.test("every sample archive loads through a Repository", needs({ data: true }), async (t) => {
@@ -35,6 +42,35 @@ t.test("every sample archive loads through a Repository", needs({ data: true }),
       name,
     );
   }
+});
+
+t.test("a resource has the digest that nestedDigests gives it, but only in a verified graph", async (t) => {
+  const key = signingKey();
+  const digest = { hashAlgorithm: "SHA-256", normalisationAlgorithm: "ociArtifactDigest/v1", value: "ab" };
+  const leafWith = (resource) =>
+    descriptor({ name: "example.org/leaf", version: "1.0.0", resources: [resource] });
+  const root = parentOf("example.org/root", "1.0.0", [leafWith({ name: "chart", digest })]);
+  const nestedDigests = [
+    {
+      name: "example.org/leaf",
+      version: "1.0.0",
+      resourceDigests: [{ name: "chart", version: "1.0.0", digest }],
+    },
+  ];
+  const folder = scratch();
+  const signed = sign(root, { name: "release", privateKey: key.privateKey });
+  await writeArchive(folder, [leafWith({ name: "chart" }), { ...signed, nestedDigests }]);
+  const { api, stop } = await startChandler({ flags: ["--source-root", folder] });
+  t.teardown(() => stop());
+  const client = discoveryClient(api);
+  await client.addRepository("registry", { type: "CTF", filePath: "." });
+  await client.resolve("plain", "example.org/root");
+  await client.resolve("verified", "example.org/root", {
+    verify: [{ signature: "release", value: key.value }],
+  });
+  const question = { discoveryFields: { digest: "resource.digest.value" } };
+  t.strictSame((await client.ask("plain", question)).results, [{}]);
+  t.strictSame((await client.ask("verified", question)).results, [{ digest: "ab" }]);
 });
 
 t.test("graphs in a registry", needs({ tools: ["crane"] }), async (t) => {

@@ -2,18 +2,20 @@
 import t from "tap";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
+import { until } from "../support/environment.ts";
 
 const question = { componentRef: { name: "shop" } };
 const component = {
   metadata: { namespace: "default" },
   status: { graph: { digest: "sha256:1" }, component: { digest: {} } },
 };
-const evaluation = { results: "{}", ends: Uint32Array.of(2), unresolved: [] };
-const content = { use: (digest, read) => read(digest) };
+const evaluation = { results: Buffer.alloc(2, "{}"), ends: Uint32Array.of(2), unresolved: [] };
+const content = { use: (_, read) => read(process.execPath) };
 
 t.test("a timeout is not kept as the answer, but an error of the question is", async (t) => {
   for (const [reason, expected] of [
     ["Aborted", { evaluation }],
+    ["MemoryLimitExceeded", { evaluation }],
     ["TooCostly", { error: { reason: "TooCostly" } }],
   ]) {
     const failures = [new ReasonError(reason, "it failed")];
@@ -35,6 +37,7 @@ t.test("an evaluation stops when the last of its askers has left, and not before
   });
   const clients = [new AbortController(), new AbortController()];
   const answers = clients.map(({ signal }) => evaluator.answer(question, component, signal));
+  await until("the evaluation to start", () => signals.length > 0);
   for (const [index, client] of clients.entries()) {
     t.same(
       signals.map(({ aborted }) => aborted),

@@ -41,11 +41,12 @@ export function componentDigest(
 
 /** A DigestChecker compares one descriptor with stated digests, and computes each kind of digest once. */
 export class DigestChecker {
-  readonly descriptor: Descriptor;
+  /** The descriptor is read whenever it is needed, so that a checker keeps only digests in memory. */
+  readonly read: () => Descriptor;
   readonly #values = new Map<string, string>();
 
-  constructor(descriptor: Descriptor) {
-    this.descriptor = descriptor;
+  constructor(read: () => Descriptor) {
+    this.read = read;
   }
 
   /** Returns the normalisation under which the descriptor has the stated digest, if there is one. */
@@ -66,7 +67,7 @@ export class DigestChecker {
 
   #value(algorithms: DigestAlgorithms): string {
     const key = `${algorithms.hashAlgorithm} ${algorithms.normalisationAlgorithm}`;
-    const value = this.#values.get(key) ?? componentDigest(this.descriptor, algorithms).value;
+    const value = this.#values.get(key) ?? componentDigest(this.read(), algorithms).value;
     this.#values.set(key, value);
     return value;
   }

@@ -33,7 +33,7 @@ export function verifySignature(descriptor: Descriptor, { signature: name, publi
   try {
     const trust = readTrust(publicKey);
     const { digest, signature } = findSignature(descriptor, name);
-    const checker = new DigestChecker(descriptor);
+    const checker = new DigestChecker(() => descriptor);
     const normalisation = checker.match(digest);
     if (!normalisation) throw new Error(checker.describeMismatch(digest));
     verifyBytes(normalise(descriptor, normalisation), hashName(digest.hashAlgorithm), signature, trust);

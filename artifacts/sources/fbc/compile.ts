@@ -2,6 +2,7 @@
 // All I/O here is synchronous, so it belongs in a worker thread.
 import { closeSync, openSync, readFileSync, readSync, rmSync } from "node:fs";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
+import { memoryLimitError, memoryShare } from "../../../lib/memory/limit.ts";
 import type { CatalogIndex } from "../../formats/fbc/catalog-index.ts";
 import { type ParsedDocument, readDocuments } from "../../formats/fbc/documents.ts";
 import type { DocumentReader } from "../../formats/fbc/entries.ts";
@@ -18,6 +19,9 @@ export function compileCatalog(
   onProgress?: (filesDone: number, filesTotal: number) => void,
 ): { digest: string; index: CatalogIndex } {
   const files = listCatalogFiles(folder);
+  // A file is read in one piece, faster than its thread could be evicted.
+  const tooLarge = files.find(({ size }) => size > memoryShare("workers"));
+  if (tooLarge) throw memoryLimitError(`the file ${tooLarge.path}`);
   const output = openSync(outputFile, "w+");
   try {
     const lines = new LineWriter(output);

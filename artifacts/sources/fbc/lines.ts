@@ -1,4 +1,4 @@
-// This file writes and reads the lines of a catalog's `all` stream, synchronously.
+// This file writes and reads the lines of a catalog's `all` stream or of a graph, synchronously.
 import { createHash } from "node:crypto";
 import { readSync, writeFileSync } from "node:fs";
 
@@ -52,10 +52,10 @@ export function* splitLines(bytes: Buffer): Generator<Buffer, Buffer> {
 }
 
 /** Yields each line of a file, with its newline. */
-export function* readLines(file: number): Generator<Buffer> {
+export function* readLines(file: number): Generator<Buffer, undefined> {
   const chunk = Buffer.alloc(chunkBytes);
   let pending: Buffer = Buffer.alloc(0);
   for (let size = readSync(file, chunk); size > 0; size = readSync(file, chunk))
     pending = yield* splitLines(Buffer.concat([pending, chunk.subarray(0, size)]));
-  if (pending.length > 0) throw new Error("the catalog stream ends in the middle of a document");
+  if (pending.length > 0) throw new Error("the stream ends in the middle of a document");
 }

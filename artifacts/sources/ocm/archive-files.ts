@@ -2,6 +2,7 @@
 import { createReadStream } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
+import { memoryShare } from "../../../lib/memory/limit.ts";
 import { tarEntries } from "../archive/tar.ts";
 import { resolveBelow } from "../source-root.ts";
 
@@ -9,7 +10,6 @@ export type ReadFile = (name: string, maxBytes: number) => Promise<Buffer>;
 
 const maxTarBytes = 64 * 1024 ** 3;
 const maxKeptFileBytes = 1024 ** 2;
-const maxKeptBytes = 128 * 1024 ** 2;
 
 export async function openArchiveFiles(path: string, signal: AbortSignal): Promise<ReadFile> {
   const found = await stat(path);
@@ -40,6 +40,7 @@ async function tarFiles(path: string, signal: AbortSignal): Promise<ReadFile> {
   const entries = (): ReturnType<typeof tarEntries> =>
     tarEntries(createReadStream(path, { signal }), maxTarBytes);
   const files = new Map<string, { position: number; size: number; content?: Buffer }>();
+  const maxKeptBytes = Math.min(128 * 1024 ** 2, memoryShare("workers") / 4);
   let keptBytes = 0;
   let position = 0;
   for await (const { path: name, type, size, body } of entries()) {

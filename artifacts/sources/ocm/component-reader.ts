@@ -18,16 +18,23 @@ const descriptorFile = "component-descriptor.yaml";
 /** Current and legacy media types differ only before this suffix. */
 const layerMediaType = /\.component-descriptor(?:\.config)?\.v2\+(json|yaml)(\+tar)?$/;
 
-export async function readDescriptor(
+export async function findDescriptorLayer(
   store: ComponentStore,
   component: string,
   tagged: OciManifest,
-): Promise<Descriptor> {
+): Promise<OciDescriptor> {
   const { config } = tagged.manifests
     ? (await store.manifest(component, descriptorEntry(tagged.manifests))).manifest
     : tagged;
   if (!config) throw new Error("it is not an OCM component version: its manifest has no config");
-  const layer = descriptorLayer(await store.blob(component, config, maxConfigBytes), config);
+  return descriptorLayer(await store.blob(component, config, maxConfigBytes), config);
+}
+
+export async function readDescriptor(
+  store: ComponentStore,
+  component: string,
+  layer: OciDescriptor,
+): Promise<Descriptor> {
   const [known, , inTar] = layerMediaType.exec(layer.mediaType) ?? [];
   if (!known) throw new Error(`the descriptor's media type "${layer.mediaType}" is not supported`);
   const bytes = await store.blob(component, layer, maxDescriptorBytes);

@@ -8,7 +8,7 @@ import type { GraphNode } from "../../formats/ocm/types.ts";
 import type { SourceAccess } from "../oci/access.ts";
 import { OciClient } from "../oci/client.ts";
 import { openArchive } from "./archive-store.ts";
-import { readDescriptor } from "./component-reader.ts";
+import { findDescriptorLayer, readDescriptor } from "./component-reader.ts";
 import { wrapErrors } from "./resolve-error.ts";
 import { type ComponentStore, registryStore } from "./store.ts";
 
@@ -16,6 +16,8 @@ export interface RepositoryEnvironment {
   access: SourceAccess;
   sourceRoot?: string;
   signal: AbortSignal;
+  /** Decides when a descriptor of this size is read, and returns the node that the graph keeps for it. */
+  intake?(this: void, size: number, read: () => Promise<GraphNode>): Promise<GraphNode>;
 }
 
 export interface Address {
@@ -31,10 +33,12 @@ export class Repositories {
   readonly #sourceRoot: string | undefined;
   readonly #closing = new AbortController();
   readonly #signal: AbortSignal;
+  readonly #intake: Required<RepositoryEnvironment>["intake"];
   readonly #client: OciClient;
   readonly #stores = new Map<string, Promise<ComponentStore>>();
 
-  constructor({ access, sourceRoot, signal }: RepositoryEnvironment) {
+  constructor({ access, sourceRoot, signal, intake = (_, read) => read() }: RepositoryEnvironment) {
+    this.#intake = intake;
     this.#sourceRoot = sourceRoot;
     this.#signal = AbortSignal.any([signal, this.#closing.signal]);
     this.#client = new OciClient(access, this.#signal);
@@ -69,16 +73,19 @@ export class Repositories {
       throw error;
     }
     if (known?.manifestDigest === tagged.digest) return known;
-    const descriptor = await readDescriptor(store, name, tagged.manifest);
-    const { component } = descriptor;
-    const sameVersion = listed
-      ? versionTag(component.version) === versionTag(version)
-      : component.version === version;
-    if (component.name !== name || !sameVersion) {
-      throw new Error(`its tag holds the descriptor of ${component.name}:${component.version}`);
-    }
-    const bytes = Buffer.byteLength(JSON.stringify(descriptor));
-    return { repository, manifestDigest: tagged.digest, bytes, descriptor };
+    const layer = await findDescriptorLayer(store, name, tagged.manifest);
+    return this.#intake(layer.size, async () => {
+      const descriptor = await readDescriptor(store, name, layer);
+      const { component } = descriptor;
+      const sameVersion = listed
+        ? versionTag(component.version) === versionTag(version)
+        : component.version === version;
+      if (component.name !== name || !sameVersion) {
+        throw new Error(`its tag holds the descriptor of ${component.name}:${component.version}`);
+      }
+      const bytes = Buffer.byteLength(JSON.stringify(descriptor));
+      return { repository, manifestDigest: tagged.digest, bytes, descriptor };
+    });
   }
 
   /** Closing also aborts the reads that are under way. */

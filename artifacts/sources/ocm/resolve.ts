@@ -7,7 +7,7 @@ import { type Verification, verifySignature } from "../../formats/ocm/signature.
 import type { GraphNode, ResolvedGraph } from "../../formats/ocm/types.ts";
 import { type Address, locate, type RepositoryEnvironment, withRepositories } from "./repositories.ts";
 import { wrapErrors } from "./resolve-error.ts";
-import { Walk } from "./walk.ts";
+import { Walk, type WalkOptions } from "./walk.ts";
 
 export interface ResolveRequest extends VersionRequest {
   repositorySpec: unknown;
@@ -20,10 +20,12 @@ export interface ResolveRequest extends VersionRequest {
 export interface ResolveEnvironment extends RepositoryEnvironment {
   /** Returns a node of an earlier result, which saves fetching it again. */
   held: (repositoryKey: string, name: string, version: string) => Promise<GraphNode | undefined>;
+  /** Returns the nodes of an earlier, complete result with this root, if a walk now would find the same. */
+  resolvedBefore?(this: void, root: GraphNode, route: WalkOptions["route"]): Promise<GraphNode[] | undefined>;
 }
 
 /** Throws unless every one of the signatures holds. */
-export function verifyRoot({ descriptor }: GraphNode, verify: Verification[]): void {
+export function verifyRoot({ descriptor }: Pick<GraphNode, "descriptor">, verify: Verification[]): void {
   const signed = withNestedDigests(descriptor, indexNestedDigests(descriptor));
   for (const verification of verify) verifySignature(signed, verification);
 }
@@ -35,9 +37,10 @@ export async function resolveGraph(
 ): Promise<ResolvedGraph> {
   const { component: name, verify } = request;
   const repository = await locate(request.repositorySpec);
-  const route = await wrapErrors("GetRepositoryFailed", "invalid resolver", () =>
+  const resolve = await wrapErrors("GetRepositoryFailed", "invalid resolver", () =>
     compileResolvers(request.resolvers),
   );
+  const route: WalkOptions["route"] = (child, version) => resolve(child, version) ?? repository;
   const held = (address: Address): Promise<GraphNode | undefined> =>
     environment.held(address.repository.key, address.name, address.version);
 
@@ -58,8 +61,10 @@ export async function resolveGraph(
         return { root: node, rootDigest: componentDigest(node.descriptor) };
       },
     );
+    const nodes = await environment.resolvedBefore?.(root, route);
+    if (nodes) return { nodes, unresolved: [], rootDigest };
     const walk = new Walk(root, {
-      route: (child, childVersion) => route(child, childVersion) ?? repository,
+      route,
       held,
       fetch: (child, heldChild) => repositories.fetch(child, heldChild),
       verified: verify.length > 0,

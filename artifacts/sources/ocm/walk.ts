@@ -1,4 +1,6 @@
 // A Walk follows references from a root, breadth first, and checks the digest on every edge.
+// It keeps no descriptor, so a node may read its own from disk each time.
+import { yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { DigestChecker, isStated, isSupported } from "../../formats/ocm/digest.ts";
 import {
@@ -23,7 +25,7 @@ const maxComponents = 50_000;
 const maxGraphBytes = 256 * 1024 ** 2;
 
 export interface WalkOptions {
-  route(name: string, version: string): RepositoryLocation;
+  route(this: void, name: string, version: string): RepositoryLocation;
   held(address: Address): Promise<GraphNode | undefined>;
   /** Returns undefined when the version does not exist. */
   fetch(address: Address, known?: GraphNode): Promise<GraphNode | undefined>;
@@ -33,6 +35,8 @@ export interface WalkOptions {
   signal: AbortSignal;
 }
 
+type Link = Pick<Reference, "componentName" | "version" | "digest">;
+
 interface Visit {
   address: Address;
   node: GraphNode;
@@ -40,13 +44,14 @@ interface Visit {
   fresh: boolean;
   /** A digest may be of any of these forms of the descriptor. References are followed from the first. */
   forms: [DigestChecker, ...DigestChecker[]];
+  references: Link[];
   /** A node is pinned once some reference's digest has matched it. */
   pinned?: boolean;
 }
 
 interface Edge {
   parent: Visit;
-  reference: Reference;
+  reference: Link;
 }
 
 /** Edges are the references from one level of the graph to one component version. */
@@ -88,7 +93,7 @@ export class Walk {
       if (reached.size > maxComponents) throw this.#tooLarge(`${maxComponents} component versions`);
       await inParallel(added, ([key, edges]) => this.#load(key, edges));
 
-      const suspects = this.#check(targets);
+      const suspects = await this.#check(targets);
       if (suspects.size > 0) {
         await inParallel([...suspects], ([visit, edge]) => this.#fetch(visit.address, edge, visit.node));
         return undefined;
@@ -104,8 +109,14 @@ export class Walk {
     return { nodes, unresolved };
   }
 
-  async #load(key: string, edges: Edges): Promise<void> {
+  /** Other walks share the thread, and a walk over held nodes would never wait by itself. */
+  async #pause(): Promise<void> {
+    await yieldToEventLoop();
     this.#options.signal.throwIfAborted();
+  }
+
+  async #load(key: string, edges: Edges): Promise<void> {
+    await this.#pause();
     const address = this.#routeEdge(edges[0]);
     if (!this.#visits.has(key)) {
       const held = await this.#options.held(address);
@@ -132,22 +143,29 @@ export class Walk {
     const key = componentKey(address.name, address.version);
     this.#bytes += node.bytes - (this.#visits.get(key)?.node.bytes ?? 0);
     if (this.#bytes > maxGraphBytes) throw this.#tooLarge(`${maxGraphBytes / 1024 ** 2} MiB of descriptors`);
-    const written = new DigestChecker(node.descriptor);
-    const completed = new DigestChecker(withNestedDigests(node.descriptor, this.#nestedDigests));
+    const written = new DigestChecker(() => node.descriptor);
+    const completed = new DigestChecker(() => withNestedDigests(node.descriptor, this.#nestedDigests));
     // Under a signature only the hashed form is followed, or nestedDigests would be taken on trust.
-    const forms: Visit["forms"] = this.#options.verified ? [completed] : [written];
-    if (!this.#options.verified && completed.descriptor !== node.descriptor) forms.push(completed);
-    const visit = { address, node, fresh, forms };
+    const forms: Visit["forms"] = this.#options.verified ? [completed] : [written, completed];
+    const references = forms[0]
+      .read()
+      .component.componentReferences.map(({ componentName, version, digest }) => ({
+        componentName,
+        version,
+        digest,
+      }));
+    const visit = { address, node, fresh, forms, references };
     this.#visits.set(key, visit);
     return visit;
   }
 
   /** Throws on a mismatch, unless an outdated held node could explain it. Returns such nodes. */
-  #check(targets: Map<string, Edges>): Map<Visit, Edge> {
+  async #check(targets: Map<string, Edges>): Promise<Map<Visit, Edge>> {
     const suspects = new Map<Visit, Edge>();
     for (const [key, edges] of targets) {
       const child = this.#visits.get(key);
       if (!child) continue;
+      await this.#pause();
       for (const edge of edges) {
         const mismatch = this.#mismatch(edge, child);
         if (!mismatch) continue;
@@ -165,6 +183,7 @@ export class Walk {
     try {
       if (!child.forms.some((form) => form.match(digest))) return child.forms[0].describeMismatch(digest);
     } catch (error) {
+      if (error instanceof ReasonError) throw error;
       return `its digest cannot be computed: ${(error as Error).message}`;
     }
     child.pinned = true;
@@ -211,7 +230,7 @@ function edgeError(edge: Edge, fault: string): ReasonError {
 function edgesByTarget(parents: Visit[]): Map<string, Edges> {
   const targets = new Map<string, Edges>();
   for (const parent of parents) {
-    for (const reference of parent.forms[0].descriptor.component.componentReferences) {
+    for (const reference of parent.references) {
       const key = componentKey(reference.componentName, reference.version);
       const edges = targets.get(key);
       if (edges) edges.push({ parent, reference });

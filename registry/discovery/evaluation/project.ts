@@ -1,10 +1,12 @@
 import { resourceLocation } from "../../../artifacts/formats/ocm/location.ts";
+import { indexNestedDigests, withNestedDigests } from "../../../artifacts/formats/ocm/nested-digests.ts";
 import type { GraphNode } from "../../../artifacts/formats/ocm/types.ts";
 import type { Budget } from "../../../lib/cel/budget.ts";
 import { FieldExpression } from "../../../lib/cel/field-expression.ts";
 import { cloneJson } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, setOwn } from "../../../lib/json/object.ts";
 import { compilePath } from "../../../lib/json/path.ts";
+import type { Graph } from "../graph-file.ts";
 import type { Question } from "../question.ts";
 import { variables } from "./variables.ts";
 
@@ -12,28 +14,34 @@ type Field = [key: string, read: (bindings: JsonObject) => unknown];
 
 /** Returns the results for the selected nodes: rows of fields, an expression's list, or whole descriptors. */
 export function project(
-  nodes: GraphNode[],
+  graph: Graph,
+  nodes: Iterable<GraphNode>,
   { discoveryFields = {}, extract = {} }: Question,
   budget: Budget,
 ): Iterable<object> {
-  if (extract.expression !== undefined) return evaluateList(nodes, extract.expression, budget);
+  if (extract.expression !== undefined) return evaluateList([...nodes], extract.expression, budget);
   for (const mode of ["byResources", "byComponents"] as const) {
     if (!extract[mode]) continue;
     const fields = Object.entries(extract[mode]).map(([key, source]): Field => {
       const expression = compileExtract(`${mode}.${key}`, source, variables[mode]);
       return [key, (bindings) => expression.optionalValue(bindings, budget)];
     });
-    return buildRows(nodes, fields, mode === "byResources");
+    return buildRows(graph, nodes, fields, mode === "byResources");
   }
   const paths = Object.entries(discoveryFields);
-  if (paths.length === 0) return nodes.map((node) => node.descriptor);
+  if (paths.length === 0) return listDescriptors(nodes);
   const fields = paths.map(([key, path]): Field => [key, compilePath(path)]);
   const reads = (pattern: RegExp): boolean => paths.some(([, path]) => pattern.test(path));
-  return buildRows(nodes, fields, reads(/^resource\./), reads(/^resource($|\.location)/));
+  return buildRows(graph, nodes, fields, reads(/^resource\./), reads(/^resource($|\.location)/));
+}
+
+function* listDescriptors(nodes: Iterable<GraphNode>): Iterable<object> {
+  for (const { descriptor } of nodes) yield descriptor;
 }
 
 function* buildRows(
-  nodes: GraphNode[],
+  { verified, nodes: [root] }: Graph,
+  nodes: Iterable<GraphNode>,
   fields: Field[],
   isPerResource: boolean,
   readsLocation = true,
@@ -43,8 +51,10 @@ function* buildRows(
     for (const [key, read] of fields) setOwn(row, key, read(bindings) ?? undefined);
     return row;
   };
+  // The root's nestedDigests are proven only in a verified graph, and are then the resources' signed digests.
+  const signed = isPerResource && verified && root && indexNestedDigests(root.descriptor);
   for (const node of nodes) {
-    const { component } = node.descriptor;
+    const { component } = signed ? withNestedDigests(node.descriptor, signed) : node.descriptor;
     if (!isPerResource) yield buildRow({ component });
     for (const resource of isPerResource ? component.resources : []) {
       const location = readsLocation && resourceLocation(resource, node);

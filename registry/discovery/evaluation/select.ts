@@ -1,77 +1,101 @@
-import type { Component, GraphNode, Reference, Resource } from "../../../artifacts/formats/ocm/types.ts";
+import type {
+  Descriptor,
+  GraphNode,
+  Label,
+  Reference,
+  Resource,
+} from "../../../artifacts/formats/ocm/types.ts";
 import type { Budget } from "../../../lib/cel/budget.ts";
 import { compareVersions, parseLooseVersion } from "../../../lib/versions/version.ts";
+import type { Graph, StoredNode } from "../graph-file.ts";
 import type { Question } from "../question.ts";
 import { compileSelector, type Matcher, mergeLabels, type Subject } from "./selector.ts";
 
-/** Returns the selected component versions in result order, each with only its selected resources. */
-export function selectNodes(nodes: readonly GraphNode[], question: Question, budget: Budget): GraphNode[] {
+/** Yields the selected component versions in result order, one at a time, each with only its selected resources. */
+export function* selectNodes(graph: Graph, question: Question, budget: Budget): Iterable<GraphNode> {
   const [byReference, byComponent, byResource] = (
     ["referenceSelector", "componentSelector", "resourceSelector"] as const
   ).map((name) => compileSelector(`spec.${name}`, question[name], budget));
-  const referenced = byReference ? referencedNodes(nodes, byReference) : nodes;
-  return inResultOrder(
-    referenced.filter(({ descriptor }) => byComponent?.(componentSubject(descriptor.component)) ?? true),
-  ).map((node) => (byResource ? withResources(node, byResource) : node));
+  const referenced = byReference && findReferenced(graph, byReference);
+  for (const node of inResultOrder(graph)) {
+    if (referenced?.has(node) === false || byComponent?.(componentSubject(node)) === false) continue;
+    const { repository, manifestDigest, bytes, descriptor } = node;
+    yield {
+      repository,
+      manifestDigest,
+      bytes,
+      descriptor: byResource ? withResources(descriptor, byResource) : descriptor,
+    };
+  }
 }
 
-function referencedNodes(nodes: readonly GraphNode[], matches: Matcher): GraphNode[] {
-  const children = new Map(
-    nodes
-      .slice(1)
-      .map((node) => [`${node.descriptor.component.name}:${node.descriptor.component.version}`, node]),
-  );
-  const kept = new Set<GraphNode>();
+function findReferenced({ nodes, byName }: Graph, matches: Matcher): Set<StoredNode> {
+  const kept = new Set<StoredNode>();
   for (const { descriptor } of nodes) {
     for (const reference of descriptor.component.componentReferences) {
-      const child = children.get(`${reference.componentName}:${reference.version}`);
-      if (child && !kept.has(child) && matches(referenceSubject(reference, child.descriptor.component)))
+      const child = byName.get(`${reference.componentName}:${reference.version}`);
+      if (child && child !== nodes[0] && !kept.has(child) && matches(referenceSubject(reference, child)))
         kept.add(child);
     }
   }
-  return [...kept];
+  return kept;
 }
 
-function withResources(node: GraphNode, matches: Matcher): GraphNode {
-  const { component } = node.descriptor;
+function withResources(descriptor: Descriptor, matches: Matcher): Descriptor {
+  const { component } = descriptor;
   const resources = component.resources.filter((resource) => matches(resourceSubject(resource)));
-  return { ...node, descriptor: { ...node.descriptor, component: { ...component, resources } } };
+  return { ...descriptor, component: { ...component, resources } };
+}
+
+/** A ComponentSubject reads the descriptor only for a selector that looks at labels. */
+class ComponentSubject implements Subject {
+  #labels: Subject["labels"] | undefined;
+
+  constructor(
+    readonly identity: Subject["identity"],
+    private readonly node: StoredNode,
+    private readonly overlay?: Label[],
+  ) {}
+
+  get labels(): Subject["labels"] {
+    return (this.#labels ??= mergeLabels(this.node.descriptor.component.labels, this.overlay));
+  }
 }
 
 function referenceSubject(
   { name, componentName, version, extraIdentity, labels }: Reference,
-  child: Component,
+  child: StoredNode,
 ): Subject {
-  return {
-    identity: { ...extraIdentity, name: componentName, componentName, referenceName: name, version },
-    labels: mergeLabels(child.labels, labels),
-  };
+  const identity = { ...extraIdentity, name: componentName, componentName, referenceName: name, version };
+  return new ComponentSubject(identity, child, labels);
 }
 
-function componentSubject({ name, version, labels }: Component): Subject {
-  return { identity: { name, version }, labels: mergeLabels(labels) };
+function componentSubject(node: StoredNode): Subject {
+  return new ComponentSubject({ name: node.name, version: node.version }, node);
 }
 
 function resourceSubject({ name, version, extraIdentity, labels }: Resource): Subject {
   return { identity: { ...extraIdentity, name, version }, labels: mergeLabels(labels) };
 }
 
+const resultOrders = new WeakMap<Graph, StoredNode[]>();
+
 /** Sorts by name, then by version as semver. Versions that are not semver come last, by their text. */
-function inResultOrder(nodes: GraphNode[]): GraphNode[] {
+function inResultOrder(graph: Graph): StoredNode[] {
   const byText = (a: string, b: string): number => (a < b ? -1 : Number(a > b));
-  return nodes
-    .map((node) => ({
-      node,
-      component: node.descriptor.component,
-      version: parseLooseVersion(node.descriptor.component.version),
-    }))
-    .sort(
-      (a, b) =>
-        byText(a.component.name, b.component.name) ||
-        (a.version && b.version
-          ? compareVersions(a.version, b.version)
-          : Number(!a.version) - Number(!b.version)) ||
-        byText(a.component.version, b.component.version),
-    )
-    .map(({ node }) => node);
+  const sorted =
+    resultOrders.get(graph) ??
+    graph.nodes
+      .map((node) => ({ node, version: parseLooseVersion(node.version) }))
+      .sort(
+        (a, b) =>
+          byText(a.node.name, b.node.name) ||
+          (a.version && b.version
+            ? compareVersions(a.version, b.version)
+            : Number(!a.version) - Number(!b.version)) ||
+          byText(a.node.version, b.node.version),
+      )
+      .map(({ node }) => node);
+  resultOrders.set(graph, sorted);
+  return sorted;
 }

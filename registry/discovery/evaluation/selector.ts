@@ -39,7 +39,7 @@ export function compileSelector(
       variables.selector,
       "SelectorFailed",
     );
-    clauses.push((subject) => compiled.holds(subject, budget));
+    clauses.push(({ identity, labels }) => compiled.holds({ identity, labels }, budget));
   }
   return clauses.length > 0 ? (subject) => clauses.every((clause) => clause(subject)) : undefined;
 }
