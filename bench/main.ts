@@ -6,6 +6,7 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { catalog } from "./cases/catalog.ts";
 import { discoveries } from "./cases/discoveries.ts";
 import { objects } from "./cases/objects.ts";
+import { type OperatorFlags, operators } from "./cases/operators.ts";
 import { scale } from "./cases/scale.ts";
 import { soak } from "./cases/soak.ts";
 import { tenants } from "./cases/tenants.ts";
@@ -18,12 +19,12 @@ import { startChandler } from "./servers.ts";
 import { harness } from "./support.ts";
 import { buildRows, formatTables } from "./tables.ts";
 
-const cases = { objects, discoveries, catalog, scale, soak, tenants };
+const cases = { objects, discoveries, catalog, scale, soak, tenants, operators };
 type CaseName = keyof typeof cases;
 /** These cases take many minutes, so they run only when named, and once unless --repeats is given. */
-const longCases: CaseName[] = ["scale", "soak", "tenants"];
+const longCases: CaseName[] = ["scale", "soak", "tenants", "operators"];
 
-interface Flags {
+interface Flags extends OperatorFlags {
   repeats?: number;
   catalog?: string;
   largeCatalog?: string;
@@ -31,7 +32,6 @@ interface Flags {
   loads: LoadName[];
   peer: boolean;
   profile?: string;
-  write?: boolean;
 }
 
 function count(text: string): number {
@@ -62,6 +62,9 @@ const program = new Command("npm run bench --")
   .option("--large-catalog <folder>", "one of ten times that size, for scale", folder)
   .option("--soak-minutes <count>", "the length of soak", count, 10)
   .addOption(new Option("--loads <names...>", "the loads of tenants").choices(loadNames).default(loadNames))
+  .option("--pairs <archive-or-folder>", "the packages of operators, each in two versions")
+  .option("--packages <names...>", "only these packages, for operators")
+  .option("--results <file>", "where operators keeps a line for each package, and resumes from")
   .option("--no-peer", "leave kube-apiserver out")
   .option("--profile <folder>", "write a CPU profile of each Chandler process there")
   .option("--write", "update the figures in docs/, and their samples")
@@ -99,6 +102,7 @@ const run: Run = {
   catalog: async (size) => (catalogs[size] ??= flags.catalog ? undefined : await growCatalog(size)),
   soakMinutes: flags.soakMinutes,
   loads: flags.loads,
+  operators: flags,
 };
 
 for (const name of program.processedArgs[0] as CaseName[]) {

@@ -1,3 +1,4 @@
+import type { OperatorFlags } from "./cases/operators.ts";
 import type { FigureName, LoadName } from "./figures.ts";
 import type { OwnServer } from "./servers.ts";
 import type { ChandlerOptions } from "./support.ts";
@@ -18,4 +19,5 @@ export interface Run {
   soakMinutes: number;
   /** The case "tenants" runs these loads. */
   loads: LoadName[];
+  operators: OperatorFlags;
 }

@@ -53,6 +53,7 @@ interface Harness {
   startCluster(this: void, options: { controllerManager: boolean }): Promise<Cluster>;
   connectionOf(this: void, kubeconfig: string): Endpoint;
   apiClient(this: void, endpoint: Endpoint): Api;
+  runDeployments(this: void, api: Api): Promise<{ stop(): void }>;
   projectRoot: string;
   dataFolder: string;
   /** Makes an empty folder that is removed when the process ends. */
@@ -66,7 +67,7 @@ interface Harness {
   writeArchive(this: void, folder: string, descriptors: object[]): Promise<void>;
 }
 
-const modules = ["api", "catalogs", "chandler", "cluster", "discovery", "environment", "ocm", "processes"];
+const modules = ["api", "catalogs", "chandler", "cluster", "discovery", "environment", "extensions", "ocm", "processes"];
 
 export const harness = Object.assign(
   {},

@@ -1,3 +1,4 @@
+import { rm } from "node:fs/promises";
 import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { isMemoryLimitError } from "../../lib/memory/limit.ts";
@@ -35,6 +36,12 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     base: `${baseUrl}/catalogs/${metadata.name}`,
   });
 
+  // A failed download leaves its layers here for the next load. What cannot be removed goes at the next start.
+  const layersFolder = ({ metadata }: ClusterCatalog): string =>
+    content.stagingPath(`layers-${metadata.uid}`);
+  const removeLayers = (catalog: ClusterCatalog): Promise<void> =>
+    rm(layersFolder(catalog), { recursive: true, force: true }).catch(() => {});
+
   const folderPollsMs = new Map<string, number>();
 
   function pollIntervalMs({ metadata, spec: { source } }: ClusterCatalog): number | undefined {
@@ -70,6 +77,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     if (isServing(catalog, resolution))
       conditions.markServing(status, catalog.status?.summary).setFields({ urls: buildUrls(catalog) });
     else await load(catalog, status, { ...request, ...resolution }, signal);
+    await removeLayers(catalog);
     return { requeueAfterMs: pollIntervalMs(catalog) };
   };
 
@@ -98,7 +106,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       resolution: { resolvedSource: request.resolvedSource, fingerprint: request.fingerprint },
     };
     return content.stage(async (stage) => {
-      const input = { ...request, folder: stage.folder };
+      const input = { ...request, folder: stage.folder, layersFolder: layersFolder(catalog) };
       const compile = (onProgress: (progress: string) => void): ReturnType<typeof loadTasks.load> => {
         const run = (thread: TaskThread<typeof loadTasks>): ReturnType<typeof loadTasks.load> =>
           observeFetch(clusterCatalogs, "load", signal, thread.run("load", input, { signal, onProgress }));
@@ -140,7 +148,9 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       return error.isStalled ? undefined : { maxBackoffMs: pollIntervalMs(catalog) ?? Infinity };
     },
   }).onChange(clusterCatalogs, (current, previous) => {
-    if (!current && previous) for (const map of [attempts, folderPollsMs]) map.delete(previous.metadata.name);
+    if (current || !previous) return;
+    for (const map of [attempts, folderPollsMs]) map.delete(previous.metadata.name);
+    void removeLayers(previous);
   });
   return [controller.start(reconcile)];
 }

@@ -22,13 +22,13 @@ const configsLabel = "operators.operatorframework.io.index.configs.v1";
 
 /** Fetches what a poll found into `folder`, and compiles it there. */
 async function load(
-  request: SourceRequest & Resolution & { folder: string },
+  request: SourceRequest & Resolution & { folder: string; layersFolder: string },
   context: TaskContext,
 ): Promise<Resolution & Compiled> {
-  const { source, access, resolvedSource, fingerprint, folder } = request;
+  const { source, access, resolvedSource, fingerprint, folder, layersFolder } = request;
   const destination = join(folder, "files");
   const { image, git } = resolvedSource;
-  if (image) await pull(image.ref, access, destination, context);
+  if (image) await pull(image.ref, access, { destination, layersFolder }, context);
   if (git && source.git) {
     const { checkoutGit } = await import("../../artifacts/sources/git/repository.ts");
     context.progress(`fetching ${git.url}`);
@@ -58,10 +58,10 @@ async function load(
 async function pull(
   ref: string,
   access: SourceAccess,
-  destination: string,
+  folders: { destination: string; layersFolder: string },
   { signal, progress }: TaskContext,
 ): Promise<void> {
-  const [{ withClient }, { pullImage }] = await Promise.all([
+  const [{ withClient }, { pullImage, UnpackError }] = await Promise.all([
     import("../../artifacts/sources/oci/client.ts"),
     import("../../artifacts/sources/oci/image.ts"),
   ]);
@@ -69,7 +69,7 @@ async function pull(
   let percentShown = -1;
   progress(`pulling ${ref}`);
   const options: Parameters<typeof pullImage>[2] = {
-    destination,
+    ...folders,
     subtree(labels, isArtifact) {
       const subtree = labels[configsLabel] || (isArtifact ? "/" : undefined);
       if (!subtree)
@@ -85,7 +85,12 @@ async function pull(
       percentShown = percent;
     },
   };
-  return withClient(access, signal, (client) => pullImage(client, { ...name, digest }, options));
+  return withClient(access, signal, (client) => pullImage(client, { ...name, digest }, options)).catch(
+    (error: unknown) => {
+      // The controller remembers a failure that has a reason, and does not pull that digest again.
+      throw error instanceof UnpackError ? new ReasonError("InvalidContent", error.message) : error;
+    },
+  );
 }
 
 export const tasks = { load };

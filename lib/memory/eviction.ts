@@ -9,24 +9,24 @@ export interface Evictable {
 }
 
 const checkIntervalMs = 50;
-/** Each rule ends the threads that have been idle or busy for this long, at this fraction of the limit. */
+/**
+ * Each rule ends the threads that have been idle or busy for this long, at this fraction of the limit.
+ * Its floor is the least resident memory since it last ended one, and so the part that it cannot free.
+ */
 const rules = [
-  { isBusy: false, afterMs: 1000, fraction: 0.6 },
-  { isBusy: false, afterMs: 0, fraction: 0.75 },
+  { isBusy: false, afterMs: 1000, fraction: 0.6, floor: Infinity },
+  { isBusy: false, afterMs: 0, fraction: 0.75, floor: Infinity },
   // Short tasks, such as those of admission, are not the cause and are spared.
-  { isBusy: true, afterMs: 200, fraction: 0.88 },
+  { isBusy: true, afterMs: 200, fraction: 0.88, floor: Infinity },
 ];
 
 const threads = new Set<Evictable>();
 let timer: NodeJS.Timeout | undefined;
 let evictions = 0;
-/** This is the least resident memory since the last eviction, which ending threads does not lower. */
-let floor = Infinity;
 
 /** Watches the thread until the returned function is called. */
 export function allowEviction(thread: Evictable): () => void {
   threads.add(thread);
-  floor = Math.min(floor, process.memoryUsage.rss());
   timer ??= setInterval(evictUnderPressure, checkIntervalMs).unref();
   return () => {
     threads.delete(thread);
@@ -43,16 +43,16 @@ export function countEvictions(): number {
 
 function evictUnderPressure(): void {
   const [resident, limit] = [process.memoryUsage.rss(), memoryLimit()];
-  floor = Math.min(floor, resident);
-  // When stored data alone fills the limit, ending threads would free nothing and leave that data unserved.
-  if (resident < floor + limit / 10) return;
-  for (const thread of threads) {
-    const { isBusy, since } = thread.activity();
-    const applies = (rule: (typeof rules)[number]): boolean =>
-      rule.isBusy === isBusy && performance.now() - since >= rule.afterMs && resident >= rule.fraction * limit;
-    if (!rules.some(applies)) continue;
-    thread.evict();
-    if (isBusy) evictions++;
-    floor = resident;
+  for (const rule of rules) {
+    rule.floor = Math.min(rule.floor, resident);
+    // When stored data alone fills the limit, tasks may still take a tenth more, so that the data is served.
+    if (resident < Math.max(rule.fraction * limit, rule.floor + limit / 10)) continue;
+    for (const thread of threads) {
+      const { isBusy, since } = thread.activity();
+      if (isBusy !== rule.isBusy || performance.now() - since < rule.afterMs) continue;
+      thread.evict();
+      rule.floor = resident;
+      if (isBusy) evictions++;
+    }
   }
 }

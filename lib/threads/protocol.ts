@@ -13,4 +13,4 @@ export type ToWorker = { id: number; task: string; input: unknown } | { id: numb
 export type FromWorker =
   | { id: number; progress: string }
   | { id: number; result: unknown }
-  | { id: number; error: { message: string; reason?: string } };
+  | { id: number; error: { message: string; reason?: string; waitMs?: number } };

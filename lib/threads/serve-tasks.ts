@@ -1,4 +1,5 @@
 import { parentPort } from "node:worker_threads";
+import { RetryLaterError } from "../async/retry.ts";
 import type { FromWorker, TaskContext, Tasks, ToWorker } from "./protocol.ts";
 
 /** Runs, inside a worker thread, the tasks that its TaskThread sends. */
@@ -23,7 +24,8 @@ export function serveTasks(tasks: Tasks): void {
     } catch (error) {
       const { message, reason } = error as Error & { reason?: unknown };
       const isReason = typeof reason === "string" && /^[A-Z]\w+$/.test(reason);
-      send({ id, error: { message, reason: isReason ? reason : undefined } });
+      const waitMs = error instanceof RetryLaterError ? error.waitMs : undefined;
+      send({ id, error: { message, reason: isReason ? reason : undefined, waitMs } });
     } finally {
       running.delete(id);
     }

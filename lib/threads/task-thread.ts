@@ -1,4 +1,5 @@
 import { Worker } from "node:worker_threads";
+import { RetryLaterError } from "../async/retry.ts";
 import { ReasonError } from "../errors/reason-error.ts";
 import { allowEviction } from "../memory/eviction.ts";
 import { memoryLimitError } from "../memory/limit.ts";
@@ -109,8 +110,9 @@ export class TaskThread<T extends Tasks> {
       else if ("result" in message) pending?.resolve(message.result as never);
       else if (pending?.signal?.aborted) pending.reject(pending.signal.reason);
       else {
-        const { reason, message: text } = message.error;
-        pending?.reject(reason ? new ReasonError(reason, text) : new Error(text));
+        const { reason, message: text, waitMs } = message.error;
+        if (waitMs) pending?.reject(new RetryLaterError(text, waitMs));
+        else pending?.reject(reason ? new ReasonError(reason, text) : new Error(text));
       }
     });
   }

@@ -99,6 +99,40 @@ t.test("faults", needs({ tools: ["crane"] }), async (t) => {
     }
   });
 
+  await t.test("a load waits as the registry asks, resumes, and pulls a broken image once", async (t) => {
+    const server = await startInProcess({ plainHttp: [proxy.host] });
+    t.teardown(server.stop);
+    const { api } = server;
+    const failsWith = (message) =>
+      api.until(catalogPath("c"), (catalog) => message.test(conditionOf(catalog, "Ready")?.message));
+    const polls = () => proxy.requests.filter(({ method }) => method === "HEAD").length;
+    const ranges = [];
+    proxy.intercept = (req, res, forward) => {
+      if (!req.url.endsWith(digestOf(layer))) return forward();
+      ranges.push(req.headers.range);
+      if (ranges.length === 1) res.write(layer.subarray(0, 100), () => res.socket.end());
+      else if (ranges.length === 2) res.writeHead(429, { "retry-after": "120" }).end();
+      else
+        res.writeHead(206, { "content-range": `bytes 100-${layer.length - 1}/*` }).end(layer.subarray(100));
+    };
+    await api.create(paths.catalogs, manifests.catalog("c", specOf("next")));
+    await failsWith(/asks to wait 120 seconds/);
+
+    // Another catalog's retries show that the ordinary backoff has passed several times.
+    const broken = layer.subarray(0, 90);
+    await push("broken", { bytes: broken });
+    proxy.requests.length = 0;
+    await api.create(paths.catalogs, manifests.catalog("broken", specOf("broken")));
+    await until("several retries", () => polls() >= 4);
+    t.equal(conditionOf(await api.get(catalogPath("broken")), "Ready").reason, "InvalidContent");
+    t.equal(proxy.requests.filter(({ url }) => url.endsWith(digestOf(broken))).length, 1);
+    t.equal(ranges.length, 2, "the first catalog still waits");
+
+    await api.patch(catalogPath("c"), { metadata: { annotations: { "chandler.dev/refresh": "now" } } });
+    await untilOnly(server, await api.ready(catalogPath("c")));
+    t.same(ranges, [undefined, "bytes=100-", "bytes=100-"]);
+  });
+
   await t.test("a slow load shows its progress, and SIGKILL in it loses nothing", async (t) => {
     let server = await startChandler({ flags: ["--plain-http", proxy.host] });
     t.teardown(() => server.stop());
