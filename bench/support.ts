@@ -67,7 +67,17 @@ interface Harness {
   writeArchive(this: void, folder: string, descriptors: object[]): Promise<void>;
 }
 
-const modules = ["api", "catalogs", "chandler", "cluster", "discovery", "environment", "extensions", "ocm", "processes"];
+const modules = [
+  "api",
+  "catalogs",
+  "chandler",
+  "cluster",
+  "discovery",
+  "environment",
+  "extensions",
+  "ocm",
+  "processes",
+];
 
 export const harness = Object.assign(
   {},

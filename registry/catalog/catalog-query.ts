@@ -118,7 +118,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       ),
     ],
     requires: () => [{ verb: "list", group: catalogGroupName, resource: "catalogbundles" }],
-    async answer({ spec: { limit, continue: token, ...question } = {} }, { log, warn, signal }) {
+    async answer({ spec: { limit, continue: token, ...question } = {} }, { log, warn, signal, user }) {
       const page = new AnswerPage(log, question, limit, token);
       const catalogs = page.snapshot
         .list(clusterCatalogs)
@@ -135,7 +135,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
           warn(`the catalog ${catalog.metadata.name} has no content yet, and was left out`);
       }
       if (question.expression && matches.length > 0)
-        matches = await filterByExpression(matches, question.expression, { signal });
+        matches = await filterByExpression(matches, question.expression, { signal, tenant: `user:${user}` });
       matches.sort(byRank);
       if (question.latest)
         matches = matches.filter((match, index) => !isSamePackage(match, matches[index - 1]));
