@@ -90,7 +90,7 @@ const results: Results = { machine: await describeMachine(), samples: {} };
 const skipped = new Set<string>();
 const catalogs: Record<number, string | undefined> = { 1: flags.catalog, 10: flags.largeCatalog };
 const nodeFlags = flags.profile ? ["--cpu-prof", `--cpu-prof-dir=${flags.profile}`] : [];
-const run: Run = {
+const run: Run & { operators: OperatorFlags } = {
   record(figure, side, value) {
     ((results.samples[figure] ??= {})[side] ??= []).push(Number(value.toPrecision(6)));
     console.error(`  ${figure}, ${side}: ${rounded(value)}`);

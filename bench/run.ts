@@ -1,4 +1,3 @@
-import type { OperatorFlags } from "./cases/operators.ts";
 import type { FigureName, LoadName } from "./figures.ts";
 import type { OwnServer } from "./servers.ts";
 import type { ChandlerOptions } from "./support.ts";
@@ -19,5 +18,4 @@ export interface Run {
   soakMinutes: number;
   /** The case "tenants" runs these loads. */
   loads: LoadName[];
-  operators: OperatorFlags;
 }

@@ -75,7 +75,8 @@ function soakTable(results: Results): string {
 function quantity(value: number | undefined, unit: Figure["unit"]): string {
   if (value === undefined) return "";
   if (unit === "ms" && value >= 1000) return `${rounded(value / 1000)} s`;
-  return rounded(value, unit === "%" ? 2 : 3) + (unit === "ms" || unit === "MiB" ? ` ${unit}` : unit);
+  const digits = unit === "%" ? 2 : unit === "MiB" && Number.isInteger(value) ? 4 : 3;
+  return rounded(value, digits) + (unit === "ms" || unit === "MiB" ? ` ${unit}` : unit);
 }
 
 /** The cells are padded as the formatter would pad them. */

@@ -11,7 +11,8 @@ import type { Endpoint } from "../support.ts";
 type Input = Pick<Server, "apiVersion" | "collection"> & { endpoint: Endpoint; count?: number };
 
 const pauseMs = 10;
-let created = 0;
+/** Names start from the clock, so that a thread which is started again repeats none. */
+let created = Date.now();
 
 export const tasks = {
   /** Creates Discoveries one at a time, until there are `count` or the task is aborted. */
