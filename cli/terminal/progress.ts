@@ -8,7 +8,7 @@ const quietMs = 300;
 const eraseLine = "\r\x1b[K";
 
 /** Shows a spinner on standard error, if that is a terminal. `work` must print nothing. */
-export async function withProgress<T>(label: string, work: () => Promise<T>): Promise<T> {
+export async function withProgress<T>(label: string | (() => string), work: () => Promise<T>): Promise<T> {
   const { stderr } = process;
   if (!isTerminal(stderr)) return work();
   const start = Date.now();
@@ -17,7 +17,11 @@ export async function withProgress<T>(label: string, work: () => Promise<T>): Pr
     const elapsed = Date.now() - start;
     if (elapsed < quietMs) return;
     // A line that wraps could not be erased.
-    const line = `${safeLine(label)} (${Math.floor(elapsed / 1000)}s)`.slice(0, (stderr.columns || 80) - 3);
+    const line =
+      `${safeLine(typeof label === "string" ? label : label())} (${Math.floor(elapsed / 1000)}s)`.slice(
+        0,
+        (stderr.columns || 80) - 3,
+      );
     stderr.write(`${eraseLine}${paint("cyan", frames.charAt(shown++ % frames.length), stderr)} ${line}`);
   }, frameMs);
   try {

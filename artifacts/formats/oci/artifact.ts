@@ -1,4 +1,5 @@
 import { sha256Digest } from "./digest.ts";
+import { OCI_MANIFEST_TYPE } from "./manifest.ts";
 
 export interface Blob {
   mediaType: string;
@@ -13,7 +14,7 @@ export interface Artifact {
 }
 
 export function buildArtifact(config: Blob, layers: Blob[]): Artifact {
-  const mediaType = "application/vnd.oci.image.manifest.v1+json";
+  const mediaType = OCI_MANIFEST_TYPE;
   const describe = (blob: Blob): object => ({
     mediaType: blob.mediaType,
     digest: sha256Digest(blob.bytes),

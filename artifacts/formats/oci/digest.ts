@@ -14,6 +14,16 @@ export function sha256Digest(bytes: Uint8Array | string): string {
   return `sha256:${createHash("sha256").update(bytes).digest("hex")}`;
 }
 
+/** A registry without the referrers API keeps the index of a manifest's referrers under this tag. */
+export function referrersTag(digest: string): string {
+  return digest.replace(/:(.{64}).*/, "-$1");
+}
+
+/** cosign's older format keeps a manifest's signatures under this tag. */
+export function signatureTag(digest: string): string {
+  return `${referrersTag(digest)}.sig`;
+}
+
 /** Checks bytes, given piece by piece, against a digest. */
 export class DigestVerifier {
   readonly #expected: string;

@@ -16,6 +16,8 @@ export interface OciManifest {
   config?: OciDescriptor;
   layers?: OciDescriptor[];
   manifests?: OciDescriptor[];
+  /** A referrer, such as a signature, names the manifest that it is about. */
+  subject?: OciDescriptor;
   annotations?: Record<string, string>;
 }
 
@@ -24,12 +26,20 @@ export interface FetchedManifest {
   manifest: OciManifest;
 }
 
+/** A copy of a manifest keeps its digest only if it has these very bytes. */
+export interface RawManifest extends FetchedManifest {
+  mediaType: string;
+  bytes: Buffer;
+}
+
 /** The source answered, and does not have what was asked for. */
 export class NotFoundError extends Error {}
 
+export const OCI_MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json";
+export const OCI_INDEX_TYPE = "application/vnd.oci.image.index.v1+json";
 export const MANIFEST_MEDIA_TYPES = [
-  "application/vnd.oci.image.manifest.v1+json",
-  "application/vnd.oci.image.index.v1+json",
+  OCI_MANIFEST_TYPE,
+  OCI_INDEX_TYPE,
   "application/vnd.docker.distribution.manifest.v2+json",
   "application/vnd.docker.distribution.manifest.list.v2+json",
 ];
@@ -55,7 +65,7 @@ function parseDescriptors(value: unknown, field: string): OciDescriptor[] {
 
 export function parseManifest(bytes: Uint8Array): OciManifest {
   const document = parseJsonObject(bytes, "the manifest");
-  const { mediaType, artifactType, config, layers, manifests, annotations } = document;
+  const { mediaType, artifactType, config, layers, manifests, subject, annotations } = document;
   if (document.schemaVersion === 1) {
     throw new Error("the manifest is in Docker's retired schema 1; push the image again with a current tool");
   }
@@ -65,6 +75,18 @@ export function parseManifest(bytes: Uint8Array): OciManifest {
     ...(config != null && { config: parseDescriptor(config, "config") }),
     ...(layers != null && { layers: parseDescriptors(layers, "layers") }),
     ...(manifests != null && { manifests: parseDescriptors(manifests, "manifests") }),
+    ...(subject != null && { subject: parseDescriptor(subject, "subject") }),
     ...(isJsonObject(annotations) && { annotations: stringFields(annotations) }),
   };
+}
+
+/** Docker's manifests state their media type, and OCI's may leave it out. */
+export function toRawManifest(digest: string, bytes: Buffer): RawManifest {
+  const manifest = parseManifest(bytes);
+  const mediaType = manifest.mediaType || (manifest.manifests ? OCI_INDEX_TYPE : OCI_MANIFEST_TYPE);
+  return { digest, mediaType, bytes, manifest };
+}
+
+export function describeManifest({ mediaType, digest, bytes }: RawManifest): OciDescriptor {
+  return { mediaType, digest, size: bytes.length };
 }

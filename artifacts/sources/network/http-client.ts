@@ -1,3 +1,4 @@
+import { Readable } from "node:stream";
 import { addAbortListener, setMaxListeners } from "node:events";
 import { RetryLaterError, type RetryPolicy, retry } from "../../../lib/async/retry.ts";
 import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
@@ -12,6 +13,8 @@ const MAX_REDIRECTS = 10;
 const MAX_ATTEMPTS = 4;
 const FIRST_BACKOFF_MS = 100;
 const MAX_RETRY_AFTER_MS = 30_000;
+/** A registry may take minutes to check and store a large blob. */
+const COMMIT_TIMEOUT_MS = 600_000;
 const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 const TRANSIENT_STATUSES = new Set([408, 429, 500, 502, 503, 504]);
 
@@ -21,12 +24,14 @@ export interface HttpRequest {
   headers?: Record<string, string>;
   /** The authorization is sent only to the origin of `url`. */
   authorization?: string;
-  /** Text is a login form, which never follows a redirect to another origin. Bytes are an upload. */
-  body?: string | Uint8Array;
+  /**
+   * Text is a login form, which never follows a redirect to another origin. Bytes are an upload,
+   * and so is a function, which opens a stream. A streamed upload is not retried, because its session is spent.
+   */
+  body?: string | Uint8Array | (() => AsyncIterable<Buffer>);
 }
 
 const retryPolicy: RetryPolicy = {
-  attempts: MAX_ATTEMPTS,
   isRetriable: (error) => error instanceof RetryLaterError || isDroppedConnection(error),
   pauseMs: (attempt, error) =>
     Math.max(
@@ -97,12 +102,13 @@ export class HttpClient {
   }
 
   async #sendWithRetries(request: HttpRequest): Promise<HttpResponse> {
+    const attempts = typeof request.body === "function" ? 1 : MAX_ATTEMPTS;
     try {
-      return await retry({ ...retryPolicy, signal: this.signal }, async (attempt) => {
+      return await retry({ ...retryPolicy, attempts, signal: this.signal }, async (attempt) => {
         const response = await this.#sendOnce(request);
         const waitMs = parseRetryAfter(response.header("retry-after"));
         const isTransient = TRANSIENT_STATUSES.has(response.status) && waitMs <= MAX_RETRY_AFTER_MS;
-        if (!isTransient || attempt === MAX_ATTEMPTS) return response;
+        if (!isTransient || attempt === attempts) return response;
         response.discard();
         throw new RetryLaterError(`the server answered ${response.status}`, waitMs);
       });
@@ -122,7 +128,9 @@ export class HttpClient {
       origin: url.origin,
       path: url.pathname + url.search,
       headers: { "user-agent": "chandler", ...headers, ...(authorization && { authorization }) },
-      body,
+      ...(typeof body === "function"
+        ? { body: Readable.from(body(), { objectMode: false }), headersTimeout: COMMIT_TIMEOUT_MS }
+        : { body }),
       // undici closes the connection after a HEAD unless told otherwise.
       reset: false,
     });

@@ -8,8 +8,14 @@ export interface Restriction {
   allowedHosts?: string[];
 }
 
+/** A rule replaces the prefix `from` of an image's name with `to`. Each is a registry, or a path in one. */
+export interface ImageMirror {
+  from: string;
+  to: string;
+}
+
 export interface SourceAccess {
-  mirrors: { from: string; to: string }[];
+  mirrors: ImageMirror[];
   plainHttpHosts: string[];
   /** These PEM certificates are trusted in addition to the system's. */
   caCertificates: string[];

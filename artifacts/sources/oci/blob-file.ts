@@ -2,12 +2,11 @@ import { createReadStream } from "node:fs";
 import { open, rm } from "node:fs/promises";
 import type { OciDescriptor } from "../../formats/oci/manifest.ts";
 import type { RepositoryName } from "../../formats/oci/reference.ts";
-import { CorruptBlobError, verifyBlob } from "./blob.ts";
-import type { OciClient } from "./client.ts";
+import { type BlobSource, CorruptBlobError, verifyBlob } from "./blob.ts";
 
 /** Completes `file`, which may hold the start of the blob from an earlier attempt, and verifies all of it. */
 export async function downloadBlob(
-  client: OciClient,
+  source: BlobSource,
   name: RepositoryName,
   blob: OciDescriptor,
   file: string,
@@ -19,12 +18,12 @@ export async function downloadBlob(
     async function* chunks(): AsyncGenerator<Buffer> {
       if (size > 0) yield* createReadStream(file);
       if (size >= blob.size) return;
-      for await (const chunk of client.blobChunks(name, blob, size)) {
+      for await (const chunk of source.blobChunks(name, blob, size)) {
         await handle.appendFile(chunk);
         yield chunk;
       }
     }
-    for await (const chunk of verifyBlob(chunks(), blob, client.hostOf(name))) onBytes(chunk.length);
+    for await (const chunk of verifyBlob(chunks(), blob, source.describe(name))) onBytes(chunk.length);
   } catch (error) {
     if (error instanceof CorruptBlobError || (await handle.stat()).size === 0) await rm(file);
     throw error;

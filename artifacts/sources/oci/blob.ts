@@ -1,9 +1,18 @@
 import { messageOf } from "../../../lib/errors/message.ts";
 import { DigestVerifier } from "../../formats/oci/digest.ts";
 import type { OciDescriptor } from "../../formats/oci/manifest.ts";
+import type { RepositoryName } from "../../formats/oci/reference.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 
 const MAX_RESUMES = 20;
+
+/** Blobs are read from a registry or from an image layout. */
+export interface BlobSource {
+  /** Yields the unverified bytes of a blob from `start` on. */
+  blobChunks(name: RepositoryName, blob: OciDescriptor, start?: number): AsyncIterable<Buffer>;
+  /** Names the place that serves a repository, for messages. */
+  describe(name: RepositoryName): string;
+}
 
 /** The bytes that arrived are not those that the manifest names, so none of them is worth keeping. */
 export class CorruptBlobError extends Error {}
@@ -12,9 +21,9 @@ export class CorruptBlobError extends Error {}
 export async function* verifyBlob(
   chunks: AsyncIterable<Buffer>,
   blob: OciDescriptor,
-  host: string,
+  origin: string,
 ): AsyncGenerator<Buffer> {
-  const what = `blob ${blob.digest} from ${host}`;
+  const what = `blob ${blob.digest} from ${origin}`;
   const verifier = new DigestVerifier(blob.digest);
   let size = 0;
   for await (const chunk of chunks) {

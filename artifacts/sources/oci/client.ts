@@ -1,32 +1,48 @@
+import { parseJsonObject } from "../../../lib/json/parse.ts";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
-import { assertDigest, DigestVerifier, isDigest, sha256Digest } from "../../formats/oci/digest.ts";
 import {
-  type FetchedManifest,
+  assertDigest,
+  DigestVerifier,
+  isDigest,
+  referrersTag,
+  sha256Digest,
+} from "../../formats/oci/digest.ts";
+import {
+  type RawManifest,
   MANIFEST_MEDIA_TYPES,
   type OciDescriptor,
+  NotFoundError,
   parseManifest,
+  toRawManifest,
 } from "../../formats/oci/manifest.ts";
 import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";
 import { formatBytes } from "../archive/size-limit.ts";
 import { HttpClient, type HttpRequest } from "../network/http-client.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { SourceAccess } from "./access.ts";
-import { readResuming, verifyBlob } from "./blob.ts";
+import { type BlobSource, readResuming, verifyBlob } from "./blob.ts";
 import { type Endpoint, endpointFor } from "./endpoint.ts";
 import { Login } from "./login.ts";
-import { readRefusal } from "./refusal.ts";
+import { RegistryError, readRefusal } from "./refusal.ts";
 
 const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
-const MAX_TAG_PAGE_BYTES = 16 * 1024 * 1024;
-const MAX_TAG_PAGES = 2000;
+const MAX_PAGE_BYTES = 16 * 1024 * 1024;
+const MAX_PAGES = 2000;
 const MAX_TAGS = 200_000;
+const MAX_REFERRERS = 10_000;
+/** Registries refuse a route that they do not know with any of these. */
+const NO_REFERRERS_API = [400, 401, 403, 405, 406, 501];
 
 export function repositoryUrl({ origin, repository }: Endpoint, path: string): URL {
   return new URL(`/v2/${repository}/${path}`, origin);
 }
 
-function manifestRequest(method: "GET" | "HEAD", endpoint: Endpoint, tagOrDigest: string): HttpRequest {
+export function manifestRequest(
+  method: HttpRequest["method"],
+  endpoint: Endpoint,
+  tagOrDigest: string,
+): HttpRequest {
   if (tagOrDigest.includes(":")) assertDigest(tagOrDigest);
   else if (!isTag(tagOrDigest)) throw new Error(`${JSON.stringify(tagOrDigest)} is not a valid tag`);
   const headers = { accept: MANIFEST_MEDIA_TYPES.join(", ") };
@@ -43,7 +59,7 @@ function announcedDigest(response: HttpResponse): string | undefined {
 }
 
 /** Reads from OCI registries. Closing the client releases its connections. */
-export class OciClient {
+export class OciClient implements BlobSource {
   readonly #access: SourceAccess;
   protected readonly http: HttpClient;
   protected readonly login: Login;
@@ -76,14 +92,42 @@ export class OciClient {
     return announcedDigest(response) ?? (await this.manifest(name, tag)).digest;
   }
 
-  async manifest(name: RepositoryName, tagOrDigest: string): Promise<FetchedManifest> {
+  async manifest(name: RepositoryName, tagOrDigest: string): Promise<RawManifest> {
     const endpoint = this.endpointOf(name);
     const image = imageName(endpoint, tagOrDigest);
     const response = await this.#get(endpoint, manifestRequest("GET", endpoint, tagOrDigest), image);
     const bytes = await response.bytes(`the manifest of ${image}`, MAX_MANIFEST_BYTES);
     const digest = isDigest(tagOrDigest) ? tagOrDigest : (announcedDigest(response) ?? sha256Digest(bytes));
     new DigestVerifier(digest).update(bytes).verify(`the manifest of ${image} from ${response.url.host}`);
-    return { digest, manifest: parseManifest(bytes) };
+    return toRawManifest(digest, bytes);
+  }
+
+  /** Looks for a tag beside an image that can be read, where Artifactory's 403 too means that it is missing. */
+  findManifest(name: RepositoryName, tag: string): Promise<RawManifest | undefined> {
+    return this.manifest(name, tag).catch((error: unknown) => {
+      if (error instanceof NotFoundError || RegistryError.is(error, 403)) return undefined;
+      throw error;
+    });
+  }
+
+  /** Lists the manifests that have `digest` as their subject, by the referrers API or else by its fallback tag. */
+  async referrers(name: RepositoryName, digest: string): Promise<OciDescriptor[]> {
+    assertDigest(digest);
+    const endpoint = this.endpointOf(name);
+    const what = `the referrers of ${imageName(endpoint, digest)}`;
+    const found: OciDescriptor[] = [];
+    try {
+      for await (const page of this.#pages(endpoint, `referrers/${digest}`, what)) {
+        for (const referrer of parseManifest(page).manifests ?? []) found.push(referrer);
+        if (found.length > MAX_REFERRERS) throw new Error(`${what} are more than ${MAX_REFERRERS}`);
+      }
+    } catch (error) {
+      if (!(error instanceof NotFoundError || RegistryError.is(error, ...NO_REFERRERS_API))) throw error;
+    }
+    // A mirror that has the API may still hold only the tag. oc-mirror puts an ordinary image there.
+    return found.length > 0
+      ? found
+      : ((await this.findManifest(name, referrersTag(digest)))?.manifest.manifests ?? []);
   }
 
   async blob(name: RepositoryName, blob: OciDescriptor, maxBytes: number): Promise<Buffer> {
@@ -95,7 +139,7 @@ export class OciClient {
 
   /** The stream fails at its end if the size or digest is wrong, so trust nothing read from it until then. */
   async blobStream(name: RepositoryName, blob: OciDescriptor): Promise<Readable> {
-    return Readable.from(verifyBlob(this.blobChunks(name, blob), blob, this.hostOf(name)), {
+    return Readable.from(verifyBlob(this.blobChunks(name, blob), blob, this.describe(name)), {
       objectMode: false,
     });
   }
@@ -127,29 +171,36 @@ export class OciClient {
   async tags(name: RepositoryName): Promise<string[]> {
     const endpoint = this.endpointOf(name);
     const what = `the tag list of ${endpoint.repository}`;
-    const { host, origin } = endpoint.origin;
+    const where = `${what} from ${endpoint.origin.host}`;
     const tags = new Set<string>();
+    for await (const bytes of this.#pages(endpoint, "tags/list", what)) {
+      const page = parseJsonObject(bytes, where).tags ?? [];
+      if (!Array.isArray(page)) throw new Error(`${where} is not a list`);
+      for (const tag of page) if (typeof tag === "string" && isTag(tag)) tags.add(tag);
+      if (tags.size > MAX_TAGS) throw new Error(`${where} has more than ${MAX_TAGS} tags`);
+    }
+    return [...tags];
+  }
+
+  async *#pages(endpoint: Endpoint, path: string, what: string): AsyncIterable<Buffer> {
+    const { host, origin } = endpoint.origin;
     const visited = new Set<string>();
-    let url = repositoryUrl(endpoint, "tags/list");
-    while (!visited.has(url.href) && visited.size < MAX_TAG_PAGES) {
+    let url = repositoryUrl(endpoint, path);
+    while (!visited.has(url.href) && visited.size < MAX_PAGES) {
       visited.add(url.href);
       const response = await this.#get(endpoint, { method: "GET", url }, what);
-      const page = (await response.jsonObject(what, MAX_TAG_PAGE_BYTES)).tags ?? [];
-      if (!Array.isArray(page)) throw new Error(`${what} from ${host} is not a list`);
-      for (const tag of page) if (typeof tag === "string" && isTag(tag)) tags.add(tag);
-      if (tags.size > MAX_TAGS) throw new Error(`${what} from ${host} has more than ${MAX_TAGS} tags`);
-
+      yield await response.bytes(what, MAX_PAGE_BYTES);
       const next = /<([^<>]*)>[^,<]*\brel="?next\b/i.exec(response.header("link") ?? "")?.[1];
-      if (next === undefined) return [...tags];
+      if (next === undefined) return;
       // A registry behind a proxy may link to its inner address, so only the path and query are followed.
       const { pathname, search } = this.http.follow(url, next.replace(/^https?:\/\/[^/]*/, ""));
       url = new URL(origin + pathname + search);
     }
-    throw new Error(`${what} from ${host} does not end: its pages repeat, or exceed ${MAX_TAG_PAGES}`);
+    throw new Error(`${what} from ${host} does not end: its pages repeat, or exceed ${MAX_PAGES}`);
   }
 
   /** Returns the host that serves a repository, which may be a mirror. */
-  hostOf(name: RepositoryName): string {
+  describe(name: RepositoryName): string {
     return this.endpointOf(name).origin.host;
   }
 

@@ -7,7 +7,7 @@ import {
   type RepositoryName,
 } from "../../formats/oci/reference.ts";
 import { isListed } from "../network/hosts.ts";
-import type { SourceAccess } from "./access.ts";
+import type { ImageMirror, SourceAccess } from "./access.ts";
 
 export interface Endpoint {
   origin: URL;
@@ -34,7 +34,8 @@ export function closest<T>(items: T[], locate: (item: T) => string, name: Reposi
     .sort((a, b) => b.prefix.repository.length - a.prefix.repository.length)[0]?.item;
 }
 
-function applyMirror(name: RepositoryName, mirrors: SourceAccess["mirrors"]): RepositoryName {
+/** Returns `name` itself when no rule covers it. */
+export function applyMirror(name: RepositoryName, mirrors: ImageMirror[]): RepositoryName {
   const mirror = closest(mirrors, ({ from }) => from, name);
   if (!mirror) return name;
   const rest = name.repository.slice(parseLocation(mirror.from).repository.length);

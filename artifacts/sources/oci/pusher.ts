@@ -1,11 +1,11 @@
-import type { Artifact } from "../../formats/oci/artifact.ts";
+import type { Artifact, Blob } from "../../formats/oci/artifact.ts";
 import { assertDigest, sha256Digest } from "../../formats/oci/digest.ts";
-import { NotFoundError } from "../../formats/oci/manifest.ts";
+import { NotFoundError, type OciDescriptor } from "../../formats/oci/manifest.ts";
 import { isTag, type RepositoryName, repositoryDepthProblem } from "../../formats/oci/reference.ts";
 import type { HttpRequest } from "../network/http-client.ts";
 import type { HttpResponse } from "../network/http-response.ts";
 import type { SourceAccess } from "./access.ts";
-import { OciClient, repositoryUrl } from "./client.ts";
+import { manifestRequest, OciClient, repositoryUrl } from "./client.ts";
 import type { Endpoint } from "./endpoint.ts";
 import { RegistryError, readRefusal } from "./refusal.ts";
 
@@ -24,14 +24,63 @@ export class OciPusher extends OciClient {
   /** The tag is set last, so a push that is cut short publishes nothing. */
   async push(name: RepositoryName, tag: string, { manifest, blobs }: Artifact): Promise<void> {
     if (!isTag(tag)) throw new Error(`${JSON.stringify(tag)} is not a valid tag`);
+    for (const { mediaType, bytes } of blobs) {
+      const blob = { mediaType, digest: sha256Digest(bytes), size: bytes.length };
+      if (!(await this.hasBlob(name, blob))) await this.pushBlob(name, blob, bytes);
+    }
+    await this.pushManifest(name, tag, manifest);
+  }
+
+  /** Resolves to whether the registry itself lists the manifest among the referrers of its subject. */
+  async pushManifest(
+    name: RepositoryName,
+    tagOrDigest: string,
+    { mediaType, bytes }: Blob,
+  ): Promise<boolean> {
     const endpoint = this.endpointOf(name);
-    for (const blob of blobs) await this.#upload(endpoint, blob.bytes);
-    await this.#write(endpoint, {
-      method: "PUT",
-      url: repositoryUrl(endpoint, `manifests/${tag}`),
-      headers: { "content-type": manifest.mediaType },
-      body: manifest.bytes,
+    const request = manifestRequest("PUT", endpoint, tagOrDigest);
+    const response = await this.#write(endpoint, {
+      ...request,
+      headers: { "content-type": mediaType },
+      body: bytes,
     });
+    return response.header("oci-subject") !== undefined;
+  }
+
+  async hasBlob(name: RepositoryName, { digest }: OciDescriptor): Promise<boolean> {
+    assertDigest(digest);
+    const endpoint = this.endpointOf(name);
+    const response = await this.login.send(endpoint, {
+      method: "HEAD",
+      url: repositoryUrl(endpoint, `blobs/${digest}`),
+    });
+    response.discard();
+    return response.status === 200;
+  }
+
+  /** If the registry can mount the blob from its repository `mountFrom`, `content` is not read. */
+  async pushBlob(
+    name: RepositoryName,
+    { digest, size }: OciDescriptor,
+    content: Buffer | (() => AsyncIterable<Buffer>),
+    mountFrom?: string,
+  ): Promise<void> {
+    assertDigest(digest);
+    const endpoint = this.endpointOf(name);
+    const begin = (query = ""): Promise<HttpResponse> =>
+      this.#write(endpoint, { method: "POST", url: repositoryUrl(endpoint, `blobs/uploads/${query}`) });
+    const session = await (mountFrom
+      ? begin(`?mount=${digest}&from=${mountFrom}`).catch(() => begin())
+      : begin());
+    if (mountFrom && session.status === 201) return;
+    const location = session.header("location");
+    if (location === undefined)
+      throw new Error(`${session.url.host} began an upload without saying where to send it`);
+    const url = this.http.follow(session.url, location);
+    // The query may be signed, so it is kept as it was written.
+    url.search += `${url.search ? "&" : ""}digest=${digest}`;
+    const headers = { "content-type": "application/octet-stream", "content-length": String(size) };
+    await this.#write(endpoint, { method: "PUT", url, headers, body: content });
   }
 
   /** Artifactory's virtual repositories answer 403 for a missing tag, so the tag list decides in that case. */
@@ -71,32 +120,6 @@ export class OciPusher extends OciClient {
     const problem = repositoryDepthProblem(name);
     if (problem) throw new Error(problem);
     return { ...super.endpointOf(name), isPush: true };
-  }
-
-  async #upload(endpoint: Endpoint, body: Buffer): Promise<void> {
-    const digest = sha256Digest(body);
-    const known = await this.login.send(endpoint, {
-      method: "HEAD",
-      url: repositoryUrl(endpoint, `blobs/${digest}`),
-    });
-    known.discard();
-    if (known.status === 200) return;
-    const session = await this.#write(endpoint, {
-      method: "POST",
-      url: repositoryUrl(endpoint, "blobs/uploads/"),
-    });
-    const location = session.header("location");
-    if (location === undefined)
-      throw new Error(`${session.url.host} began an upload without saying where to send it`);
-    const url = this.http.follow(session.url, location);
-    // The query may be signed, so it is kept as it was written.
-    url.search += `${url.search ? "&" : ""}digest=${digest}`;
-    await this.#write(endpoint, {
-      method: "PUT",
-      url,
-      headers: { "content-type": "application/octet-stream" },
-      body,
-    });
   }
 
   async #write(endpoint: Endpoint, request: HttpRequest): Promise<HttpResponse> {
