@@ -33,7 +33,7 @@ export class GraphLoader {
     { signal, status }: ReconcileContext<Component>,
     publish: (resolved: Resolved) => Promise<void>,
   ): Promise<void> {
-    const { content } = this.#context;
+    const { content, registry } = this.#context;
     const { namespace = "" } = component.metadata;
     const progress = { reason: "ResolutionInProgress", message: "fetching the graph" };
     // A routine poll shows no progress, so that a large graph that has not changed causes no write.
@@ -48,13 +48,14 @@ export class GraphLoader {
           const stored = [];
           for (const digest of digests)
             if (await content.isWhole(digest)) stored.push({ digest, path: content.pathOf(digest) });
-          const room = Infinity;
+          const room = await registry.quota.contentRoom(components, component);
           const input = { ...source, namespace, stored, room, folder: stage.folder };
           const resolved = await withProgress(() =>
             observeFetch(components, "load", signal, this.#thread.run("resolve", input, { signal })),
           );
           if (resolved.file) await stage.commit(resolved.file, resolved.graph.digest);
           signal.throwIfAborted();
+          await registry.quota.checkContent(components, component, resolved.graph.digest);
           await publish(resolved);
         }),
       );

@@ -10,6 +10,7 @@ import { unavailable } from "../generic/errors.ts";
 import type { Row } from "../generic/kind.ts";
 import { rowName } from "../generic/reads/view-rows.ts";
 import { type CacheMetrics, registerCacheMetrics } from "../observability/cache-metrics.ts";
+import { registerLimit } from "../observability/limit-metrics.ts";
 import type { ClusterCatalog } from "./cluster-catalog.ts";
 import { decodeIndex, type StoredIndex, specStart } from "./index-file.ts";
 import type { tasks } from "./indexing-worker.ts";
@@ -102,6 +103,7 @@ export class CatalogContent {
   constructor(store: ContentStore, indexVersion: string) {
     this.store = store;
     this.#indexVersion = indexVersion;
+    registerLimit("catalogs", () => ({ limit: this.#loaded.maxSize, used: this.#loaded.calculatedSize }));
   }
 
   /** Returns undefined while the catalog publishes nothing. */

@@ -1,6 +1,7 @@
 // An answer has the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../generic/conditions.ts";
+import type { Pieces } from "../generic/kind.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
 import type { Component } from "./component.ts";
 import type { Evaluated } from "./evaluation/worker.ts";
@@ -40,7 +41,7 @@ export const answerFields = {
 
 export const observedGeneration = optional(integer("The generation of the Discovery that this answers."));
 
-export type Evaluation = Evaluated & { results: Buffer };
+export type Evaluation = Omit<Evaluated, "results"> & { results: Buffer };
 
 export type Answer = { component?: { name: string; version: string; digest: string } } & (
   | { error: Problem }
@@ -66,16 +67,18 @@ export function countResults(answer: Answer): number {
   return "evaluation" in answer ? answer.evaluation.ends.length : 0;
 }
 
-/** Returns a JSON object with the members of `head`, and the answer's results from `start` up to `end`. */
-export function encodeAnswer(
-  head: object,
-  answer: Answer,
-  start = 0,
-  end: number = countResults(answer),
-): string {
+/** Returns a JSON object with the members of `head`, and all of the answer but its results. */
+export function encodeBrief(head: object, answer: Answer): string {
   if ("error" in answer) return JSON.stringify({ ...head, ...answer });
-  const { results, ends, unresolved } = answer.evaluation;
-  const page = start < end ? results.toString("utf8", (ends[start - 1] ?? -1) + 1, ends[end - 1]) : "";
-  const rest = JSON.stringify({ ...head, component: answer.component, total: ends.length, unresolved });
-  return `${rest.slice(0, -1)},"results":[${page}]}`;
+  const { ends, unresolved } = answer.evaluation;
+  return JSON.stringify({ ...head, component: answer.component, total: ends.length, unresolved });
+}
+
+/** Adds the results from `start` up to `end`. Their piece points into the cached answer, so readers share it. */
+export function encodeAnswer(head: object, answer: Answer, start = 0, end = countResults(answer)): Pieces {
+  const brief = encodeBrief(head, answer);
+  if ("error" in answer) return [brief];
+  const { results, ends } = answer.evaluation;
+  const page = start < end ? results.subarray((ends[start - 1] ?? -1) + 1, ends[end - 1]) : "";
+  return [`${brief.slice(0, -1)},"results":[`, page, "]}"];
 }

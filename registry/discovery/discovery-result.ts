@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts"
 import { valueAt } from "../../lib/json/path.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import { ageColumn, type DetailTable, type ViewKind, viewKind } from "../generic/kind.ts";
-import { answerFields, encodeAnswer, observedGeneration } from "./answer.ts";
+import { answerFields, encodeAnswer, encodeBrief, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";
@@ -53,12 +53,13 @@ export function discoveryResults(evaluator: DiscoveryEvaluator): ViewKind {
     ],
     rows({ metadata: { namespace = "", name, labels, generation }, spec }, reader) {
       const component = reader.get(components, namespace, spec.componentRef.name);
+      const head = { observedGeneration: generation };
       return [
         {
           name,
           labels,
-          body: async () =>
-            encodeAnswer({ observedGeneration: generation }, await evaluator.answer(spec, component)),
+          body: async (signal) => encodeAnswer(head, await evaluator.answer(spec, component, signal)),
+          brief: async (signal) => encodeBrief(head, await evaluator.answer(spec, component, signal)),
         },
       ];
     },

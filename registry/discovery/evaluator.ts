@@ -6,6 +6,7 @@ import { memoryLimitExceeded, memoryShare } from "../../lib/memory/limit.ts";
 import { SharedWork } from "../../lib/threads/shared-work.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import { registerCacheMetrics } from "../observability/cache-metrics.ts";
+import { registerLimit } from "../observability/limit-metrics.ts";
 import { type Answer, type Evaluation, notReadyError } from "./answer.ts";
 import type { Component } from "./component.ts";
 import type { Evaluated, EvaluationInput } from "./evaluation/worker.ts";
@@ -37,6 +38,7 @@ export class DiscoveryEvaluator {
   constructor(content: ContentStore, evaluator = new Evaluator<EvaluationInput, Evaluated>(script)) {
     this.#evaluator = evaluator;
     this.#content = content;
+    registerLimit("answers", () => ({ limit: this.#outcomes.maxSize, used: this.#outcomes.calculatedSize }));
   }
 
   async answer(question: Question, component: Component | undefined, signal?: AbortSignal): Promise<Answer> {

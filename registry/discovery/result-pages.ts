@@ -27,7 +27,7 @@ export function resultPages(evaluator: DiscoveryEvaluator, results: ViewKind): S
       continue: "metadata.continue of the previous page.",
     },
     returns: pageShape,
-    async read(target, parameters, log) {
+    async read(target, parameters, log, signal) {
       const limit = parameters.get("limit") || "0";
       if (!/^\d{1,15}$/.test(limit)) throw badRequest("the parameter limit must be a whole number");
       const page = new AnswerPage(log, target, Number(limit), parameters.get("continue") ?? undefined);
@@ -36,6 +36,7 @@ export function resultPages(evaluator: DiscoveryEvaluator, results: ViewKind): S
       const answer = await evaluator.answer(
         discovery.spec,
         page.snapshot.get(components, target.namespace, discovery.spec.componentRef.name),
+        signal,
       );
       const total = countResults(answer);
       const head = {

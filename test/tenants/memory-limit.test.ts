@@ -10,7 +10,7 @@ import { descriptor, writeArchive } from "../support/ocm.ts";
 
 const folders = catalogFolders();
 const flags = ["--memory-limit", "512Mi", "--source-root", folders.root];
-const server = await startChandler({ flags });
+let server = await startChandler({ flags });
 t.teardown(() => server.stop());
 
 const range = (length) => Array.from({ length }, (_, index) => index);
@@ -104,7 +104,41 @@ t.test("a catalog file that cannot fit is refused unread", async (t) => {
   );
 });
 
+t.test("each share reports how full it is", async (t) => {
+  const { body } = await server.api.request("GET", "/metrics");
+  const read = (metric, name) =>
+    Number(new RegExp(`^${metric}{limit="${name}"} (.*)`, "m").exec(body)?.[1]) / 2 ** 20;
+  t.same(
+    ["memory", "workers", "answers", "catalogs"].map((name) => read("chandler_limit", name)),
+    [512, 128, 32, 64],
+  );
+  t.ok(read("chandler_limit_used", "answers") > 10, "the answer of 10 MiB is counted");
+});
+
 t.test("all of this stayed below the limit", { skip: process.platform !== "linux" }, async (t) => {
   const [, peak] = /VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${server.process.child.pid}/status`, "utf8"));
   t.ok(peak / 1024 < 512, `the peak was ${Math.round(peak / 1024)} MiB`);
 });
+
+t.test(
+  "under a smaller quota, stored graphs stay and a new one is refused until there is room",
+  async (t) => {
+    await server.stop("SIGKILL");
+    server = await startChandler({ flags: [...flags, "--namespace-quota", "4Mi"], dataDir: server.dataDir });
+    const large = discoveryClient(server.api, "large");
+    await large.change("copy-0", { interval: "2h" });
+    t.equal((await large.ask("copy-0", names)).total, 11);
+
+    const client = await publish("small", 5, padded);
+    await client.addComponent("root", "example.org/root");
+    t.match(await client.failure(client.component("root"), "QuotaExceeded"), {
+      message: "--namespace-quota",
+    });
+    await server.api.delete(client.component("root"));
+    for (const index of range(3)) await client.resolve(`part-${index}`, `example.org/part-${index}`);
+    await client.addComponent("part-3", "example.org/part-3");
+    await client.failure(client.component("part-3"), "QuotaExceeded");
+    await server.api.delete(client.component("part-0"));
+    t.ok((await server.api.ready(client.component("part-3"))).status.graph);
+  },
+);
