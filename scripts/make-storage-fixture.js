@@ -3,7 +3,8 @@
 import { cpSync, existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
-import { storageFormat } from "../dist/storage/storage.js";
+import { backupFormat } from "../dist/storage/backup/archive.js";
+import { folderFormat } from "../dist/storage/folder/layout.js";
 import { discoveryPath } from "../dist/test/support/api.js";
 import { chandlerBin, paths, startChandler, startInProcess } from "../dist/test/support/chandler.js";
 import { startEtcd } from "../dist/test/support/etcd.js";
@@ -13,7 +14,7 @@ import { run } from "../dist/test/support/processes.js";
 import { releaseClient } from "../dist/test/support/releases.js";
 import { readAnswers } from "../dist/test/support/stored-answers.js";
 
-const fixture = join(import.meta.dirname, `../test/fixtures/format-${storageFormat}`);
+const fixture = join(import.meta.dirname, `../test/fixtures/format-${folderFormat}`);
 const backup = join(fixture, "backup.tar.gz");
 const chandler = (...args) => run(process.execPath, [chandlerBin, ...args]);
 const stops = [];
@@ -28,7 +29,7 @@ async function writeFolder(target) {
   await chandler("backup", backup, "--kubeconfig", server.kubeconfig);
   await server.stop();
   // The fixture leaves out keys, indexes and LevelDB's diagnostics.
-  const filter = (path) => !/(pki|kubeconfig|staging|\.index|LOG|LOCK)$/.test(path);
+  const filter = (path) => !/(pki|reserve|kubeconfig|staging|\.index|LOG|LOCK)$/.test(path);
   cpSync(server.dataDir, target, { recursive: true, filter });
 }
 
@@ -63,7 +64,8 @@ async function writeCluster(target) {
 }
 
 mkdirSync(fixture, { recursive: true });
-const writers = { data: writeFolder, "etcd.json.gz": writeEtcd, "cluster-backup.tar.gz": writeCluster };
+const writers = { data: writeFolder, "etcd.json.gz": writeEtcd };
+if (backupFormat === folderFormat) writers["cluster-backup.tar.gz"] = writeCluster;
 for (const [name, write] of Object.entries(writers))
   if (!existsSync(join(fixture, name))) await write(join(fixture, name));
 for (const stop of stops) await stop();

@@ -11,7 +11,7 @@ export const examplesFolder: string = join(packageRoot, "examples");
 
 const readyTimeoutMs = 15_000;
 
-/** Applies the example manifests of the served groups, and gives them time to become ready. */
+/** Applies the examples of the served groups, and gives them time to become ready unless the disk is full. */
 export async function loadExamples(registry: Registry): Promise<void> {
   const folder = join(examplesFolder, "manifests");
   const checks: (() => boolean)[] = [];
@@ -19,11 +19,13 @@ export async function loadExamples(registry: Registry): Promise<void> {
     for (const object of parseYamlDocuments(await readFile(join(folder, file), "utf8")) as KubeObject[]) {
       const kind = registry.storedKinds.find((other) => other.kind === object.kind);
       if (!kind) continue;
-      await registry.apply(kind, object);
+      await registry.apply(kind, object).catch((error: unknown) => {
+        if (!registry.log.isFull) throw error;
+      });
       const { namespace = "", name } = object.metadata;
       checks.push(() => isReady(registry.get(kind, namespace, name) as Reconciled | undefined));
     }
   }
   const deadline = Date.now() + readyTimeoutMs;
-  while (!checks.every((check) => check()) && Date.now() < deadline) await delay(20);
+  while (!checks.every((check) => check()) && !registry.log.isFull && Date.now() < deadline) await delay(20);
 }

@@ -1,6 +1,6 @@
 // A Mode holds what differs between running standalone and running behind a cluster's aggregator.
 import { existsSync } from "node:fs";
-import { readFile, rm } from "node:fs/promises";
+import { readFile, rename } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
@@ -24,7 +24,7 @@ import { createNamespace, Registration, serviceName } from "../controllers/syste
 import { createAuthority, issueClient, isValidAndFresh, type KeyPair } from "../lib/pki/certificates.ts";
 import { ClusterAdmission } from "../registry/admission/cluster-admission.ts";
 import type { Admission } from "../registry/generic/writes/admission.ts";
-import { writeDurably } from "../storage/durable-files.ts";
+import { ignoreMissing, partialPath, writeDurably } from "../storage/durable-files.ts";
 import type { ServeFlags } from "./flags.ts";
 
 export interface Mode
@@ -56,8 +56,8 @@ export function isInPod(): boolean {
 export const kubeconfigIn = (dataDir: string): string => join(dataDir, "kubeconfig");
 
 export async function standaloneMode({ dataDir }: ServeFlags): Promise<Mode> {
-  // Clients wait for the kubeconfig, so remove the old one.
-  await rm(kubeconfigIn(dataDir), { force: true });
+  // Clients wait for the kubeconfig, so move the old one aside. On a full disk, the new one takes its blocks.
+  await rename(kubeconfigIn(dataDir), partialPath(kubeconfigIn(dataDir))).catch(ignoreMissing);
   let trust: Trust = { clientAuthorities: [] };
   const events = new LRUCache<string, KubeEvent>({ max: 2000, ttl: 3_600_000 });
   return {

@@ -27,7 +27,7 @@ export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tun
     for (const part of running.splice(0).reverse()) await part.stop();
   };
   try {
-    // Most of the program loads while other threads read the log.
+    // Most of the program loads while the log opens.
     const loading = Promise.all([
       import("./wiring.ts"),
       ...groupNames.map((name) => apiGroups[name].registry()),
@@ -49,7 +49,7 @@ async function openStorage(
   { retention = { ...defaultRetention, bytes: memoryShare("history") } }: Tuning,
 ): Promise<Storage> {
   const etcd = await loadEtcdOptions(flags);
-  if (!etcd) return openDataFolder(flags.dataDir, retention);
+  if (!etcd) return openDataFolder(flags.dataDir, retention, { logger });
   const { openEtcd } = await import("../storage/etcd/etcd-storage.ts");
   return openEtcd({ ...etcd, folder: flags.dataDir, build, logger, retention });
 }

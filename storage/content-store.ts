@@ -4,6 +4,7 @@ import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ignoreMissing, moveDurably } from "./durable-files.ts";
 import { readBlocks, writeBlocks } from "./index-blocks.ts";
+import { type Log, StorageFullError } from "./log.ts";
 
 export class ContentLostError extends Error {
   constructor(digest: string) {
@@ -25,6 +26,7 @@ export interface Stage {
 export class ContentStore {
   readonly #blobs: string;
   readonly #staging: string;
+  readonly #disk: Pick<Log, "isFull">;
   readonly #inUse = new Set<{ digest: string }>();
   /** A file is hashed again only when its signature (inode, size and change time) differs. */
   readonly #checks = new Map<string, { signature: string; isWhole: Promise<boolean> }>();
@@ -34,7 +36,9 @@ export class ContentStore {
     return new ContentStore(folder).clearStaging();
   }
 
-  protected constructor(folder: string) {
+  /** Constructing a store changes no file. The store takes no new content while `disk` is full. */
+  constructor(folder: string, disk: Pick<Log, "isFull"> = { isFull: false }) {
+    this.#disk = disk;
     this.#blobs = join(folder, "sha256");
     this.#staging = join(folder, "staging");
   }
@@ -47,6 +51,8 @@ export class ContentStore {
 
   /** Runs `work` in a scratch folder. `work` must publish what it commits, or a later sweep removes it. */
   async stage<T>(work: (stage: Stage) => Promise<T>): Promise<T> {
+    // What room is left is kept for deletions.
+    if (this.#disk.isFull) throw new StorageFullError("the disk is full: make room on Chandler's volume");
     const folder = join(this.#staging, randomUUID());
     const uses: { digest: string }[] = [];
     const commit = async (file: string, digest: string): Promise<void> => {
@@ -129,21 +135,29 @@ export class ContentStore {
     });
   }
 
+  /** Returns the digests of the files that are present, whole or not. */
+  async list(): Promise<string[]> {
+    return (await this.#listFiles()).map((name) => `sha256:${name}`).filter(isDigest);
+  }
+
   /** Removes whatever is neither in use nor among the digests that `needed` returns. */
   async sweep(needed: () => Iterable<string>): Promise<void> {
-    const names = (await readdir(this.#blobs).catch(ignoreMissing)) ?? [];
-    const unneeded = (): string[] => {
-      const kept = new Set([...needed(), ...[...this.#inUse].map((use) => use.digest)]);
-      return names.filter((name) => !kept.has(parseFileName(name)));
-    };
-    if (unneeded().length === 0) return;
-    await this.stage(async ({ folder }) => {
-      // Nothing is awaited from here on, so that no use or publication can slip between check and removal.
-      for (const name of unneeded()) {
-        renameSync(join(this.#blobs, name), join(folder, name));
-        this.#checks.delete(parseFileName(name));
-      }
+    const names = await this.#listFiles();
+    const kept = new Set([...needed(), ...[...this.#inUse].map((use) => use.digest)]);
+    const unneeded = names.filter((name) => !kept.has(parseFileName(name)));
+    // Renaming is quick enough to await nothing, so no use or publication can slip between check and removal.
+    // A full disk has no room for a scratch folder, so the files stay beside the others until they are removed.
+    const swept = unneeded.map((name) => {
+      const path = join(this.#blobs, `swept-${randomUUID()}`);
+      renameSync(join(this.#blobs, name), path);
+      this.#checks.delete(parseFileName(name));
+      return path;
     });
+    for (const path of swept) await rm(path, { recursive: true, force: true });
+  }
+
+  async #listFiles(): Promise<string[]> {
+    return (await readdir(this.#blobs).catch(ignoreMissing)) ?? [];
   }
 
   /** Returns the content's path. Unlike `use`, this neither verifies the file nor protects it from sweeps. */

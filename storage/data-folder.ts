@@ -1,23 +1,19 @@
-import { mkdir, readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { ContentStore } from "./content-store.ts";
-import { ignoreMissing, writeDurably } from "./durable-files.ts";
-import { LevelLog } from "./level-log.ts";
+import { locateFiles } from "./folder/layout.ts";
+import { LevelLog, type LevelLogOptions } from "./level-log.ts";
 import type { Log, Retention } from "./log.ts";
-import { type Replicas, type Storage, storageFormat } from "./storage.ts";
+import type { Replicas, Storage } from "./storage.ts";
 
-/** Opens the log and the content store in `folder`, which is created if need be. New revisions are past `issued`. */
+/** Opens the log and the content store in `folder`, which is created if need be. */
 export async function openDataFolder(
   folder: string,
   retention?: Retention,
-  issued?: number,
+  options?: LevelLogOptions,
 ): Promise<Storage> {
-  await mkdir(folder, { recursive: true, mode: 0o700 });
-  await checkFormat(join(folder, "format"));
   // The log comes first: its lock keeps a second process away from the content.
-  const log = await LevelLog.open(join(folder, "log"), retention, issued);
+  const log = await LevelLog.open(folder, retention, options);
   try {
-    const content = await ContentStore.open(join(folder, "content"));
+    const content = await new ContentStore(locateFiles(folder).content, log).clearStaging();
     return { log, content, replicas: singleReplica(log), close: () => log.close() };
   } catch (error) {
     await log.close();
@@ -31,15 +27,4 @@ function singleReplica(log: Log): Replicas {
     lead: async () => ({ log, signal: new AbortController().signal, check() {}, async resign() {} }),
     onOtherBuildGone() {},
   };
-}
-
-async function checkFormat(file: string): Promise<void> {
-  const recorded = (await readFile(file, "utf8").catch(ignoreMissing))?.trim();
-  if (recorded === undefined) return writeDurably(file, `${storageFormat}\n`);
-  if (recorded === String(storageFormat)) return;
-  throw new Error(
-    Number(recorded) > storageFormat
-      ? `${file} records storage format ${recorded}, and this version reads format ${storageFormat}: run a newer Chandler`
-      : `${file} does not hold a storage format version: is this a Chandler data folder?`,
-  );
 }

@@ -1,73 +1,112 @@
+import { mkdir } from "node:fs/promises";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { Level } from "level";
-import { encodeChange, historyKey, type Operation, readRecords } from "./folder/records.ts";
+import { retry } from "../lib/async/retry.ts";
+import { bisect } from "./bisect.ts";
+import { type Inspection, inspectFolder } from "./folder/inspect.ts";
+import { attemptsOnFullDisk, LevelWriter } from "./folder/level-writer.ts";
+import {
+  historyKey,
+  historyRecord,
+  type LogRecord,
+  linkHistory,
+  objectPrefix,
+  objectRecord,
+  parseChange,
+  parseEntry,
+  sumChecksums,
+} from "./folder/records.ts";
 import {
   type Change,
   defaultRetention,
   type Entry,
+  InDoubtError,
   type Log,
+  type PutOptions,
   type Retention,
   StaleWriteError,
+  StorageFullError,
 } from "./log.ts";
 import { Mirror } from "./mirror.ts";
 import { RevisionClock } from "./revision-clock.ts";
+import type { Logger } from "./storage.ts";
 import { dropStaleWrites, type Write } from "./writes.ts";
 
-interface Batch {
-  writes: Write[];
-  /** Resolves with the change that each write made. Stale writes are left out. */
-  done: Promise<Map<Write, Change>>;
+export interface LevelLogOptions {
+  /** New revisions are past this one, whatever the clock says. */
+  issued?: number;
+  logger?: Logger;
 }
+
+interface LevelWrite extends Write, PutOptions {}
+
+/** Each write has its change or its refusal. Stale writes are left out. */
+type Outcomes = Map<Write, Change | StorageFullError>;
+
+const migrationBatchBytes = 2 ** 22;
 
 /** LevelLog is the log of a single replica. Writes that arrive during one sync share the next. */
 export class LevelLog extends Mirror implements Log {
   readonly isInTouch = true;
-  readonly isFull = false;
-  readonly #db: Level;
+  readonly #writer: LevelWriter;
   readonly #retention: Retention;
   readonly #clock: RevisionClock;
+  /** These records of history are on disk, oldest first. A full disk keeps fewer than the mirror does. */
+  readonly #storedHistory: Pick<LogRecord, "key" | "checksum">[];
   #nextRevision: number;
-  #gathering: Batch | undefined;
+  #gathering: { writes: LevelWrite[]; done: Promise<Outcomes> } | undefined;
   #idle: Promise<unknown> = Promise.resolve();
-  /** These changes failed to commit, but may have reached the disk all the same. */
-  #inDoubt: Change[] | undefined;
+  #hasGarbage = true;
   #isClosed = false;
 
-  /** New revisions are past `issued`, whatever the clock says. */
-  static async open(folder: string, retention: Retention = defaultRetention, issued = 0): Promise<LevelLog> {
-    const db = await openLevel(folder, `the log in ${folder}`);
+  /** Opens the log of a data folder, or creates both. A damaged log is refused before any file is changed. */
+  static async open(
+    folder: string,
+    retention: Retention = defaultRetention,
+    { issued = 0, logger }: LevelLogOptions = {},
+  ): Promise<LevelLog> {
+    await mkdir(folder, { recursive: true, mode: 0o700 });
+    const found = inspectFolder(folder);
+    const [problem, ...others] = found.problems;
+    if (problem)
+      throw new Error(
+        `the log in ${folder} is damaged: ${problem}${others.length > 0 ? `, and ${others.length} more` : ""}. ` +
+          "No file was changed; run chandler check on this --data-dir to see what can be salvaged",
+      );
+    const log = new LevelLog(new LevelWriter(folder, found, logger), retention, found, issued);
     try {
-      const { entries, history } = await readRecords(db);
-      const log = new LevelLog(db, retention, entries, history, issued);
-      await log.#commit([{ revision: log.#nextRevision++, time: Date.now(), key: "" }]);
-      return log;
+      await log.#start(found.unmigrated);
     } catch (error) {
-      await db.close();
+      // Reads are served even if the disk has no room for anything.
+      const isFull = error instanceof StorageFullError || (error instanceof InDoubtError && log.isFull);
+      if (isFull && log.revision > 0) return log;
+      await log.close();
       throw error;
     }
+    return log;
   }
 
-  private constructor(
-    db: Level,
-    retention: Retention,
-    entries: Iterable<Entry>,
-    history: Change[],
-    issued: number,
-  ) {
+  private constructor(writer: LevelWriter, retention: Retention, found: Inspection, issued: number) {
     super();
-    this.restore(entries, history);
-    this.#db = db;
+    const entries = new Map(found.objects.map(parseEntry).map((entry) => [entry.key, entry]));
+    this.restore(entries.values(), linkHistory(found.history.map(parseChange), entries));
+    this.#writer = writer;
     this.#retention = retention;
+    this.#storedHistory = found.history.map(({ key, checksum }) => ({ key, checksum }));
     this.#clock = new RevisionClock(Math.max(this.revision, issued));
     this.#nextRevision = this.#clock.first;
   }
 
-  async put(key: string, value: string, expectedRevision: number): Promise<Entry> {
-    return (await this.#submit({ key, value, expectedRevision })).current as Entry;
+  get isFull(): boolean {
+    return this.#writer.reserve.isFull;
+  }
+
+  async put(key: string, value: string, expectedRevision: number, options?: PutOptions): Promise<Entry> {
+    return (await this.#submit({ key, value, expectedRevision, isDeletion: options?.isDeletion }))
+      .current as Entry;
   }
 
   async remove(key: string, expectedRevision: number): Promise<number> {
-    return (await this.#submit({ key, value: undefined, expectedRevision })).revision;
+    return (await this.#submit({ key, value: undefined, expectedRevision, isDeletion: true })).revision;
   }
 
   async sync(): Promise<void> {}
@@ -76,102 +115,137 @@ export class LevelLog extends Mirror implements Log {
 
   async compact(): Promise<void> {
     await this.#nextBatch().done;
+    if (!this.isFull || !this.#hasGarbage || this.#isClosed) return;
+    this.#hasGarbage = false;
+    await this.#enqueue(() => this.#writer.reclaimSpace());
+    await this.#enqueue(() => this.#fillReserve());
   }
 
   async close(): Promise<void> {
     this.#isClosed = true;
     await this.#idle;
-    await this.#db.close();
+    await this.#writer.close();
   }
 
-  async #submit(write: Write): Promise<Change> {
+  async #start(unmigrated: readonly LogRecord[]): Promise<void> {
+    await this.#writer.open();
+    this.#writer.reserve.makeRoomToStart();
+    await this.#fillReserve();
+    await this.#migrate(unmigrated).catch((error: unknown) => {
+      if (!(error instanceof StorageFullError)) throw error;
+    });
+    await retryOnFullDisk(() =>
+      this.#commit([{ revision: this.#nextRevision++, time: Date.now(), key: "" }]),
+    );
+  }
+
+  /**
+   * Stores records of format 1 again with their checksums. The head's sums cover a record in either form,
+   * so the log is whole after every batch, and the next start finishes what a kill or a full disk cut short.
+   */
+  async #migrate(records: readonly LogRecord[]): Promise<void> {
+    for (let [start, end] = [0, 0]; start < records.length && !this.isFull; start = end) {
+      for (let bytes = 0; end < records.length && bytes < migrationBatchBytes; end++)
+        bytes += records[end]?.value.length ?? 0;
+      await this.#writer.write({ puts: records.slice(start, end), removedKeys: [], head: this.#writer.head });
+    }
+  }
+
+  async #submit(write: LevelWrite): Promise<Change> {
     const batch = this.#nextBatch();
     batch.writes.push(write);
-    const change = (await batch.done).get(write);
-    if (!change) throw new StaleWriteError(write.key);
-    return change;
+    const outcome = (await batch.done).get(write) ?? new StaleWriteError(write.key);
+    if (outcome instanceof Error) throw outcome;
+    return outcome;
   }
 
-  #nextBatch(): Batch {
-    if (this.#isClosed) throw new Error("the log is closed");
-    if (!this.#gathering) {
-      const writes: Write[] = [];
-      const done = this.#idle.then(async () => {
+  #nextBatch(): { writes: LevelWrite[]; done: Promise<Outcomes> } {
+    if (!this.#gathering || this.#isClosed) {
+      const writes: LevelWrite[] = [];
+      const done = this.#enqueue(async () => {
         // The requests that this turn of the event loop has yet to read share the sync too.
         await nextTurn();
         this.#gathering = undefined;
-        if (this.#inDoubt) await this.#recover(this.#inDoubt);
-        const accepted = this.#order(writes);
-        await this.#commit([...accepted.values()]);
-        return accepted;
+        await this.#writer.open();
+        await this.#fillReserve();
+        return retryOnFullDisk(() => this.#write(writes));
       });
       this.#gathering = { writes, done };
-      this.#idle = done.catch(() => {});
     }
     return this.#gathering;
   }
 
-  #order(writes: readonly Write[]): Map<Write, Change> {
-    const accepted = new Map<Write, Change>();
+  #enqueue<T>(work: () => Promise<T>): Promise<T> {
+    if (this.#isClosed) throw new Error("the log is closed");
+    const done = this.#idle.then(work);
+    this.#idle = done.catch(() => {});
+    return done;
+  }
+
+  #fillReserve(): Promise<void> {
+    const { objectBytes, historyBytes } = this.usage;
+    return this.#writer.fillReserve(objectBytes + historyBytes);
+  }
+
+  async #write(writes: readonly LevelWrite[]): Promise<Outcomes> {
+    const outcomes: Outcomes = new Map();
+    for (const write of writes)
+      if (this.isFull && !write.isDeletion) outcomes.set(write, this.#writer.describeFullDisk());
+    const allowed = writes.filter((write) => !outcomes.has(write));
     const time = Date.now();
-    for (const write of dropStaleWrites(writes, this)) {
+    const changes = dropStaleWrites(allowed, this).map((write): Change => {
       const { key, value } = write;
       const revision = this.#nextRevision++;
       const current = value === undefined ? undefined : { key, value, revision };
-      accepted.set(write, { revision, time, key, previous: this.get(key), current });
-    }
-    return accepted;
+      const change = { revision, time, key, previous: this.get(key), current };
+      outcomes.set(write, change);
+      return change;
+    });
+    await this.#commit(changes);
+    return outcomes;
   }
 
-  async #commit(changes: Change[]): Promise<void> {
+  async #commit(changes: readonly Change[]): Promise<void> {
+    const { head } = this.#writer;
+    const { revision, time } = changes.at(-1) ?? head;
     const expired = this.expired(this.#retention);
-    const operations = [
-      ...expired.map(({ revision }): Operation => ({ type: "del", key: historyKey(revision) })),
-      ...changes.flatMap(encodeChange),
-    ];
-    if (operations.length === 0) return;
+    // History would copy every deleted object, so a full disk keeps only a record of the newest revision.
+    const recorded = this.isFull ? changes.slice(-1).map(() => ({ revision, time, key: "" })) : changes;
+    const lastDropped = historyKey(this.isFull ? revision - 1 : (expired.at(-1)?.revision ?? 0));
+    const droppedCount = bisect(this.#storedHistory, ({ key }) => key > lastDropped);
+    if (changes.length + droppedCount === 0) return this.forget(expired.length);
+
+    const [history, dropped] = [recorded.map(historyRecord), this.#storedHistory.slice(0, droppedCount)];
+    const objects = changes.flatMap(({ current }) => (current ? objectRecord(current) : []));
+    const replaced = changes.flatMap(({ previous }) => (previous ? objectRecord(previous) : []));
+    const removed = changes.flatMap(({ key, previous, current }) =>
+      previous && !current ? objectPrefix + key : [],
+    );
     await this.#clock.pass(this.#nextRevision);
-    try {
-      // A chained batch is faster than an array, whose operations Level would copy and inspect.
-      const batch = this.#db.batch();
-      for (const operation of operations) {
-        if (operation.type === "put") batch.put(operation.key, operation.value);
-        else batch.del(operation.key);
-      }
-      await batch.write({ sync: true });
-    } catch (error) {
-      this.#inDoubt = changes;
-      throw diskError(error);
-    }
-    this.forget(expired.length);
-    if (changes.length > 0) this.advance(changes);
-  }
-
-  /** LevelDB would append behind a torn record and lose what follows it. Reopening starts a clean file. */
-  async #recover(inDoubt: Change[]): Promise<void> {
-    try {
-      await this.#db.close();
-      await this.#db.open();
-      if (inDoubt[0] && (await this.#db.has(historyKey(inDoubt[0].revision)))) this.advance(inDoubt);
-      this.#inDoubt = undefined;
-    } catch (error) {
-      throw diskError(error);
-    }
+    await this.#writer.write({
+      puts: [...history, ...objects],
+      removedKeys: [...dropped.map(({ key }) => key), ...removed],
+      head: {
+        id: head.id,
+        revision,
+        time,
+        objects: head.objects + objects.length - replaced.length,
+        objectSum: sumChecksums(objects, replaced, head.objectSum),
+        historySum: sumChecksums(history, dropped, head.historySum),
+      },
+      onStored: () => {
+        this.#hasGarbage ||= removed.length + dropped.length > 0;
+        this.#storedHistory.splice(0, droppedCount);
+        for (const { key, checksum } of history) this.#storedHistory.push({ key, checksum });
+        this.forget(expired.length);
+        if (changes.length > 0) this.advance(changes);
+      },
+    });
   }
 }
 
-/** LevelDB locks its folder until it is closed, or the process ends. */
-export async function openLevel(folder: string, what: string): Promise<Level> {
-  const db = new Level(folder);
-  await db.open().catch((error: Error) => {
-    const cause = (error.cause ?? error) as NodeJS.ErrnoException;
-    const why = cause.code === "LEVEL_LOCKED" ? "another process is using it" : cause.message;
-    throw new Error(`cannot open ${what}: ${why}`);
-  });
-  return db;
-}
-
-function diskError(error: unknown): Error {
-  const { message } = ((error as Error).cause ?? error) as Error;
-  return new Error(`the log could not be written: ${message}`, { cause: error });
+/** The writer makes more room after each failure, and the next attempt holds only the deletions. */
+function retryOnFullDisk<T>(attempt: () => Promise<T>): Promise<T> {
+  const isRetriable = (error: unknown): boolean => error instanceof StorageFullError;
+  return retry({ attempts: attemptsOnFullDisk, isRetriable, pauseMs: () => 0 }, attempt);
 }

@@ -1,8 +1,6 @@
 import type { ContentStore } from "./content-store.ts";
 import type { Log } from "./log.ts";
 
-export const storageFormat = 1;
-
 /** Storage is an open data folder, or an open prefix in etcd. */
 export interface Storage {
   log: Log;

@@ -8,7 +8,7 @@ export function report(verb: string, { entries, contents, time, lost }: Summary,
   print(`${safeLine(`${verb} ${what}, as of ${time}, to ${place}`)}\n`);
   if (lost.length > 0)
     tell(
-      `the backup lacks ${counted(lost.length, "content file")} that the server had lost; a restored server fetches from the sources again`,
+      `the backup lacks ${counted(lost.length, "content file")} that had been lost; a restored server fetches from the sources again`,
       "warning",
     );
 }

@@ -4,13 +4,19 @@ import { restoreIntoEtcd, restoreIntoFolder } from "../../storage/backup/restore
 import { withProgress } from "../terminal/progress.ts";
 import { report } from "./report.ts";
 
-export async function restore(file: string, flags: EtcdFlags & { dataDir?: string }): Promise<void> {
+export interface RestoreFlags extends EtcdFlags {
+  dataDir?: string;
+  maxUnpackedSize?: number;
+}
+
+export async function restore(file: string, flags: RestoreFlags): Promise<void> {
   const { dataDir = "" } = flags;
   const etcd = await loadEtcdOptions(flags);
   if (!etcd === !dataDir)
     throw new Error("say where to restore to, with one of --data-dir and --etcd-servers");
+  const options = { isData: isObjectKey, maxBytes: flags.maxUnpackedSize };
   const summary = await withProgress(`Restoring ${file}`, () =>
-    etcd ? restoreIntoEtcd(file, etcd, isObjectKey) : restoreIntoFolder(file, dataDir, isObjectKey),
+    etcd ? restoreIntoEtcd(file, etcd, options) : restoreIntoFolder(file, dataDir, options),
   );
   report("Restored", summary, etcd ? `${etcd.prefix} in etcd` : dataDir);
 }

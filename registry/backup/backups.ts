@@ -1,4 +1,5 @@
-import type { Storage } from "../../storage/storage.ts";
+import type { ContentStore } from "../../storage/content-store.ts";
+import type { LogReader } from "../../storage/log.ts";
 import { referencedContent } from "../generic/content-references.ts";
 import type { StoredKind } from "../generic/kind.ts";
 import { isObjectKey } from "../generic/version-record.ts";
@@ -11,7 +12,7 @@ export interface Backups {
 }
 
 export function createBackups(
-  { log, content }: Storage,
+  { log, content }: { log: LogReader; content: ContentStore },
   kinds: readonly StoredKind[],
   version: string,
 ): Backups {

@@ -5,8 +5,10 @@
 //   SHA256SUMS      the hash of each of the above, as sha256sum writes it
 import { parseRecord } from "../../lib/json/parse.ts";
 import { maxRevision } from "../revision-clock.ts";
-import { storageFormat } from "../storage.ts";
 
+/** Backups are still in format 1, since format 2 changed only the data folder. */
+export const backupFormat = 1;
+export const defaultMaxUnpackedBytes = 4 * 2 ** 30;
 export const summaryName = "backup.json";
 export const sumsName = "SHA256SUMS";
 
@@ -33,11 +35,11 @@ export const notABackup = (): Error => new InvalidBackupError("is not a Chandler
 export function parseSummary(text: string): Summary {
   const summary = parseRecord<Summary>(text) ?? {};
   const { chandlerBackup: format = 0, revision = -1, time, lost } = summary;
-  if (format > storageFormat)
+  if (format > backupFormat)
     throw new InvalidBackupError(
-      `holds storage format ${format}, and this version reads format ${storageFormat}: run a newer Chandler`,
+      `holds storage format ${format}, and this version reads format ${backupFormat}: run a newer Chandler`,
     );
-  if (format !== storageFormat) throw notABackup();
+  if (format !== backupFormat) throw notABackup();
   // The restored log continues from this revision, so a wild one could never be undone.
   if (!Number.isInteger(revision) || revision < 0 || revision > maxRevision)
     throw new Error(`${summaryName} has no usable revision`);

@@ -2,6 +2,7 @@
 import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { getHeapStatistics } from "node:v8";
 import { openDataFolder } from "../data-folder.ts";
 import {
   Etcd,
@@ -14,6 +15,7 @@ import {
   under,
 } from "../etcd/client.ts";
 import { leaseSeconds } from "../etcd/lease.ts";
+import { refuseNesting } from "../etcd/nesting.ts";
 import {
   addRow,
   countFitting,
@@ -29,12 +31,39 @@ import {
   sendParts,
 } from "../etcd/records.ts";
 import { refreshUpload, upload } from "../etcd/uploads.ts";
+import { entryBytes } from "../log.ts";
 import { RevisionClock } from "../revision-clock.ts";
-import type { Summary } from "./archive.ts";
-import { checkBackup, readBackup } from "./read.ts";
+import { defaultMaxUnpackedBytes, type Summary } from "./archive.ts";
+import { checkBackup, readBackup, type Sink } from "./read.ts";
 
 /** Returns false for a key that a server writes by merely starting. A store with only such keys is empty. */
 export type IsData = (key: string) => boolean;
+
+export interface RestoreOptions {
+  isData: IsData;
+  /** The backup may unpack to this many bytes. */
+  maxBytes?: number;
+}
+
+/** Returns the entries, which are kept in memory so that they can be stored last. */
+async function unpack(
+  file: string,
+  maxBytes: number,
+  takeContent: Sink["takeContent"],
+): Promise<Map<string, string>> {
+  const entries = new Map<string, string>();
+  let room = getHeapStatistics().heap_size_limit / 4;
+  const takeEntry = (key: string, value: string): void => {
+    room -= entryBytes({ key, value });
+    if (room < 0)
+      throw new Error(
+        `the objects in ${file} do not fit in memory: raise --max-old-space-size in NODE_OPTIONS`,
+      );
+    entries.set(key, value);
+  };
+  await readBackup(file, maxBytes, { takeEntry, takeContent });
+  return entries;
+}
 
 function requireEmpty(place: string, keys: Iterable<string>, isData: IsData): void {
   const count = [...keys].filter(isData).length;
@@ -42,19 +71,23 @@ function requireEmpty(place: string, keys: Iterable<string>, isData: IsData): vo
     throw new Error(`${place} is not empty: it holds ${count} ${count === 1 ? "object" : "objects"}`);
 }
 
-export async function restoreIntoFolder(file: string, folder: string, isData: IsData): Promise<Summary> {
-  const { revision } = await checkBackup(file);
+export async function restoreIntoFolder(
+  file: string,
+  folder: string,
+  { isData, maxBytes = defaultMaxUnpackedBytes }: RestoreOptions,
+): Promise<Summary> {
+  const summary = await checkBackup(file, { maxBytes });
   // History is dropped only once the folder is known to be empty.
   const present = await openDataFolder(folder);
   await present.close();
   const listKeys = ({ log }: typeof present): string[] => Array.from(log.range(""), ({ key }) => key);
   requireEmpty(folder, listKeys(present), isData);
 
-  const storage = await openDataFolder(folder, { ageMs: 0, bytes: 0 }, revision);
+  const storage = await openDataFolder(folder, { ageMs: 0, bytes: 0 }, { issued: summary.revision });
   try {
     const { log, content } = storage;
     requireEmpty(folder, listKeys(storage), isData);
-    const { summary, entries } = await readBackup(file, (digest, bytes) =>
+    const entries = await unpack(file, maxBytes, (digest, bytes) =>
       content.stage(async (stage) => {
         await writeFile(join(stage.folder, "content"), bytes);
         await stage.commit(join(stage.folder, "content"), digest);
@@ -72,8 +105,12 @@ export async function restoreIntoFolder(file: string, folder: string, isData: Is
 }
 
 /** The head records that a restore is under way. No replica starts on such a prefix, but another restore may. */
-export async function restoreIntoEtcd(file: string, options: EtcdOptions, isData: IsData): Promise<Summary> {
-  await checkBackup(file);
+export async function restoreIntoEtcd(
+  file: string,
+  options: EtcdOptions,
+  { isData, maxBytes = defaultMaxUnpackedBytes }: RestoreOptions,
+): Promise<Summary> {
+  const summary = await checkBackup(file, { maxBytes });
   const etcd = new Etcd(options);
   try {
     const commit = randomUUID();
@@ -87,12 +124,13 @@ export async function restoreIntoEtcd(file: string, options: EtcdOptions, isData
         throw new Error(`another process wrote to ${etcd.prefix} in etcd during the restore`);
     };
     const present = await requireVacant(etcd, isData);
+    if (present.head === undefined) await retryTransient(() => refuseNesting(etcd));
     await send(stillIs(headKey, present.head), restoring, [
       { remove: under("log") },
       { remove: under("part") },
     ]);
 
-    const { summary, entries } = await readBackup(file, async (digest, bytes) => {
+    const entries = await unpack(file, maxBytes, async (digest, bytes) => {
       if (!(await refreshUpload(etcd, digest))) await upload(etcd, digest, bytes);
       for await (const _ of bytes);
     });

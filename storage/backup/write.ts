@@ -7,8 +7,7 @@ import { createGzip } from "node:zlib";
 import tar from "tar-stream";
 import type { ContentStore } from "../content-store.ts";
 import type { Entry } from "../log.ts";
-import { storageFormat } from "../storage.ts";
-import { type Summary, sumLine, summaryName, sumsName } from "./archive.ts";
+import { backupFormat, type Summary, sumLine, summaryName, sumsName } from "./archive.ts";
 
 /** State is the log's entries at one revision, with the digests that they refer to. */
 export interface State {
@@ -32,7 +31,7 @@ export function writeBackup(
     // Lost content is fetched again after a restore, and must not stop the objects from being saved.
     for (const digest of digests) ((await content.isWhole(digest)) ? whole : lost).push(digest);
     const summary: Summary = {
-      chandlerBackup: storageFormat,
+      chandlerBackup: backupFormat,
       version,
       time,
       revision,

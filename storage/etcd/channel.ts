@@ -100,6 +100,8 @@ export class Channel {
     const open = async (): Promise<ClientHttp2Session> => {
       const session = connect(server, {
         ...(await this.#options.tls?.()),
+        // An intermediate CA is a trust anchor too, as it is for Go's clients.
+        allowPartialTrustChain: true,
         settings: { initialWindowSize: 2 ** 22 },
         maxSessionMemory: 256,
       });

@@ -35,7 +35,7 @@ export interface Outcome {
   results: { pairs: Pair[]; removed: number }[];
 }
 
-type Range = Keys & { limit?: number; revision?: number };
+type Range = Keys & { limit?: number; revision?: number; keysOnly?: boolean };
 
 interface RangeResponse {
   header: { revision: number };
@@ -92,9 +92,14 @@ export class Etcd {
   readonly prefix: string;
   readonly #channel: Channel;
 
-  constructor(options: EtcdOptions) {
+  constructor(options: EtcdOptions, channel: Channel = new Channel(options)) {
     this.prefix = options.prefix.replace(/\/*$/, "/");
-    this.#channel = new Channel(options);
+    this.#channel = channel;
+  }
+
+  /** Returns a client for another prefix, on the same connection. */
+  at(prefix: string): Etcd {
+    return new Etcd({ servers: [], prefix }, this.#channel);
   }
 
   /** Runs `steps` atomically if all guards hold, and `otherwise` if not. Makes one attempt. */

@@ -34,6 +34,7 @@ import {
   type Row,
   requestSteps,
   sendParts,
+  sumRevisions,
   waitingKey,
 } from "./records.ts";
 
@@ -238,7 +239,11 @@ export class EtcdLog extends Follower implements Log {
     const compaction = this.planCompaction(this.#retention, requestSteps - additions.length);
     if (rows.length === 0 && !compaction) return undefined;
     const { floor } = compaction ?? parseHead(this.etcd, this.head ?? "");
-    const head = formatHead({ commit, floor });
+    const [added, removed] = [
+      rows.filter(({ value }) => value !== undefined),
+      rows.map(({ key }) => this.get(key)),
+    ];
+    const head = formatHead({ commit, floor, sum: sumRevisions(added, removed, this.sum) });
     return { head, steps: [put(headKey, head), ...additions, ...(compaction?.steps ?? [])] };
   }
 

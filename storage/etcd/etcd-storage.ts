@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { openLevel } from "../level-log.ts";
+import { openLevel } from "../leveldb/open.ts";
 import { defaultRetention, type Retention } from "../log.ts";
 import type { Logger, Storage } from "../storage.ts";
 import { Etcd, type EtcdOptions } from "./client.ts";

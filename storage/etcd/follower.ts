@@ -3,8 +3,10 @@ import type { Change, Entry, Retention } from "../log.ts";
 import { Mirror } from "../mirror.ts";
 import { RevisionClock } from "../revision-clock.ts";
 import { type Etcd, type Guard, put, type Step, stillIs } from "./client.ts";
+import { refuseNesting } from "./nesting.ts";
 import {
   addRow,
+  damaged,
   formatHead,
   headKey,
   leaderKey,
@@ -13,6 +15,7 @@ import {
   type Row,
   readLog,
   removeRow,
+  sumRevisions,
 } from "./records.ts";
 
 export interface Progress {
@@ -32,6 +35,8 @@ export class Follower extends Mirror {
   protected highest = 0;
   /** The founder is the replica that started the log. */
   protected isFounder = false;
+  /** The head of each commit records this sum of the current entries' revisions. */
+  protected sum = 0;
   #lastCommit: string | undefined;
   readonly #partsByRevision = new Map<number, Parts>();
 
@@ -68,7 +73,8 @@ export class Follower extends Mirror {
   /** Adds durable rows to the copy. */
   protected take(head: string, rows: readonly Row[]): void {
     const changes = this.#toChanges(rows, new Map(), (key) => this.get(key));
-    this.head = head;
+    const [added, removed] = [changes.map(({ current }) => current), changes.map(({ previous }) => previous)];
+    this.#acceptHead(head, sumRevisions(added, removed, this.sum));
     if (changes.length > 0) this.advance(changes);
     const forgotten = this.changesBefore(parseHead(this.etcd, head).floor);
     for (const revision of this.#deadRows(forgotten)) this.#partsByRevision.delete(revision);
@@ -108,8 +114,15 @@ export class Follower extends Mirror {
     const changes = this.#toChanges(rows, entries, () => undefined);
     const history = changes.filter(({ revision }) => revision >= floor);
     const present = [...entries.values()].filter((entry) => !!entry);
-    this.head = head;
+    this.#acceptHead(head, sumRevisions(present));
     this.restore(present, history);
+  }
+
+  #acceptHead(head: string, sum: number): void {
+    if ((parseHead(this.etcd, head).sum ?? sum) !== sum)
+      throw damaged(`etcd has lost a row of the log below ${this.etcd.prefix}`);
+    this.head = head;
+    this.sum = sum;
   }
 
   #toChanges(
@@ -130,6 +143,7 @@ export class Follower extends Mirror {
 
   /** Starts a log under an empty prefix, unless another replica is quicker. */
   async #createLog(lastStored: number): Promise<void> {
+    await refuseNesting(this.etcd);
     const [commit, revision] = [randomUUID(), new RevisionClock(Math.max(this.highest, lastStored)).first];
     const head = put(headKey, formatHead({ commit, floor: revision }));
     const row = addRow({ revision, time: Date.now(), key: "", commit });

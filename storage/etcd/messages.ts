@@ -6,7 +6,7 @@ const { root } = protobuf.parse(`
   message Header { optional int64 revision = 3; }
   message Pair { optional string key = 1; optional int64 created = 2; optional int64 modified = 3; optional bytes value = 5; }
 
-  message RangeRequest { optional string key = 1; optional string end = 2; optional int64 limit = 3; optional int64 revision = 4; }
+  message RangeRequest { optional string key = 1; optional string end = 2; optional int64 limit = 3; optional int64 revision = 4; optional bool keysOnly = 8; }
   message Put { optional string key = 1; optional bytes value = 2; optional int64 lease = 3; optional bool keepValue = 5; }
   message Remove { optional string key = 1; optional string end = 2; }
   message Step { optional RangeRequest read = 1; optional Put put = 2; optional Remove remove = 3; }

@@ -1,16 +1,19 @@
 // etcd holds the log in these keys (storage format 1):
-//   now/head        {format, commit, floor}. Each commit replaces it, on condition that no other has.
-//   log/<revision>  {time, key, commit, parts?}, then \n<value> unless the change has none or it is in parts
+//   now/head        {format, commit, floor, sum?}. Each commit replaces it, on condition that no other has.
+//   log/<revision>  {time, key, commit, parts?, checksum?}, then \n<value> unless the change has none or it is in parts
 //   part/<id>/<n>   a value too large for one request
 //   now/leader      the id of the term, on a lease
 //   replica/<id>    the build of a running replica, on a lease
 //   waiting         left by a replica that lost the race for the head
 // The rows after `floor` are the history. An older row is kept only while a held revision shows its value.
 import { randomUUID } from "node:crypto";
+import { crc32 } from "node:zlib";
 import { parseRecord } from "../../lib/json/parse.ts";
-import { storageFormat } from "../storage.ts";
 import { EtcdError } from "./channel.ts";
 import { type Etcd, type Pair, put, retryTransient, type Step, under } from "./client.ts";
+
+/** The checksums are optional, so that replicas which do not know them can share the prefix. */
+const etcdFormat = 1;
 
 export const headKey = "now/head";
 export const leaderKey = "now/leader";
@@ -21,6 +24,8 @@ export interface Head {
   format: number;
   commit: string;
   floor: number;
+  /** This is the sum of the revisions of the current entries, which shows a row that is lost. */
+  sum?: number;
   /** A restore has begun and not ended. */
   restoring?: true;
 }
@@ -37,7 +42,10 @@ export interface Row {
   commit: string;
   value?: string;
   parts?: Parts;
+  checksum?: number;
 }
+
+type Versioned = { revision: number } | undefined;
 
 /** etcd takes 1.5 MiB and 128 steps in one request, unless it is told otherwise. */
 export const requestBytes = 2 ** 20;
@@ -51,14 +59,14 @@ const rowKey = (revision: number): string => `log/${String(revision).padStart(16
 const partKey = (id: string, index: number): string => `part/${id}/${String(index).padStart(4, "0")}`;
 
 export const formatHead = (head: Omit<Head, "format">): string =>
-  JSON.stringify({ format: storageFormat, ...head });
+  JSON.stringify({ format: etcdFormat, ...head });
 
 export function parseHead(etcd: Etcd, text: string): Head {
   const head = parseRecord<Head>(text);
-  if (head?.format === storageFormat && Number.isSafeInteger(head.floor)) return head as Head;
+  if (head?.format === etcdFormat && Number.isSafeInteger(head.floor)) return head as Head;
   throw new EtcdError(
-    head?.format && head.format > storageFormat
-      ? `${etcd.prefix} in etcd records storage format ${head.format}, and this version reads format ${storageFormat}: run a newer Chandler`
+    head?.format && head.format > etcdFormat
+      ? `${etcd.prefix} in etcd records storage format ${head.format}, and this version reads format ${etcdFormat}: run a newer Chandler`
       : `${etcd.prefix}${headKey} in etcd is not Chandler's: choose another --etcd-prefix`,
     false,
   );
@@ -94,7 +102,18 @@ export function countFitting(items: Iterable<Pick<Row, "key" | "value" | "parts"
   return count;
 }
 
-export function addRow({ revision, value, ...header }: Row): Step[] {
+const checksumRow = ({ revision, key, value }: Row): number =>
+  crc32(value ?? "", crc32(`${revision} ${key} ${value === undefined}\n`));
+
+/** Adds the revisions of `added` to `sum` and subtracts those of `removed`, modulo 2³². */
+export function sumRevisions(added: Iterable<Versioned>, removed: Iterable<Versioned> = [], sum = 0): number {
+  for (const entry of added) sum = (sum + (entry?.revision ?? 0)) >>> 0;
+  for (const entry of removed) sum = (sum - (entry?.revision ?? 0)) >>> 0;
+  return sum;
+}
+
+export function addRow(row: Row): Step[] {
+  const { revision, value, ...header } = { ...row, checksum: checksumRow(row) };
   const { parts } = header;
   const body = value === undefined || parts ? "" : `\n${value}`;
   // Putting a part again takes it off its lease.
@@ -146,7 +165,7 @@ export async function readLog(etcd: Etcd, revision: number, knownHead?: string):
   return { head, leader, commitAt, rows };
 }
 
-const damaged = (cause: string): Error =>
+export const damaged = (cause: string): Error =>
   new EtcdError(`${cause}: restore a backup under another --etcd-prefix`, false);
 
 async function readRow(etcd: Etcd, { key, value: bytes }: Pair, at: number): Promise<Row> {
@@ -156,8 +175,12 @@ async function readRow(etcd: Etcd, { key, value: bytes }: Pair, at: number): Pro
   if (typeof row.key !== "string" || typeof row.commit !== "string" || rowKey(row.revision) !== key)
     throw damaged(`${etcd.prefix}${key} in etcd is damaged, or not Chandler's`);
   if (newline >= 0) row.value = bytes.toString("utf8", newline + 1);
-  if (!row.parts) return row;
-  const parts = await etcd.read({ ...under(`part/${row.parts.id}`), revision: at });
-  if (parts.length !== row.parts.count) throw damaged(`etcd has lost a part of ${etcd.prefix}${key}`);
-  return { ...row, value: Buffer.concat(parts.map((part) => part.value)).toString() };
+  if (row.parts) {
+    const parts = await etcd.read({ ...under(`part/${row.parts.id}`), revision: at });
+    if (parts.length !== row.parts.count) throw damaged(`etcd has lost a part of ${etcd.prefix}${key}`);
+    row.value = Buffer.concat(parts.map((part) => part.value)).toString();
+  }
+  if (row.checksum !== undefined && row.checksum !== checksumRow(row))
+    throw damaged(`${etcd.prefix}${key} in etcd fails its checksum`);
+  return row;
 }

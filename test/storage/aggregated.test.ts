@@ -2,7 +2,7 @@
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import t from "tap";
-import { storageFormat } from "../../storage/storage.ts";
+import { backupFormat } from "../../storage/backup/archive.ts";
 import { catalogPath } from "../support/catalogs.ts";
 import { chandlerBin, paths, startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
@@ -126,7 +126,7 @@ t.test("behind the aggregator", needs({ tools }), async (t) => {
     await healsAndChanges(t, "kept", "restored");
   });
 
-  for (let format = 1; format <= storageFormat; format++) {
+  for (let format = 1; format <= backupFormat; format++) {
     await t.test(`and one restored from format ${format}, in a cluster that is new to it`, async (t) => {
       const fixture = join(projectRoot, `test/fixtures/format-${format}/cluster-backup.tar.gz`);
       await startRestored(fixture, `/format-${format}`);

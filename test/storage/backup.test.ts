@@ -1,9 +1,11 @@
 import { createHash, randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import t from "tap";
+import tar from "tar-stream";
 import { checkBackup } from "../../storage/backup/read.ts";
 import { restoreIntoEtcd } from "../../storage/backup/restore.ts";
 import { writeBackup } from "../../storage/backup/write.ts";
@@ -169,13 +171,29 @@ t.test("a damaged file is refused, and nothing is written", async (t) => {
     [[file, "--data-dir", dataDir], /is damaged/],
     [[`${file}.absent`, "--data-dir", dataDir], /cannot read .*no such file/],
     [[scratch(), "--data-dir", dataDir], /is not a regular file/],
+    [
+      [sample, "--data-dir", dataDir, "--max-unpacked-size", "10Ki"],
+      /more than 10240 bytes.*--max-unpacked-size/,
+    ],
     [[sample], /one of --data-dir and --etcd-servers/],
   ])
     t.match(await chandler("restore", ...args), { code: 1, stderr: message });
   t.notOk(existsSync(dataDir));
 });
 
-t.test("so is one whose checksums are right, and that no server could have written", async (t) => {
+t.test("a file that unpacks to too much is refused before it is unpacked", async (t) => {
+  const file = join(scratch(), "backup");
+  const plain = gunzipSync(readFileSync(sample));
+  const pack = tar.pack();
+  pack.entry({ name: `content/${"0".repeat(64)}`, size: 5 * 2 ** 30 }).on("error", () => {});
+  const [header] = await once(pack, "data");
+  writeFileSync(file, gzipSync(Buffer.concat([plain.subarray(0, plain.indexOf("log/000000")), header])));
+  await t.rejects(checkBackup(file), /unpacks to more than 4294967296 bytes/, "by a member's header");
+  writeFileSync(file, gzipSync(Buffer.concat([plain, Buffer.alloc(2 ** 22)])));
+  await t.rejects(checkBackup(file, { maxBytes: 2 ** 20 }), /unpacks to more than/, "and by its padding");
+});
+
+t.test("a file whose checksums are right is refused if no server could have written it", async (t) => {
   const [file, content] = [join(scratch(), "backup"), await ContentStore.open(scratch())];
   const entry = { key: "group/plural//a", value: '{"metadata":{"name":"a"}}' };
   const check = async (change) => {
@@ -236,11 +254,8 @@ t.test(
       await etcd.ctl("put", "/cut/now/head", '{"format":1,"commit":"x","floor":0,"restoring":true}');
       await etcd.ctl("put", "/cut/log/0000000000000001", '{"time":0,"key":"left/over","commit":"x"}\n{}');
       await t.rejects(startInProcess(flags), /a restore into \/cut\/ in etcd has not ended/);
-      const { entries } = await restoreIntoEtcd(
-        sample,
-        { servers: etcd.servers, prefix: "/cut" },
-        () => true,
-      );
+      const target = { servers: etcd.servers, prefix: "/cut" };
+      const { entries } = await restoreIntoEtcd(sample, target, { isData: () => true });
       t.equal((await etcd.keys("/cut/log/")).length, entries + 1);
       t.equal((await (await serveRestored(t, flags)).api.get(paths.catalogs)).items.length, 1);
     });

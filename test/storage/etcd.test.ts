@@ -10,10 +10,11 @@ import { whileLeading } from "../../controllers/runtime/leadership.ts";
 import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
 import { Registry } from "../../registry/generic/registry.ts";
 import { loadEtcdOptions } from "../../server/etcd-options.ts";
+import { restoreIntoEtcd } from "../../storage/backup/restore.ts";
 import { Etcd } from "../../storage/etcd/client.ts";
 import { openEtcd } from "../../storage/etcd/etcd-storage.ts";
 import { LeadLostError, StaleWriteError } from "../../storage/log.ts";
-import { needs, scratch, until } from "../support/environment.ts";
+import { needs, projectRoot, scratch, until } from "../support/environment.ts";
 import { etcdTools, faultyProxy, startEtcd } from "../support/etcd.ts";
 import { logContract } from "./log-contract.ts";
 
@@ -277,6 +278,40 @@ t.test("on one etcd", withEtcd, async (t) => {
     const sharing = newStore(t, etcd, { folder: scratch() });
     await sharing();
     await t.rejects(sharing(), /as this replica's own --data-dir: another process is using it/);
+  });
+
+  await t.test("a row that is altered or lost is refused", async (t) => {
+    const replica = newStore(t, etcd);
+    const { log, close } = await replica();
+    const { revision } = await log.put("a", "first", 0);
+    await log.put("b", "second", 0);
+    await close();
+    const key = `${replica.prefix}/log/${String(revision).padStart(16, "0")}`;
+    const row = (await etcd.ctl("get", key, "--print-value-only")).trimEnd();
+    await etcd.ctl("put", key, row.replace("first", "fir5t"));
+    await t.rejects(replica(), /in etcd fails its checksum: restore a backup/);
+    await etcd.ctl("del", key);
+    await t.rejects(replica(), /etcd has lost a row of the log/);
+    await etcd.ctl("put", key, row);
+    t.same(stateOf((await replica()).log), stateOf(log));
+  });
+
+  await t.test("a store is not started above or below another", async (t) => {
+    const replica = newStore(t, etcd);
+    const middle = `${replica.prefix}/a/b`;
+    await (await replica({ prefix: middle })).close();
+    const before = await etcd.keys(replica.prefix);
+    const backup = join(projectRoot, "test/fixtures/format-1/backup.tar.gz");
+    for (const prefix of [replica.prefix, `${replica.prefix}/a/`, `${middle}/c`, `${middle}/log/c`]) {
+      const message = { message: `would be nested with the store at ${middle}/:` };
+      await t.rejects(replica({ prefix }), message);
+      await t.rejects(
+        restoreIntoEtcd(backup, { servers: etcd.servers, prefix }, { isData: Boolean }),
+        message,
+      );
+    }
+    t.same(await etcd.keys(replica.prefix), before);
+    await t.resolves(replica({ prefix: `${middle}c` }), "a name that only starts alike is not nested");
   });
 
   await t.test("an etcd that is set back reuses no revision", async (t) => {

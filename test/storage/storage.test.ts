@@ -109,11 +109,11 @@ t.test("a data folder", async (t) => {
   await log.close();
 
   const contents = () => readdirSync(folder, { recursive: true }).sort();
-  writeFileSync(join(folder, "format"), "2\n");
+  writeFileSync(join(folder, "format"), "3\n");
   const before = contents();
   await t.rejects(
     openDataFolder(folder),
-    /records storage format 2, and this version reads format 1: run a newer Chandler/,
+    /records storage format 3, and this version reads format 2: run a newer Chandler/,
   );
   t.same(contents(), before, "of a newer format is left untouched");
 });

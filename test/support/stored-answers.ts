@@ -17,7 +17,7 @@ export async function readAnswers(api) {
     bundles: (await listItems(viewPath("bundles"))).map(({ metadata, spec }) => [
       metadata.name,
       metadata.uid,
-      spec.image,
+      spec.image ?? null,
     ]),
     results: (await listItems(paths.results + selector)).map(({ results }) => results),
   };
