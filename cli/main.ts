@@ -4,6 +4,7 @@ import { Command } from "commander";
 import type { ServeFlags } from "../server/flags.ts";
 import { version } from "../server/package-info.ts";
 import { addBackup } from "./commands/backup.ts";
+import { addCheck } from "./commands/check.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addGraph } from "./commands/graph.ts";
 import { addMigrate } from "./commands/migrate.ts";
@@ -26,7 +27,7 @@ const program = new Command(isPlugin ? "kubectl chandler" : "chandler")
   .configureOutput({ outputError: (message) => tell(message.replace(/^error: /, ""), "error") });
 
 const clientCommands = [addSearch, addPlan, addQuery, addGraph, addConvert, addMigrate];
-for (const add of [...clientCommands, addUninstall, addBackup, addRestore]) add(program);
+for (const add of [...clientCommands, addUninstall, addBackup, addRestore, addCheck]) add(program);
 
 withServeFlags(program.command("serve"))
   .description("run the API server, standalone or behind a cluster's aggregator")
