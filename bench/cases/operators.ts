@@ -93,6 +93,7 @@ async function runPackages(
             to: "",
             steps: {},
             liveObjects: 0,
+            refusedExamples: [],
             faults: [`it cannot be read: ${messageOf(error)}`],
           })),
         );

@@ -67,6 +67,7 @@ export class Lifecycle {
       to: pair.to.version,
       steps: {},
       liveObjects: 0,
+      refusedExamples: [],
       faults: [],
     };
   }
@@ -137,7 +138,7 @@ export class Lifecycle {
         crdFindings.length > 0
           ? ((await this.#plan(this.#spec(release, "Strict"))).blockers ?? [])
           : blockers;
-      result.replaced = changes.filter(({ action }) => String(action) === "Replace").map(({ kind }) => kind);
+      result.replaced = changes.filter(({ action }) => action === "Replace").map(({ kind }) => kind);
       const before = blockers.length > 0 && (await this.#listVersions());
       await this.#world.client.apply(this.#path, {
         apiVersion: extensionApi,
@@ -150,8 +151,11 @@ export class Lifecycle {
         throw new Error("it was blocked, yet changed objects");
       result.outcome = before ? "Blocked" : "Done";
       await this.#checkLiveObjects(step);
-      if (!before && step !== "rollback")
-        this.#liveObjects.push(...(await createExamples(this.#world, release, this.#name)));
+      if (before || step === "rollback") return;
+      for (const example of await createExamples(this.#world, release, this.#name)) {
+        if (typeof example === "string") this.#result.refusedExamples.push(example);
+        else this.#liveObjects.push(example);
+      }
     });
     return result.outcome === "Done";
   }

@@ -1,5 +1,5 @@
 // The examples of a bundle stand in for the objects that its users have made. None may ever lose a field.
-import { ClusterError } from "../../cluster/client.ts";
+import { dirname } from "node:path/posix";
 import { groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
 import { messageOf } from "../../lib/errors/message.ts";
@@ -26,48 +26,43 @@ export function findLostFields(before: unknown, after: unknown, path = ""): stri
   );
 }
 
-/** Creates the examples of the release's own kinds. Many are invalid as published, and those are left out. */
-export async function createExamples(
-  { client, mapper }: World,
+/** Creates the examples of the release's own kinds. Many are invalid as published, and give the cluster's refusal. */
+export function createExamples(
+  world: World,
   release: Release,
   namespace: string,
-): Promise<LiveObject[]> {
+): Promise<(LiveObject | string)[]> {
   const isOwn = ({ apiVersion, kind }: JsonObject): boolean =>
     release.content.objects.some(
       (crd) =>
         valueAt(crd, "spec.names.kind") === kind &&
         valueAt(crd, "spec.group") === groupOf(String(apiVersion)),
     );
-  const create = async (example: JsonObject, index: number): Promise<LiveObject[]> => {
-    const [apiVersion, kind] = [String(example.apiVersion), String(example.kind)];
-    const location = await mapper.locate({ apiVersion, kind, namespace, name: "" });
-    // Some CRDs demand the example's own name. That name is taken when both releases have the example.
-    for (const name of location
-      ? [valueAt(example, "metadata.name"), `example-${release.version}-${index}`]
-      : []) {
-      const collection = location?.path.slice(0, -1) ?? "";
-      const body = { ...example, metadata: { name } };
-      const created = await client.request("POST", collection, { body }).catch((error: unknown) => {
-        if (!ClusterError.isAnswer(error)) throw error;
-      });
-      if (!created) continue;
-      const {
-        metadata,
-        apiVersion: _,
-        ...content
-      } = await client.request<JsonObject>("GET", `${collection}/${String(name)}`);
-      return [
-        {
-          reference: { apiVersion, kind, namespace, name: String(name) },
-          content,
-          uid: valueAt(metadata, "uid"),
-        },
-      ];
-    }
-    return [];
-  };
   // The cluster delays each create for the first seconds of a CRD, so all wait together.
-  return (await Promise.all(release.examples.filter(isOwn).map(create))).flat();
+  return Promise.all(
+    release.examples.filter(isOwn).map((example, index) =>
+      // Some CRDs demand the example's own name, but that is taken when both releases have the example.
+      createExample(world, example, namespace, String(valueAt(example, "metadata.name")))
+        .catch(() =>
+          createExample(world, example, namespace, `example-${release.version.replace(/\W/g, "-")}-${index}`),
+        )
+        .catch((error: unknown) => `${String(example.kind)}: ${messageOf(error)}`),
+    ),
+  );
+}
+
+async function createExample(
+  { client, mapper }: World,
+  example: JsonObject,
+  namespace: string,
+  name: string,
+): Promise<LiveObject> {
+  const reference = { apiVersion: String(example.apiVersion), kind: String(example.kind), namespace, name };
+  const path = (await mapper.locate(reference))?.path;
+  if (!path) throw new Error(`${reference.apiVersion} is not served`);
+  await client.request("POST", dirname(path), { body: { ...example, metadata: { name } } });
+  const { metadata, apiVersion: _, ...content } = await client.request<JsonObject>("GET", path);
+  return { reference, content, uid: valueAt(metadata, "uid") };
 }
 
 /** Returns a sentence for each object that is gone, unreadable or altered. */

@@ -22,6 +22,8 @@ export interface PackageResult {
   to: string;
   steps: Partial<Record<Step, StepResult>>;
   liveObjects: number;
+  /** The cluster gave these refusals for the examples that did not become live objects. */
+  refusedExamples: string[];
   /** A fault is a lost field, a change by a blocked step, or a step that differed from its plan. */
   faults: string[];
 }
@@ -61,13 +63,14 @@ export function formatReport(results: PackageResult[]): string {
     own.map((fault) => [name, shorten(fault, maxReasonLength)]),
   );
   const liveObjects = results.reduce((sum, result) => sum + result.liveObjects, 0);
+  const refused = results.flatMap(({ refusedExamples }) => refusedExamples).length;
   const replacing = results.filter((result) => result.steps.upgrade?.replaced.length).length;
   return [
     formatTable(
       ["Step", "`LiveObjects`", "`Strict`"],
       steps.map((step, index) => [step, live[index] ?? "", strict[index] ?? ""]),
     ),
-    `Live objects: ${liveObjects}. Upgrades that replace an object: ${replacing}. Faults: ${faults.length}.`,
+    `Live objects: ${liveObjects}. Examples that the cluster refused: ${refused}. Upgrades that replace an object: ${replacing}. Faults: ${faults.length}.`,
     ...(faults.length > 0 ? [formatTable(["Package", "Fault"], faults)] : []),
     ...(blocked.length > 0
       ? [formatTable(["Package", "Blocked at", "Reason under `LiveObjects`"], blocked)]

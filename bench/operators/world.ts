@@ -3,7 +3,7 @@ import { ClusterClient } from "../../cluster/client.ts";
 import { ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { joinNames } from "../../registry/extension/render/target.ts";
 import type { Run } from "../run.ts";
-import { type Api, harness } from "../support.ts";
+import { harness } from "../support.ts";
 import { startWebhookStandIn } from "./webhooks.ts";
 
 export interface World {
@@ -13,11 +13,6 @@ export interface World {
   writeCatalog(this: void, path: string, documents: object[]): void;
   stop(): Promise<void>;
 }
-
-const testSupport = "../../test/support/extensions.js";
-const { runDeployments } = (await import(testSupport)) as {
-  runDeployments(this: void, api: Api): Promise<{ stop(): void }>;
-};
 
 export async function startWorld({ start }: Pick<Run, "start">): Promise<World> {
   const webhooks = await startWebhookStandIn();
@@ -31,7 +26,7 @@ export async function startWorld({ start }: Pick<Run, "start">): Promise<World> 
   const folders = harness.catalogFolders();
   const flags = ["--groups", "catalog,objectdeployment,extension", "--source-root", folders.root];
   const chandler = await start({ cluster, flags });
-  const kubelet = await runDeployments(cluster.api);
+  const kubelet = await harness.runDeployments(cluster.api);
   const client = await ClusterClient.connect(cluster.kubeconfig);
   webhooks.findCertificate = async (service, namespace) => {
     const secret = await client.find<{ data?: Record<string, string> }>(
