@@ -7,7 +7,7 @@ import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import { decodeText } from "../../lib/text/decode.ts";
-import { checkNesting } from "../generic/writes/request-body.ts";
+import { type Body, parseJsonBody, tooDeep } from "../generic/writes/request-body.ts";
 import { describe, identityOf, type Manifest, parseManifest, referenceOf } from "./manifest.ts";
 import type { PhaseObject, Protection, Rollout } from "./rollout-fields.ts";
 
@@ -83,7 +83,6 @@ export async function isCurrent({ client }: HostCluster, { secrets }: Content): 
 
 function checkManifest(value: unknown, place: string): Manifest {
   try {
-    checkNesting(value);
     return parseManifest(value);
   } catch (error) {
     throw invalidSpecification(`${place} is not a valid manifest: ${messageOf(error)}`);
@@ -121,11 +120,24 @@ class SecretReader {
     this.#bytes += bytes.length;
     if (this.#bytes > maxRolloutBytes)
       throw invalidSpecification(`the manifests are over ${maxRolloutBytes / 2 ** 20} MiB in all`);
-    try {
-      return JSON.parse(decodeText(bytes));
-    } catch {
-      // The parser's message would quote the Secret.
-      throw preconditionsNotMet(`the key ${key} of ${label} does not hold one manifest as JSON`);
-    }
+    return parseStored(bytes, `the key ${key} of ${label}`);
   }
+}
+
+/** No message quotes the text or a number in it, since they come from a Secret. */
+function parseStored(bytes: Buffer, place: string): unknown {
+  let body: Body;
+  try {
+    body = parseJsonBody(decodeText(bytes));
+  } catch (error) {
+    if (messageOf(error) === tooDeep().message)
+      throw invalidSpecification(`in ${place}, ${messageOf(error)}`);
+    throw preconditionsNotMet(`${place} does not hold one manifest as JSON`);
+  }
+  const [inexact] = body.inexact ?? [];
+  if (inexact)
+    throw invalidSpecification(
+      `in ${place}, ${inexact.field} is a number beyond 2^53 that cannot be applied exactly; write it as a string`,
+    );
+  return body.value;
 }

@@ -116,6 +116,9 @@ export async function driftStories(
       "ObjectCollision",
       /belongs to the object deployment none-group;/,
     );
+    t.match(await reason(`${sets}/prevent-nobody-1`, "Ready", "ObjectCollision"), {
+      message: /: it exists already; set collisionProtection to IfNoController to adopt it$/,
+    });
     await kubectl("delete", "clusterobjectdeployment", "prevent-controller", "none-group-first");
     t.same(
       [await exists(configMap("prevent-controller")), await exists(configMap("none-group"))],

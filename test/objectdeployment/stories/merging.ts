@@ -32,6 +32,27 @@ export async function mergingStories(t, { api, deploy, live, uids, createByHand 
     t.strictSame([(await live(old[0])).spec, await uids(old)], [first.spec, before]);
   });
 
+  await t.test("a Service goes through every type in place", async (t) => {
+    const ports = [{ port: 80 }];
+    const specs = [
+      { type: "LoadBalancer", externalTrafficPolicy: "Local", sessionAffinity: "ClientIP", ports },
+      { type: "NodePort", ports },
+      { ports },
+      { type: "ExternalName", externalName: "localhost" },
+      { ports },
+    ];
+    const seen = [];
+    for (const spec of specs) {
+      const service = named("v1", "Service", "union", { spec });
+      await deploy("service-union", rollout({ all: [service] }));
+      seen.push(await live(service));
+    }
+    t.same(
+      seen.map(({ metadata, spec }) => [metadata.uid, spec.type]),
+      specs.map(({ type = "ClusterIP" }) => [seen[0].metadata.uid, type]),
+    );
+  });
+
   await t.test("a union switches away from a member that another tool set", async (t) => {
     const theirs = {
       env: [

@@ -163,6 +163,38 @@ export async function phaseStories(t, { api, kubectl, apply, deploy, reason, liv
     t.equal(await exists(configMap("packed")), false, "teardown needs no Secret");
   });
 
+  await t.test(
+    "an integer in a Secret is applied exactly or refused by its path, but a CRD's bound may be rounded",
+    async (t) => {
+      const crd = definition("bounded.example.com", {
+        type: "object",
+        properties: { id: { type: "integer" }, size: { type: "integer", maximum: "MAX" } },
+      });
+      const texts = {
+        crd: JSON.stringify(crd).replace('"MAX"', "9223372036854775807"),
+        exact: JSON.stringify(widget("bounded.example.com", "big", { id: 2 ** 53 })),
+        inexact: JSON.stringify(widget("bounded.example.com", "big", { id: "ID" })).replace(
+          '"ID"',
+          "9007199254740993",
+        ),
+      };
+      await api.create("/api/v1/namespaces/chandler-system/secrets", {
+        metadata: { name: "big" },
+        immutable: true,
+        stringData: texts,
+      });
+      const [definitions, exact, inexact] = Object.keys(texts).map((key) => [
+        { type: "SecretReference", secretRef: { name: "big", key } },
+      ]);
+      await deploy("big", rollout({ definitions, objects: exact }));
+      await apply("big", rollout({ definitions, objects: inexact }));
+      t.match(await reason(`${deployments}/big`, "Stalled", "RevisionInvalidSpecification"), {
+        message: /in the key inexact of the Secret chandler-system\/big, spec.id is a number beyond 2\^53/,
+      });
+      t.equal((await live(JSON.parse(texts.exact))).spec.id, 2 ** 53);
+    },
+  );
+
   await t.test("a bad manifest stops its revision before anything is written", async (t) => {
     const good = configMap("innocent");
     const cases = [
