@@ -28,7 +28,7 @@ const generators: Generator[] = [
   certificates,
 ];
 
-export interface RenderOptions {
+export interface RenderOptions extends Pick<Target, "webhookConfigurations"> {
   /** The namespace defaults to the one that the bundle suggests. */
   namespace?: string;
   /** An owned namespace is rendered as one of the objects. */
@@ -45,6 +45,7 @@ export function renderBundle(bundle: Bundle, options: RenderOptions): Kubernetes
   const target: Target = {
     namespace,
     certificates: options.certificates,
+    webhookConfigurations: options.webhookConfigurations,
     ...readConfiguration(bundle, namespace, options.config),
   };
   return [...(owned ? [owned] : []), ...generators.flatMap((generate) => generate(bundle, target))];

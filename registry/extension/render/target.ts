@@ -23,6 +23,8 @@ export interface Target {
   watchNamespace?: string;
   deploymentConfig?: DeploymentConfig;
   certificates: CertificateProvider;
+  /** The configurations of these webhooks keep the names that another installer gave them. */
+  webhookConfigurations?: { kind: string; webhook: string; name: string }[];
 }
 
 export type Generator = (bundle: Bundle, target: Target) => KubernetesObject[];

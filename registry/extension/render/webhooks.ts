@@ -45,13 +45,18 @@ export const admissionWebhooks: Generator = ({ webhooks }, target) =>
     const { namespace, watchNamespace } = target;
     const { reinvocationPolicy, ...settings } = webhook.settings;
     const name = configurationName(webhook);
+    const given = target.webhookConfigurations?.find((one) => one.kind === kind && one.webhook === name);
     const namespaceSelector = watchNamespace && {
       matchExpressions: [{ key: "kubernetes.io/metadata.name", operator: "In", values: [watchNamespace] }],
     };
     return {
       apiVersion: "admissionregistration.k8s.io/v1",
       kind,
-      metadata: { name, namespace, ...requestCertificate(target, webhook.deploymentName).injection },
+      metadata: {
+        name: given?.name ?? name,
+        namespace,
+        ...requestCertificate(target, webhook.deploymentName).injection,
+      },
       webhooks: [
         {
           name,

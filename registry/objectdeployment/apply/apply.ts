@@ -2,6 +2,7 @@
 import { type ClusterClient, ClusterError } from "../../../cluster/client.ts";
 import type { Location } from "../../../cluster/resource-mapper.ts";
 import { isSecret, type Manifest } from "../manifest.ts";
+import { withKeptTemplate } from "./kept-template.ts";
 import { withoutRepeatedKeys } from "./repeated-keys.ts";
 import { findReplaceObstacle, isImmutableChange } from "./replace.ts";
 import { claimStaleFields, findSwitches, withUnions } from "./unions.ts";
@@ -52,7 +53,7 @@ function toBody({ manifest, location }: ApplyRequest): Manifest {
 async function send(request: ApplyRequest, isDryRun: boolean): Promise<Manifest> {
   const { client, live } = request;
   const { path } = request.location;
-  const body = withoutRepeatedKeys(toBody(request));
+  const body = withoutRepeatedKeys(withKeptTemplate(toBody(request), live));
   const applyTo = (current: Manifest | undefined, manifest: Manifest, dryRun: boolean): Promise<Manifest> => {
     // A create ignores version 1 and no object has it, so this never overwrites an object that appeared meanwhile.
     const { uid, resourceVersion = "1" } = current?.metadata ?? {};
