@@ -16,25 +16,16 @@ import {
   progressionProbes,
   protectionOf,
 } from "../../registry/extension/render/phases.ts";
-import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
-import { describe, isKind, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
+import { type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { ObservedCache } from "../rollout/live-object.ts";
 import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { pendingPhase, type Revision } from "../rollout/revision.ts";
 import { type Progress, rollOut } from "../rollout/rollout.ts";
 import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
-import {
-  falseCondition,
-  progressingCondition,
-  type Reconciled,
-  ready,
-  retrying,
-  stalled,
-  trueCondition,
-} from "../runtime/readiness.ts";
+import { falseCondition, progressingCondition, ready, retrying, stalled } from "../runtime/readiness.ts";
 import { HelmSecrets } from "./helm-secrets.ts";
 import { extensionIdentity, type RolloutState, type Runtime } from "./runtime.ts";
 
@@ -95,10 +86,7 @@ export class HelmRuntime implements Runtime {
     cached.revision.phases = progress.observedPhases;
     if (progress.hasRepaired) cached.rateLimiter.count();
     const isLate = !isSuspended && isPastDeadline(history, spec);
-    const report = async (outcome: Outcome): Promise<RolloutState> => ({
-      ...toRolloutState(newest, outcome, isLate),
-      available: await this.#checkAvailability(cached.phases),
-    });
+    const report = (outcome: Outcome): RolloutState => toRolloutState(newest, outcome, isLate);
 
     const earlier = releases.filter((other) => other.version < newest.version);
     const isSettled = newest.status === "deployed" && !earlier.some(({ status }) => status === "deployed");
@@ -120,24 +108,6 @@ export class HelmRuntime implements Runtime {
       await this.#secrets.setStatus(revision, "superseded");
     await this.#secrets.delete(releases.slice(0, -keptRevisions));
     return "changed";
-  }
-
-  /** The operator is available while each of its Deployments is. */
-  async #checkAvailability(phases: Phase[]): Promise<ConditionState> {
-    const { client, mapper } = this.#cluster;
-    const deployments = phases
-      .flatMap(({ objects }) => objects.map(({ manifest }) => referenceOf(manifest)))
-      .filter((reference) => isKind(reference, "apps", "Deployment"));
-    for (const reference of deployments) {
-      const location = await mapper.locate(reference);
-      const live = location && (await client.find<Reconciled>(location.path));
-      if (findCondition(live?.status, "Available")?.status !== "True")
-        return falseCondition("Available", {
-          reason: "Unavailable",
-          message: `${describe(reference)} is not available`,
-        });
-    }
-    return trueCondition("Available", "ProbesSucceeded", "every Deployment is available");
   }
 
   async deploy(

@@ -15,6 +15,7 @@ import type { ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
 import type { ReconcileContext } from "../runtime/controller.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
+import { checkAvailability } from "./availability.ts";
 import { type Blocker, finalReasons, markBlocked, markExtension, toBlocker } from "./conditions.ts";
 import { crdRetentionPolicy } from "./crd-retention.ts";
 import type { Decision } from "./decision.ts";
@@ -126,6 +127,14 @@ export class Reconciler {
     );
     if (typeof rollout === "string") return rollout;
     state.rollout = rollout;
+    // A Helm release has no verdict of its own. During an upgrade, the old pods serve while every revision fails its probes.
+    const isUpgrading = !!history.installed && !history.current?.isComplete;
+    if (history.namespace && (!history.deployment || (isUpgrading && rollout.available?.status !== "True")))
+      rollout.available = await checkAvailability(
+        this.#cluster.client,
+        extension.metadata.name,
+        history.namespace,
+      );
     return undefined;
   }
 

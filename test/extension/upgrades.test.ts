@@ -287,6 +287,11 @@ t.test("unattended upgrades", needs({ tools: [...clusterTools, "crane"] }), asyn
       await api.until(pathTo(name), (extension) =>
         /Available=True/.test(conditionOf(extension, "Ready").message),
       );
+      // In a rolling update the old pod keeps the Deployment available, while the new one never gets ready.
+      const rolling = { replicas: 2, conditions: [{ type: "Available", status: "True" }] };
+      t.equal(statesOf(await api.get(pathTo(name))).Available, "False/Unavailable");
+      await api.patch(`${deploymentPath(name)}/status`, { status: rolling });
+      await api.until(pathTo(name), (extension) => conditionOf(extension, "Available").status === "True");
     });
     await world.continueOn(world.chandler.dataDir, { nodeFlags: ["--import", elevenMinutesAhead] });
     await inBothRuntimes("late", (name) => api.until(pathTo(name), ({ status }) => status.failedUpgrade));

@@ -6,6 +6,7 @@ import { valueAt } from "../../../lib/json/path.ts";
 import { isDefinition, type Manifest, referenceOf } from "../../objectdeployment/manifest.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { toBlockers } from "./blockers.ts";
+import type { LiveCrds } from "./dry-run.ts";
 
 /** Kinds and resource names clash only among themselves, and a CRD's defaults count too. */
 function listNames(crd: Manifest): string[] {
@@ -22,12 +23,16 @@ function listNames(crd: Manifest): string[] {
 
 const groupIn = (crdName: string): string => crdName.slice(crdName.indexOf(".") + 1);
 
-export async function checkDefinitionNames(client: ClusterClient, manifests: Manifest[]): Promise<Problem[]> {
+export async function checkDefinitionNames(
+  client: ClusterClient,
+  manifests: Manifest[],
+  liveCrds: LiveCrds,
+): Promise<Problem[]> {
   const shipped = manifests.filter((manifest) => isDefinition(referenceOf(manifest)));
-  if (shipped.length === 0) return [];
-  const live = (await listMetadata(client, definitionsPath)).map(({ metadata }) => metadata.name);
   // A CRD that exists stays established whatever becomes of its names.
-  const added = shipped.filter(({ metadata }) => !live.includes(metadata.name));
+  const added = shipped.filter((crd) => !liveCrds.has(crd));
+  if (added.length === 0) return [];
+  const live = (await listMetadata(client, definitionsPath)).map(({ metadata }) => metadata.name);
   const groups = added.map(({ metadata }) => groupIn(metadata.name));
   const foreign = await inParallel(
     live.filter(
@@ -37,7 +42,7 @@ export async function checkDefinitionNames(client: ClusterClient, manifests: Man
   );
   const holders = new Map<string, string>();
   const problems: string[] = [];
-  const existing = [...foreign.flatMap((crd) => crd ?? []), ...shipped.filter((crd) => !added.includes(crd))];
+  const existing = [...foreign.flatMap((crd) => crd ?? []), ...liveCrds.keys()];
   for (const crd of [...existing, ...added]) {
     const { name } = crd.metadata;
     for (const claim of listNames(crd).map((one) => `${one} in ${groupIn(name)}`)) {

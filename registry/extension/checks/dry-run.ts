@@ -18,7 +18,8 @@ export type LiveCrds = Map<Manifest, Definition & ClusterObject>;
 
 type Verdict = Omit<Preview, "fields">;
 
-interface Environment {
+/** A Candidate is a rendered bundle, with its extension and the means to check it. */
+export interface Candidate {
   client: ClusterClient;
   mapper: ResourceMapper;
   worker: BundleWorker;
@@ -37,14 +38,14 @@ interface DryRun {
 }
 
 export async function checkByDryRun(
-  environment: Environment,
+  candidate: Candidate,
   { manifests, liveCrds, migrations, absentNamespaces }: DryRun,
 ): Promise<{ blockers: Problem[]; warnings: string[]; replaced: ObjectReference[] }> {
-  const { worker, signal, spec } = environment;
+  const { worker, signal, spec } = candidate;
   const previews: Verdict[] = [];
   const asked: Manifest[] = [];
   for (const manifest of manifests) {
-    const crd = findShippedDefinition(environment.manifests, manifest);
+    const crd = findShippedDefinition(candidate.manifests, manifest);
     const version = crd && findVersion(crd, manifest.apiVersion.split("/")[1]);
     if (!version) {
       asked.push(withoutPreparedChanges(manifest, liveCrds.get(manifest), migrations));
@@ -56,7 +57,7 @@ export async function checkByDryRun(
       previews.push({ reference: referenceOf(manifest), outcome: "Refused", message: faults.join(", ") });
   }
   signal.throwIfAborted();
-  previews.push(...(await dryRunManifests({ ...environment, group: groupNameOf(environment.name) }, asked)));
+  previews.push(...(await dryRunManifests({ ...candidate, group: groupNameOf(candidate.name) }, asked)));
 
   const having = (wanted: Preview["outcome"]): Verdict[] =>
     previews.filter(({ outcome }) => outcome === wanted);

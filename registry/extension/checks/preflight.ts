@@ -1,6 +1,6 @@
 // The preflight finds what would stop a rollout, without changing the cluster.
-import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
-import type { Location, ObjectReference, ResourceMapper } from "../../../cluster/resource-mapper.ts";
+import { type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
+import type { Location, ObjectReference } from "../../../cluster/resource-mapper.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
 import type { Problem } from "../../../lib/errors/reason-error.ts";
 import {
@@ -13,7 +13,6 @@ import {
 import { judgeOwnership } from "../../objectdeployment/ownership.ts";
 import { readBundleRecord } from "../annotations.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
-import type { ExtensionSpec } from "../extension-spec.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
 import { protectionOf } from "../render/phases.ts";
@@ -22,17 +21,10 @@ import { toBlockers } from "./blockers.ts";
 import { type CrdVerdict, checkCrds } from "./crd-preflight.ts";
 import type { Definition } from "./crd-safety.ts";
 import { checkDefinitionNames } from "./definition-names.ts";
-import { checkByDryRun, type LiveCrds } from "./dry-run.ts";
+import { type Candidate, checkByDryRun, type LiveCrds } from "./dry-run.ts";
 
-export interface Preflight {
-  client: ClusterClient;
-  mapper: ResourceMapper;
-  worker: BundleWorker;
-  signal: AbortSignal;
-  name: string;
-  spec: ExtensionSpec;
+export interface Preflight extends Candidate {
   bundleName: string;
-  manifests: Manifest[];
   /** Other content was rolled out under the same bundle name. */
   isRebuilt: boolean;
   /** Only a bundle that is new to the cluster has requirements to meet. */
@@ -68,7 +60,7 @@ export async function runPreflight(preflight: Preflight): Promise<PreflightResul
     checkNamespaces(preflight, located),
     findMissingApis(mapper, manifests, manifests),
     checkCollisions(preflight, located),
-    checkDefinitionNames(preflight.client, manifests),
+    checkDefinitionNames(preflight.client, manifests, liveCrds),
     checkDefinitions(preflight, liveCrds),
   ]);
   const blockers = [
