@@ -133,6 +133,7 @@ function complete(
     usesHelm(spec),
     certificates,
     refresh,
+    ...(spec.install?.webhookConfigurations ?? []),
   ]);
   const isRendered = current?.annotations[inputsAnnotation] === inputs && !(mustAdopt && !deployment);
   // A failure stays on record until another bundle is rolled out.

@@ -9,6 +9,7 @@ import {
   flag,
   freeObject,
   integer,
+  list,
   object,
   optional,
   type Static,
@@ -71,6 +72,17 @@ const install = object("How the bundle is installed.", {
     choice(
       "ObjectDeployment, the default, rolls out in probed phases. Helm keeps a standard release, and may be changed to ObjectDeployment.",
       ["ObjectDeployment", "Helm"],
+    ),
+  ),
+  webhookConfigurations: optional(
+    list(
+      "Other names for the bundle's webhook configurations. `chandler migrate olm-v0` lists those that OLM v0 gave, so that they are adopted in place.",
+      object("The configuration of one webhook.", {
+        kind: choice("Its kind.", ["ValidatingWebhookConfiguration", "MutatingWebhookConfiguration"]),
+        webhook: text("The webhook, whose name the configuration would otherwise have."),
+        name: text("The name of the configuration."),
+      }),
+      { maxItems: 256 },
     ),
   ),
 });
@@ -183,6 +195,13 @@ export function specCauses({ namespace, serviceAccount, source, install, config 
       install?.preflight?.crdUpgradeSafety,
     ),
     ...labelSelectorCauses(`${field}.selector`, selector),
+    ...(install?.webhookConfigurations ?? []).flatMap(({ kind, name }, index, all) =>
+      problemCauses(`spec.install.webhookConfigurations[${index}].name`, name, () =>
+        all.findIndex((other) => other.kind === kind && other.name === name) < index
+          ? "may be given to only one webhook"
+          : dnsSubdomainProblem(name),
+      ),
+    ),
     ...Object.entries(levels)
       .filter(([, level]) => level && Object.keys(level).length === 0)
       .map(([path]) => requiredValue(path, "it may not be empty; set a field in it, or leave it out")),

@@ -178,6 +178,7 @@ export class Planner {
           namespace: history.namespace,
           ownsNamespace: !spec.namespace,
           config: spec.config?.inline,
+          webhookConfigurations: spec.install?.webhookConfigurations,
           certificates: this.#options.certificates,
         },
       },
