@@ -4,8 +4,25 @@ import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
 const folder = join(import.meta.dirname, "../.tools");
-const programs = ["kube-apiserver", "kube-controller-manager", "etcd", "kubectl", "helm", "crane"];
-const packages = ["kubernetes-server", "kubernetes-client", "kubernetes-helm", "etcd", "crane"];
+const programs = [
+  "kube-apiserver",
+  "kube-controller-manager",
+  "etcd",
+  "kubectl",
+  "helm",
+  "crane",
+  "flux",
+  "cosign",
+];
+const packages = [
+  "kubernetes-server",
+  "kubernetes-client",
+  "kubernetes-helm",
+  "etcd",
+  "crane",
+  "flux",
+  "cosign",
+];
 
 // Any zstd will do, so it is fetched only for a machine that has none.
 if (!(process.env.PATH ?? "").split(delimiter).some((path) => existsSync(join(path, "zstd")))) {
