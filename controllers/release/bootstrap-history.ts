@@ -1,10 +1,11 @@
 // This file reads a Target's bootstrap charts from the registry, which outlasts Chandler's own storage.
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
-import { isJsonObject } from "../../lib/json/object.ts";
+import { isJsonObject, type JsonObject, stringFields } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { renderChart } from "../../registry/release/charts.ts";
+import { providers } from "../../registry/release/fields.ts";
 import { bootstrapTag, parseBootstrapNumber } from "../../registry/release/names.ts";
-import { publishedCauses } from "../../registry/release/render-task.ts";
+import { type Entry, publishedCauses } from "../../registry/release/render-task.ts";
 import type { Entries, TaskSpec } from "../../registry/release/task-specs.ts";
 import type { ChartRepository } from "./chart-repository.ts";
 
@@ -14,17 +15,24 @@ async function findHighestNumber(repository: ChartRepository): Promise<number> {
   return tags.reduce((highest, tag) => Math.max(highest, parseBootstrapNumber(tag) ?? -1), -1);
 }
 
-function parseEntries(text: string): Entries {
+export function parseEntries(text: string): Entries {
   const entries: Entries = new Map();
   const releases = valueAt(parseYamlDocuments(text)[0], "releases");
   for (const [name, value] of Object.entries(isJsonObject(releases) ? releases : {})) {
-    const { repository, tag, insecure, pullSecretName } = isJsonObject(value) ? value : {};
-    if (typeof repository !== "string" || typeof tag !== "string") continue;
-    const entry = {
+    const { repository, tag, ...texts } = stringFields(value);
+    if (!repository || !tag) continue;
+    const { insecure, dependsOn } = value as JsonObject;
+    const entry: Entry = {
       repository,
       tag,
       insecure: insecure === true || undefined,
-      pullSecretName: (typeof pullSecretName === "string" && pullSecretName) || undefined,
+      pullSecretName: texts.pullSecretName || undefined,
+      certSecretName: texts.certSecretName,
+      provider: providers.find((provider) => provider === texts.provider),
+      serviceAccountName: texts.serviceAccountName,
+      chartName: texts.chartName,
+      timeout: texts.timeout,
+      dependsOn: Array.isArray(dependsOn) ? dependsOn.map(String) : undefined,
     };
     if (publishedCauses(name, entry).length === 0) entries.set(name, entry);
   }

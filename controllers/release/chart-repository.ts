@@ -4,7 +4,7 @@ import { NotFoundError } from "../../artifacts/formats/oci/manifest.ts";
 import { parseLocation, type RepositoryName } from "../../artifacts/formats/oci/reference.ts";
 import { pullValues } from "../../artifacts/sources/chart/pull-values.ts";
 import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
-import { RetryLaterError } from "../../artifacts/sources/oci/refusal.ts";
+import { RetryLaterError } from "../../lib/async/retry.ts";
 import type { Destination } from "../../registry/release/task-specs.ts";
 import { parseDockerSecret, type Sources } from "../runtime/sources.ts";
 import type { Result } from "../runtime/work-queue.ts";
@@ -88,6 +88,11 @@ export class ChartRepository {
 
   pullValues(tag: string): Promise<string | undefined> {
     return pullValues(this.#client, this.#name, tag).catch(unlessNotFound);
+  }
+
+  async delete(tag: string): Promise<void> {
+    const digest = await this.resolveDigest(tag);
+    if (digest) await this.#client.deleteManifest(this.#name, digest);
   }
 
   push(tag: string, chart: Artifact): Promise<void> {

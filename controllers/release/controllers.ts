@@ -4,7 +4,8 @@ import { BindingController } from "./binding-controller.ts";
 import { startFeedController } from "./feed-controller.ts";
 import { startProfileController } from "./profile-controller.ts";
 import { References } from "./references.ts";
-import { startRegistryBindingController, startRegistryController } from "./registry-controller.ts";
+import { startRegistryBindingController } from "./registry-binding-controller.ts";
+import { startRegistryControllers } from "./registry-controller.ts";
 import { startReleaseAndVersionControllers } from "./release-controller.ts";
 import { startTargetController } from "./target-controller.ts";
 import { startTaskController } from "./task-controller.ts";
@@ -15,15 +16,16 @@ export function startControllers(
 ): Stoppable[] {
   const references = new References(context.registry);
   const bindings = new BindingController(context, references);
+  const tasks = startTaskController(context, references);
   const controllers = [
     startFeedController(context, references, evaluator),
     ...startReleaseAndVersionControllers(context, references),
-    startRegistryController(context, references),
+    ...startRegistryControllers(context, references, tasks),
     startRegistryBindingController(context, references),
     startProfileController(context, references),
     bindings,
     startTargetController(context, references, bindings),
-    startTaskController(context, references),
+    tasks,
   ];
   // The indexes go last: a running reconcile would read empty ones as "nothing is bound".
   const stop = async (): Promise<void> => {

@@ -1,5 +1,5 @@
 import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
-import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
+import { type Problem, ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
 import { notReadyError } from "../../registry/discovery/answer.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
@@ -8,13 +8,15 @@ import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import { type ComponentFeed, componentFeeds, maxSkipped } from "../../registry/release/component-feed.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
 import { hasValuesResource } from "../../registry/release/feed-versions.ts";
+import { releases } from "../../registry/release/release.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { retrying, stalled } from "../runtime/readiness.ts";
+import { progressing, retrying, stalled } from "../runtime/readiness.ts";
 import { selectVersions } from "./feed-selection.ts";
 import { FeedSync } from "./feed-sync.ts";
+import { hasBeenResolved } from "./feed-verification.ts";
 import { namespaceOf, type References } from "./references.ts";
 
 function summarizeSync({ fed, skipped }: FeedSync): string {
@@ -37,9 +39,9 @@ export function startFeedController(
   const hasDiscovery = registry.storedKinds.some((kind) => kind.group === discoveries.group);
 
   /** A target is assumed to use plain HTTP for the same hosts as Chandler. */
-  async function listPlainHttpHosts(component: Component | undefined): Promise<string[]> {
+  async function listPlainHttpHosts(component: Component): Promise<string[]> {
     const { plainHttpHosts } = await sources.tenantAccess([]);
-    const home = parseRepositorySpec(component?.status?.component?.repositorySpec);
+    const home = parseRepositorySpec(component.status?.component?.repositorySpec);
     return home.type === "OCI" && home.plainHttp ? [...plainHttpHosts, home.registry] : plainHttpHosts;
   }
 
@@ -51,10 +53,20 @@ export function startFeedController(
     }
     const discovery = references.find(discoveries, feed, feed.spec.discoveryRef);
     if (discovery.problem) return void status.mark(retrying(discovery.problem));
-    const [component] = references.named(components, feed, discovery.object.spec.componentRef);
-    const selection = await selectVersions(evaluator, discovery.object, component);
-    if (selection.problem) throw new ReasonError(selection.problem.reason, selection.problem.message);
-    const sync = new FeedSync(registry, references, feed);
+    const { componentRef } = discovery.object.spec;
+    const [component] = references.named(components, feed, componentRef);
+    if (!component) return void status.mark(retrying(notReadyError(componentRef.name, component) as Problem));
+    const sync = new FeedSync(registry, references, feed, component);
+    const isWaiting =
+      !hasBeenResolved(component) && (!component.status?.graph || !!component.spec.verify?.length);
+    const selection = isWaiting ? undefined : await selectVersions(evaluator, discovery.object, component);
+    if (!selection?.object) {
+      const failures = await sync.reviewVerification(signal);
+      if (failures.length > 0) throw new ReasonError("WriteFailed", joinFirst(failures));
+      if (selection) throw new ReasonError(selection.problem.reason, selection.problem.message);
+      const message = `the Component ${componentRef.name} is being resolved`;
+      return void status.mark(progressing({ reason: "ComponentNotResolved", message }));
+    }
     const failures = await sync.run(selection.object, await listPlainHttpHosts(component), signal);
     status.setFields({
       componentVersions: sync.fed.length,
@@ -79,8 +91,23 @@ export function startFeedController(
       .watches(discoveries, generationKey, (discovery) => feeds.get(keyOf(discovery)))
       .watches(
         components,
-        (component) => notReadyError("", component) ?? component?.status?.graph,
+        (component) =>
+          component && [
+            notReadyError("", component) ?? component.status?.graph,
+            component.spec.verify,
+            hasBeenResolved(component),
+          ],
         (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
+      )
+      .watches(
+        releases,
+        (release) => release?.status?.history,
+        (release) => {
+          const namespaces = release.status?.history?.map(
+            ({ namespace }) => namespace ?? namespaceOf(release),
+          );
+          return [...new Set(namespaces)].flatMap((namespace) => registry.list(componentFeeds, namespace));
+        },
       )
       // A version loses its finalizer when it is no longer used, and a deleted version may free a name.
       .watches(

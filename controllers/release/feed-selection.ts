@@ -1,6 +1,7 @@
 // A ComponentFeed needs every resource of each selected version, whatever the Discovery projects.
 import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
+import { memoryLimitError, memoryShare } from "../../lib/memory/limit.ts";
 import type { Component } from "../../registry/discovery/component.ts";
 import type { Discovery } from "../../registry/discovery/discovery.ts";
 import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
@@ -31,6 +32,9 @@ export async function selectVersions(
     const question = { componentRef, referenceSelector, componentSelector, discoveryFields };
     const answer = await evaluator.answer(question, component);
     if ("error" in answer) return { problem: answer.error };
+    // The rows are parsed on the serving thread, where they can take many times their size.
+    if (answer.evaluation.results.length > memoryShare("parsed") / 2)
+      return { problem: memoryLimitError("the selection") };
     unresolved = answer.evaluation.unresolved;
     for (const row of JSON.parse(`[${answer.evaluation.results.toString()}]`) as Row[]) {
       if (row.resource) versions.get(identityOf(row))?.resources.push(row.resource);

@@ -2,6 +2,8 @@ import { inBatches } from "../../lib/async/in-batches.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
+import { member } from "../../lib/json/object.ts";
+import type { Component } from "../../registry/discovery/component.ts";
 import { hasReason } from "../../registry/generic/errors.ts";
 import { type OwnerReference, ownerReferenceTo } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
@@ -9,9 +11,14 @@ import type { Registry } from "../../registry/generic/registry.ts";
 import { componentKey } from "../../registry/release/charts.ts";
 import type { ComponentFeed, Skipped } from "../../registry/release/component-feed.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
-import { buildVersionSpec, type SelectedVersion } from "../../registry/release/feed-versions.ts";
+import {
+  buildVersionSpec,
+  findDigestMismatch,
+  type SelectedVersion,
+} from "../../registry/release/feed-versions.ts";
 import { deriveVersionNames, truncateWithHash } from "../../registry/release/names.ts";
 import { identityOf, type Selection } from "./feed-selection.ts";
+import { planMarks, verifiedMark } from "./feed-verification.ts";
 import { namespaceOf, ownedBy, type References } from "./references.ts";
 
 /** Returns the OCM component that a feed made the version from, or undefined if no feed made it. */
@@ -23,6 +30,18 @@ function fedIdentityOf(version: ComponentVersion): string {
   return identityOf({ component: fedComponentOf(version), version: version.spec.tag });
 }
 
+/** Returns the first address in the version that differs from the one that `spec` has for that resource. */
+function findOtherAddress(version: ComponentVersion, spec: ComponentVersion["spec"]): string | undefined {
+  const addressIn = ({ resources }: ComponentVersion["spec"], key: string): string | undefined => {
+    const resource = member(resources, key);
+    return resource && `${resource.repository}${resource.tag.startsWith("@") ? "" : ":"}${resource.tag}`;
+  };
+  const key = Object.keys({ ...version.spec.resources, ...spec.resources }).find(
+    (name) => addressIn(version.spec, name) !== addressIn(spec, name),
+  );
+  return key && `${addressIn(version.spec, key) ?? "no address"} for the resource ${key}`;
+}
+
 /** A FeedSync brings the ComponentVersions of one feed in line with what its Discovery selects. */
 export class FeedSync {
   readonly fed: SelectedVersion[] = [];
@@ -30,16 +49,20 @@ export class FeedSync {
   readonly #registry: Registry;
   readonly #references: References;
   readonly #feed: ComponentFeed;
+  readonly #component: Component;
   readonly #namespace: string;
   /** This set holds the ComponentVersion names that are given out so far. */
   readonly #names = new Set<string>();
+  /** This map gives, by ComponentVersion name, the spec that the graph vouches for. */
+  readonly #specs = new Map<string, ComponentVersion["spec"]>();
   /** This map gives the OCM component that holds each componentRef.name. */
   readonly #components = new Map<string, string>();
 
-  constructor(registry: Registry, references: References, feed: ComponentFeed) {
+  constructor(registry: Registry, references: References, feed: ComponentFeed, component: Component) {
     this.#registry = registry;
     this.#references = references;
     this.#feed = feed;
+    this.#component = component;
     this.#namespace = namespaceOf(feed);
   }
 
@@ -59,7 +82,18 @@ export class FeedSync {
       (version) => !this.#names.has(version.metadata.name) && !missing.has(fedIdentityOf(version)),
     );
     const removals = surplus.map((version) => () => this.#disown(version));
-    return [...failures, ...(await inBatches(removals, signal))];
+    return [...failures, ...(await this.reviewVerification(signal)), ...(await inBatches(removals, signal))];
+  }
+
+  /** Marks the feed's versions as verified or not. This is all that a feed changes while it has no answer. */
+  reviewVerification(signal: AbortSignal): Promise<string[]> {
+    const writes = ownedBy(this.#references.versionsByOwnerUid, this.#feed.metadata)
+      .filter(({ metadata }) => this.#isThisFeed(metadata.ownerReferences?.[0]))
+      .flatMap((version) => {
+        const isInGraph = jsonEqual(this.#specs.get(version.metadata.name), version.spec);
+        return planMarks(this.#registry, this.#component, version, isInGraph) ?? [];
+      });
+    return inBatches(writes, signal);
   }
 
   /** Returns the write that the version needs, if any. */
@@ -67,7 +101,8 @@ export class FeedSync {
     const { component, version } = selected;
     const skip = (problem: Problem): undefined =>
       void this.skipped.unshift({ component, version, ...problem });
-    const { object: spec, problem } = buildVersionSpec(selected, plainHttpHosts);
+    const mustBeSigned = !!this.#component.spec.verify?.length;
+    const { object: spec, problem } = buildVersionSpec(selected, { plainHttpHosts, mustBeSigned });
     if (problem) return skip(problem);
     const holder = this.#claimName(spec.componentRef.name, component);
     if (holder !== component)
@@ -89,8 +124,19 @@ export class FeedSync {
         message: `the ComponentVersion ${(foreign ?? places[0])?.name} was not made from it, and is left alone; delete that to have this one`,
       });
     const { name, existing } = place;
+    this.#specs.set(name, spec);
+    const mismatch = findDigestMismatch(selected);
+    if (mismatch) {
+      skip(mismatch);
+      // A ComponentVersion that is in use outlasts this, and must not stay on an unsigned digest.
+      return this.#isThisFeed(existing?.metadata.ownerReferences?.[0])
+        ? existing && this.#planUpdate(existing, spec)
+        : undefined;
+    }
     this.#names.add(name);
-    this.fed.push(selected);
+    const conflict = existing && this.#findAddressConflict(existing, spec);
+    if (conflict) skip(conflict);
+    else this.fed.push(selected);
     if (existing) return this.#planUpdate(existing, spec);
     return () =>
       this.#create(name, component, spec).catch((error: unknown) => {
@@ -98,6 +144,14 @@ export class FeedSync {
         this.fed.splice(this.fed.indexOf(selected), 1);
         skip({ reason: "Invalid", message: messageOf(error) });
       });
+  }
+
+  #findAddressConflict(version: ComponentVersion, spec: ComponentVersion["spec"]): Problem | undefined {
+    const [first] = version.metadata.ownerReferences ?? [];
+    const address = first && !this.#isThisFeed(first) && findOtherAddress(version, spec);
+    if (!address) return undefined;
+    const message = `the ComponentVersion ${version.metadata.name} of the feed ${first.name} has ${address}; use different namespaces, or delete that feed to let this one take over`;
+    return { reason: "AddressConflict", message };
   }
 
   /** A following Release could not tell two components of one name apart, so the first keeps the name. */
@@ -119,7 +173,7 @@ export class FeedSync {
       namespace: this.#namespace,
       name,
       labels: { [componentKey]: truncateWithHash(spec.componentRef.name, 63) },
-      annotations: { [componentKey]: component },
+      annotations: { [componentKey]: component, ...verifiedMark(this.#component) },
       ownerReferences: [ownerReferenceTo(this.#feed)],
     };
     return this.#registry.create(componentVersions, { apiVersion, kind, metadata, spec });
@@ -140,12 +194,13 @@ export class FeedSync {
   }
 
   async #disown(version: ComponentVersion): Promise<void> {
+    if (this.#references.isVersionNeeded(version) && this.#isThisFeed(version.metadata.ownerReferences?.[0]))
+      return;
     if (version.metadata.ownerReferences?.some((owner) => !this.#isThisFeed(owner))) {
       await this.#registry.modify(componentVersions, version, ({ metadata }) => {
         metadata.ownerReferences = metadata.ownerReferences?.filter((owner) => !this.#isThisFeed(owner));
       });
-    } else if (this.#references.usersOfVersion(version).length === 0)
-      await this.#registry.remove(componentVersions, version);
+    } else await this.#registry.remove(componentVersions, version);
   }
 
   #isThisFeed(owner: OwnerReference | undefined): boolean {

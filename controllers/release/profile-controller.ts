@@ -1,19 +1,27 @@
 import { inBatches } from "../../lib/async/in-batches.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
+import type { ConditionState } from "../../registry/generic/conditions.ts";
 import { controllerReference, getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { selects } from "../../registry/generic/selectors/label-selector.ts";
 import { withHash } from "../../registry/release/names.ts";
 import { type Profile, profiles } from "../../registry/release/profile.ts";
-import { isGranted, type ReferenceGrant, referenceGrants } from "../../registry/release/reference-grant.ts";
+import { isGranted, referenceGrants } from "../../registry/release/reference-grant.ts";
 import { releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { isReady, ready, retrying } from "../runtime/readiness.ts";
-import { namespaceOf, ownedBy, type References } from "./references.ts";
+import {
+  falseCondition,
+  type Readiness,
+  readReadiness,
+  ready,
+  retrying,
+  trueCondition,
+} from "../runtime/readiness.ts";
+import { grantedProfileNamespaces, namespaceOf, ownedBy, type References } from "./references.ts";
 
 function buildBindingSpec(profile: Profile, target: Target): ReleaseBinding["spec"] {
   const { name, namespace } = target.metadata;
@@ -25,6 +33,38 @@ function buildBindingSpec(profile: Profile, target: Target): ReleaseBinding["spe
 
 function bindingName({ metadata: { name } }: Profile, target: Target): string {
   return withHash(`${name}-${target.metadata.name}`, 253, [name, keyOf(target)]);
+}
+
+interface Unpublished {
+  target: Target;
+  /** The readiness is that of the Target's binding, once it has any. */
+  readiness: Readiness | undefined;
+}
+
+function publishedCondition(selected: Target[], unpublished: Unpublished[]): ConditionState {
+  if (selected.length === 0)
+    return falseCondition("Published", {
+      reason: "NoTargets",
+      message: "spec.targetSelector selects no Target",
+    });
+  if (unpublished.length === 0)
+    return trueCondition(
+      "Published",
+      "Published",
+      "each selected Target's bootstrap chart holds the Release",
+    );
+  const failures = unpublished.flatMap(({ target, readiness }) =>
+    readiness && readiness.state !== "Progressing"
+      ? [{ reason: readiness.reason, message: `${keyOf(target)}: ${readiness.message}` }]
+      : [],
+  );
+  const [first] = failures;
+  return falseCondition(
+    "Published",
+    first
+      ? { reason: first.reason, message: joinFirst(failures.map(({ message }) => message)) }
+      : { reason: "Pending", message: "charts are being pushed" },
+  );
 }
 
 export function startProfileController(context: Context, references: References): Stoppable {
@@ -64,14 +104,15 @@ export function startProfileController(context: Context, references: References)
     );
     const surplus = new Map(owned.map((binding) => [binding.metadata.name, binding]));
     const writes: (() => Promise<unknown>)[] = [];
-    let readyTargets = 0;
+    const unpublished: Unpublished[] = [];
     for (const target of selected) {
       const name = bindingName(profile, target);
       const binding = surplus.get(name);
       surplus.delete(name);
-      if (!jsonEqual(binding?.spec, buildBindingSpec(profile, target)))
-        writes.push(() => bind(profile, target));
-      else if (isReady(binding)) readyTargets++;
+      const isBound = jsonEqual(binding?.spec, buildBindingSpec(profile, target));
+      if (!isBound) writes.push(() => bind(profile, target));
+      const readiness = isBound ? readReadiness(binding) : undefined;
+      if (readiness?.state !== "Ready") unpublished.push({ target, readiness });
     }
     for (const binding of surplus.values()) writes.push(() => registry.remove(releaseBindings, binding));
     const failures = await inBatches(writes, signal);
@@ -80,15 +121,12 @@ export function startProfileController(context: Context, references: References)
         ? { reason: "BindingFailed", message: joinFirst(failures) }
         : references.find(releases, profile, profile.spec.releaseRef).problem;
     status.mark(problem ? retrying(problem) : ready("each selected Target has its ReleaseBinding"));
-    status.setFields({ matchedTargets: selected.length, readyTargets });
+    status.setConditions(publishedCondition(selected, unpublished));
+    status.setFields({ matchedTargets: selected.length, readyTargets: selected.length - unpublished.length });
     // A binding that changed meanwhile was not removed, so a reconcile that writes is followed by another.
     return writes.length > 0 ? { maxBackoffMs: 30_000 } : undefined;
   };
 
-  const grantees = ({ spec }: ReferenceGrant): string[] =>
-    spec.from.filter(({ kind }) => kind === "Profile").map(({ namespace }) => namespace);
-  const profilesIn = (namespaces: string[]): Profile[] =>
-    [...new Set(namespaces)].flatMap((namespace) => registry.list(profiles, namespace));
   const ownerOf = (binding: KubeObject): Profile[] => {
     const owner = getControllerOf(binding);
     return owner?.kind === "Profile" ? references.named(profiles, binding, owner) : [];
@@ -97,17 +135,15 @@ export function startProfileController(context: Context, references: References)
     .watches(
       targets,
       (target) => target && (target.metadata.labels ?? {}),
-      (target) =>
-        profilesIn([
-          namespaceOf(target),
-          ...registry.list(referenceGrants, namespaceOf(target)).flatMap(grantees),
-        ]).filter(({ spec }) => selects(spec.targetSelector, target.metadata.labels)),
+      (target) => references.profilesSelecting(target),
     )
-    .watches(referenceGrants, generationKey, (grant) => profilesIn(grantees(grant)))
+    .watches(referenceGrants, generationKey, (grant) =>
+      references.profilesIn(grantedProfileNamespaces(grant)),
+    )
     .watches(releases, Boolean, (release) => references.profilesByRelease.get(keyOf(release)))
     .watches(
       releaseBindings,
-      (binding) => [generationKey(binding), isReady(binding), binding?.metadata.ownerReferences],
+      (binding) => [generationKey(binding), readReadiness(binding), binding?.metadata.ownerReferences],
       ownerOf,
     )
     .start(reconcile);

@@ -4,6 +4,7 @@ import type { StoredKind } from "../../registry/generic/kind.ts";
 import { getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
+import { selects } from "../../registry/generic/selectors/label-selector.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import type { Reference } from "../../registry/release/fields.ts";
 import { findNewest } from "../../registry/release/follow.ts";
@@ -17,6 +18,7 @@ import { type Release, releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
+import { verificationProblem } from "../../registry/release/verification.ts";
 import type { Stoppable } from "../runtime/context.ts";
 import { keyOf, ObjectIndex } from "../runtime/object-index.ts";
 
@@ -47,6 +49,10 @@ function versionRefOf({ spec, status }: Release): Reference | undefined {
   );
 }
 
+export function grantedProfileNamespaces({ spec }: ReferenceGrant): string[] {
+  return spec.from.filter(({ kind }) => kind === "Profile").map(({ namespace }) => namespace);
+}
+
 function ownerKeys(object: KubeObject): string[] {
   return (object.metadata.ownerReferences ?? []).map(({ uid }) => uid);
 }
@@ -56,6 +62,7 @@ export class References implements Stoppable {
   readonly versionsByComponent: ObjectIndex<ComponentVersion>;
   readonly versionsByOwnerUid: ObjectIndex<ComponentVersion>;
   readonly releasesByVersion: ObjectIndex<Release>;
+  readonly releasesByHistory: ObjectIndex<Release>;
   readonly releasesByFollowed: ObjectIndex<Release>;
   readonly bindingsByRelease: ObjectIndex<ReleaseBinding>;
   readonly bindingsByTarget: ObjectIndex<ReleaseBinding>;
@@ -79,6 +86,11 @@ export class References implements Stoppable {
     this.versionsByComponent = byReference(componentVersions, ({ spec }) => spec.componentRef);
     this.versionsByOwnerUid = new ObjectIndex(registry, componentVersions, ownerKeys);
     this.releasesByVersion = byReference(releases, versionRefOf);
+    this.releasesByHistory = new ObjectIndex(registry, releases, (release) =>
+      (release.status?.history ?? []).map((used) =>
+        objectKey(used.namespace ?? namespaceOf(release), used.componentVersion),
+      ),
+    );
     this.releasesByFollowed = byReference(
       releases,
       ({ spec }) => spec.follow && { name: followedName(spec.follow.component) },
@@ -136,6 +148,8 @@ export class References implements Stoppable {
     const range = follow.semver ?? "*";
     const versions = this.versionsByComponent.get(objectKey(namespaceOf(release), component));
     const object = findNewest(versions, range, current?.name);
+    const unverified = object ? undefined : versions.map(verificationProblem).find(Boolean);
+    if (unverified) return { problem: unverified };
     const message = `none of the ${versions.length} ComponentVersions of ${component} in this namespace matches ${range}; add one, or change spec.follow`;
     return object ? { object } : { problem: { reason: "NotFound", message } };
   }
@@ -158,8 +172,30 @@ export class References implements Stoppable {
       .filter((release) => this.find(componentVersions, release, versionRefOf(release) as Reference).object);
   }
 
+  /** Reports whether a Release uses the version, or could go back to it. */
+  isVersionNeeded(version: ComponentVersion): boolean {
+    const key = keyOf(version);
+    return [...this.releasesByVersion.get(key), ...this.releasesByHistory.get(key)].some(
+      (release) => this.find(componentVersions, release, version.metadata).object,
+    );
+  }
+
   renderRegistryOf(target: Target): Found<ChartRegistry> {
     return this.find(registries, target, target.spec.renderRegistryRef);
+  }
+
+  targetsPushingTo(registry: ChartRegistry): Target[] {
+    return this.targetsByRegistry
+      .get(keyOf(registry))
+      .filter((target) => this.renderRegistryOf(target).object);
+  }
+
+  /** Returns the Registries with keepCharts that Targets of the namespace may push to. */
+  registriesPrunedIn(namespace: string): ChartRegistry[] {
+    const namespaces = new Set([namespace, ...this.grantsByGrantee.get(namespace).map(namespaceOf)]);
+    return [...namespaces]
+      .flatMap((other) => this.#registry.list(registries, other))
+      .filter(({ spec }) => spec.keepCharts);
   }
 
   /** A binding that a Profile made may also use the grant to that Profile. */
@@ -175,6 +211,18 @@ export class References implements Stoppable {
     return this.bindingsByTarget
       .get(keyOf(target))
       .filter((binding) => !binding.metadata.deletionTimestamp && this.targetOf(binding).object);
+  }
+
+  /** Returns the Profiles that select the Target, whether or not they are granted it. */
+  profilesSelecting(target: Target): Profile[] {
+    const grants = this.#registry.list(referenceGrants, namespaceOf(target));
+    return this.profilesIn([namespaceOf(target), ...grants.flatMap(grantedProfileNamespaces)]).filter(
+      ({ spec }) => selects(spec.targetSelector, target.metadata.labels),
+    );
+  }
+
+  profilesIn(namespaces: string[]): Profile[] {
+    return [...new Set(namespaces)].flatMap((namespace) => this.#registry.list(profiles, namespace));
   }
 
   /** Returns the Registries that are bound to the Target with this key. */

@@ -1,10 +1,14 @@
 // These controllers choose each Release's version, and keep both kinds from deletion while they are used.
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { now } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
+import { uniqueNameOf } from "../../registry/release/conflicts.ts";
 import { profiles } from "../../registry/release/profile.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
-import { type Release, releases } from "../../registry/release/release.ts";
+import { maxHistory, type Release, releases } from "../../registry/release/release.ts";
 import { releaseBindings } from "../../registry/release/release-binding.ts";
+import { verificationProblem } from "../../registry/release/verification.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type ReconcileContext } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
@@ -15,14 +19,30 @@ import { intoNamespaceOf, namespaceOf, type References } from "./references.ts";
 const versionFinalizerName = "chandler.dev/componentversion-ref";
 const resolvedType = "ComponentVersionResolved";
 
-export function uniqueNameOf({ spec }: Release, version: ComponentVersion): string {
-  return spec.uniqueName || version.spec.componentRef.name;
+/** The key changes whenever a version's content or its verification does. */
+export function versionKey(version: ComponentVersion | undefined): unknown {
+  return version && [generationKey(version), verificationProblem(version)];
+}
+
+/** Returns the Release's history with the version at its head. */
+function recordUse(release: Release, version: ComponentVersion): NonNullable<Release["status"]>["history"] {
+  const { name, namespace } = version.metadata;
+  const used = {
+    componentVersion: name,
+    namespace: namespace === release.metadata.namespace ? undefined : namespace,
+    version: version.spec.tag,
+  };
+  const history = release.status?.history ?? [];
+  const others = history.filter((other) => !jsonEqual(other, { ...used, time: other.time }));
+  if (history[0] !== others[0]) return history;
+  return [{ ...used, time: now() }, ...others].slice(0, maxHistory);
 }
 
 export function startReleaseAndVersionControllers(context: Context, references: References): Stoppable[] {
   const versions = controllerFor(context, componentVersions, { concurrency: 64 });
   const versionFinalizer = new UseFinalizer(context, versions, componentVersions, versionFinalizerName);
   versions
+    .watches(componentVersions, versionKey, (version) => [version])
     .watches(
       releases,
       (release) => [release?.spec.componentVersionRef, release?.status?.componentVersion],
@@ -35,7 +55,8 @@ export function startReleaseAndVersionControllers(context: Context, references: 
     )
     .start(async (version, { status }) => {
       const waiting = await versionFinalizer.update(version, references.usersOfVersion(version), "releases");
-      status.mark(waiting ?? ready("it can be released"));
+      const problem = verificationProblem(version);
+      status.mark(waiting ?? (problem ? retrying(problem) : ready("it can be released")));
     });
 
   async function reconcile(release: Release, { status }: ReconcileContext<Release>): Promise<void> {
@@ -58,14 +79,24 @@ export function startReleaseAndVersionControllers(context: Context, references: 
     if (release.spec.componentVersionRef) await versionFinalizer.update(version, [release], "releases");
     const { name } = version.metadata;
     const message = `it uses the ComponentVersion ${name}${isHeld ? ", and spec.suspend holds it there" : ""}`;
-    status.mark(waiting ?? ready(message)).setConditions(trueCondition(resolvedType, "Resolved", message));
-    status.setFields({ componentVersion: name, effectiveUniqueName: uniqueNameOf(release, version) });
+    const unverified = verificationProblem(version);
+    status.mark(waiting ?? (unverified ? retrying(unverified) : ready(message)));
+    status.setConditions(
+      unverified
+        ? falseCondition(resolvedType, unverified)
+        : trueCondition(resolvedType, "Resolved", message),
+    );
+    status.setFields({
+      componentVersion: name,
+      effectiveUniqueName: uniqueNameOf(release, version),
+      history: recordUse(release, version),
+    });
   }
 
   const controller = controllerFor(context, releases, { concurrency: 64 });
   const finalizer = new UseFinalizer(context, controller, releases, "chandler.dev/release-ref");
   controller
-    .watches(componentVersions, generationKey, (version) => [
+    .watches(componentVersions, versionKey, (version) => [
       ...references.releasesByVersion.get(keyOf(version)),
       ...references.releasesByFollowed.get(objectKey(namespaceOf(version), version.spec.componentRef.name)),
     ])

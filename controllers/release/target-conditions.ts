@@ -1,16 +1,18 @@
 // This file turns the outcome of a reconcile into the conditions of a Target and its bindings.
 import type { Found, Problem } from "../../lib/errors/reason-error.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
+import { dependencyNotReady } from "../../registry/release/bootstrap-plan.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
 import { registryBindingConflict } from "../../registry/release/pull-secrets.ts";
-import type { RenderTask } from "../../registry/release/render-task.ts";
+import type { Entry, RenderTask } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
-import { entriesIn } from "../../registry/release/task-specs.ts";
+import { entriesIn, entryUrl } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import {
   falseCondition,
-  isReady,
+  progressing,
   type Readiness,
   readReadiness,
   ready,
@@ -19,13 +21,20 @@ import {
   trueCondition,
 } from "../runtime/readiness.ts";
 import type { StatusWriter } from "../runtime/status.ts";
-import type { BindingState } from "./target-plan.ts";
+import type { BindingState } from "./target-bindings.ts";
 import { pushing } from "./task-controller.ts";
 
 export const noBindings: Problem = {
   reason: "NoReleaseBindings",
   message: "no Release is bound to it; create a ReleaseBinding or a Profile",
 };
+
+const waitingReasons = ["Pending", dependencyNotReady, noBindings.reason];
+
+/** Waiting is progress, and so causes no Warning Event. */
+function notReady(problem: Problem): Readiness {
+  return waitingReasons.includes(problem.reason) ? progressing(problem) : retrying(problem);
+}
 
 /** Returns the reason why a task's chart is not pushed, or undefined once it is. */
 export function taskProblem(task: RenderTask, failureReason: string): Problem | undefined {
@@ -57,7 +66,8 @@ function renderProblem(states: BindingState[]): Problem | undefined {
   const problems = states.flatMap((state) => {
     const problem = state.loss ? undefined : bindingProblem(state);
     if (!problem) return [];
-    const reason = renderReasons.includes(problem.reason) ? problem.reason : "MissingDependencies";
+    const fallback = waitingReasons.includes(problem.reason) ? "Pending" : "MissingDependencies";
+    const reason = renderReasons.includes(problem.reason) ? problem.reason : fallback;
     return [{ reason, message: `${keyOf(state.binding)}: ${problem.message}` }];
   });
   const sorted = problems.sort((a, b) => renderReasons.indexOf(a.reason) - renderReasons.indexOf(b.reason));
@@ -80,7 +90,7 @@ export function markTarget(
   const problem =
     unrendered?.reason === "Pending" ? (bootstrap.problem ?? unrendered) : (unrendered ?? bootstrap.problem);
   status
-    .mark(problem ? retrying(problem) : ready(message))
+    .mark(problem ? notReady(problem) : ready(message))
     .setConditions(
       trueCondition("RegistryResolved", "Resolved", `charts go to ${hostname}`),
       resolvedCondition(states),
@@ -93,18 +103,20 @@ export function markTarget(
     );
 }
 
-/** `chartURL` is the binding's chart in the last pushed bootstrap chart, which may be older than `bootstrap`. */
+/** `pushed` is the binding's entry in the last pushed bootstrap chart, and `planned` the one in the next. */
 export function bindingReadiness(
   state: BindingState,
   bootstrap: Found<RenderTask>,
-  chartURL?: string,
+  pushed?: Entry,
+  planned?: Entry,
 ): Readiness {
   const { task, loss } = state;
   if (loss) return stalled(loss);
-  if (task && isReady(task) && chartURL === chartUrlOf(task.spec))
+  const problem = bindingProblem(state);
+  if (!problem && task && pushed && entryUrl(pushed) === chartUrlOf(task.spec) && jsonEqual(pushed, planned))
     return ready("the Target's bootstrap chart holds it");
-  const { reason, message } = bindingProblem(state) ??
+  const { reason, message } = problem ??
     bootstrap.problem ?? { reason: "Pending", message: "the bootstrap chart is being pushed" };
-  const note = chartURL && reason !== "Pending" ? ". The chart that was published earlier stays" : "";
-  return retrying({ reason, message: message + note });
+  const note = pushed && reason !== "Pending" ? ". The chart that was published earlier stays" : "";
+  return notReady({ reason, message: message + note });
 }

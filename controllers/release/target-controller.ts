@@ -1,14 +1,15 @@
+import type { Found } from "../../lib/errors/reason-error.ts";
 import { getControllerOf } from "../../registry/generic/object-meta.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
 import { findPullConflict } from "../../registry/release/pull-secrets.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
-import { registries } from "../../registry/release/registry.ts";
+import { type ChartRegistry, registries } from "../../registry/release/registry.ts";
 import { type RegistryBinding, registryBindings } from "../../registry/release/registry-binding.ts";
 import { type Release, releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
-import { entriesIn, entryUrl, publishedBy } from "../../registry/release/task-specs.ts";
+import { entriesIn, entryUrl, publishedBy, pushProblem } from "../../registry/release/task-specs.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
@@ -16,8 +17,9 @@ import { falseCondition, readReadiness, retrying } from "../runtime/readiness.ts
 import type { Result } from "../runtime/work-queue.ts";
 import type { BindingController } from "./binding-controller.ts";
 import { intoNamespaceOf, namespaceOf, type References } from "./references.ts";
+import { versionKey } from "./release-controller.ts";
 import { bindingReadiness, markTarget } from "./target-conditions.ts";
-import { reconcileTarget, type TargetOutcome } from "./target-reconciler.ts";
+import { type TargetOutcome, TargetReconciler } from "./target-reconciler.ts";
 import { numberOf, TargetTasks } from "./target-tasks.ts";
 
 const retrySoon: Result = { maxBackoffMs: 1000 };
@@ -32,13 +34,19 @@ export function startTargetController(
   references: References,
   bindings: BindingController,
 ): Stoppable {
+  function findRenderRegistry(target: Target): Found<ChartRegistry> {
+    const found = references.renderRegistryOf(target);
+    const problem = found.object && pushProblem(found.object);
+    return problem ? { problem } : found;
+  }
+
   const reconcile: Reconcile<Target> = async (target, { signal, status }) => {
     if (target.metadata.deletionTimestamp) return undefined;
     const tasks = new TargetTasks(context.registry, references, target);
-    const { object: registry, problem } = references.renderRegistryOf(target);
+    const { object: registry, problem } = findRenderRegistry(target);
     if (problem) {
       const isClean = await tasks.removeAll();
-      const message = `the Target has no Registry: ${problem.message}`;
+      const message = `the Target has no Registry to push to: ${problem.message}`;
       for (const binding of references.bindingsOf(target))
         bindings.report(binding, {
           readiness: retrying({ reason: "RegistryNotResolved", message }),
@@ -48,31 +56,36 @@ export function startTargetController(
       return isClean ? undefined : retrySoon;
     }
 
+    const numberBefore = numberOf(tasks.newestBootstrap);
     const run = (): Promise<TargetOutcome> =>
-      reconcileTarget(context, references, { target, registry, tasks }, signal);
+      new TargetReconciler(context, references, { target, registry, tasks }, signal).run();
     const { hostname } = registry.spec;
-    const { states, bootstrap, result } = await (readReadiness(target)
+    const { states, entries, bootstrap, result } = await (readReadiness(target)
       ? run()
       : status.during(
           () => status.markReconciling({ reason: "Pending", message: `waiting for ${hostname}` }),
           run,
         ));
     const pushed = tasks.pushedBootstrap;
-    const entries = entriesIn(pushed);
+    const pushedEntries = entriesIn(pushed);
     const siblings = states.map(({ binding }) => binding);
     for (const state of states) {
-      const [, entry] = publishedBy(state.binding, siblings, entries) ?? [];
+      const [name = "", entry] = publishedBy(state.binding, siblings, pushedEntries) ?? [];
       const chartURL = entry && entryUrl(entry);
       bindings.report(state.binding, {
-        readiness: bindingReadiness(state, bootstrap, chartURL),
+        readiness: bindingReadiness(state, bootstrap, entry, entries.get(name)),
         chartURL: pushed ? chartURL : lastKnownChart(target, state.binding),
       });
     }
     const isClean = await tasks.prune(states.flatMap(({ task }) => task ?? []));
     const pullConflict = findPullConflict(references.boundRegistries(keyOf(target)));
     markTarget(status, hostname, states, bootstrap, pullConflict);
+    // The number of a cancelled task stays used, because its push may have landed.
+    const numbers = [numberBefore, numberOf(tasks.newestBootstrap), target.status?.bootstrapVersion].filter(
+      (number) => number !== undefined,
+    );
     status.setFields({
-      bootstrapVersion: numberOf(tasks.newestBootstrap) ?? target.status?.bootstrapVersion,
+      bootstrapVersion: numbers.length > 0 ? Math.max(...numbers) : undefined,
       chartURL: pushed?.status?.chartURL ?? target.status?.chartURL,
     });
     return result ?? (isClean ? undefined : retrySoon);
@@ -97,7 +110,7 @@ export function startTargetController(
       (release) => [generationKey(release), release?.metadata.labels, release?.status],
       boundTo,
     )
-    .watches(componentVersions, generationKey, (version) =>
+    .watches(componentVersions, versionKey, (version) =>
       references.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
     )
     .watches(registryBindings, generationKey, pullingBy)

@@ -5,9 +5,22 @@ import { chartUrlOf } from "../../registry/release/charts.ts";
 import { parseBootstrapNumber, truncateWithHash, withHash } from "../../registry/release/names.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import type { Target } from "../../registry/release/target.ts";
-import { entriesIn, entryUrl, type TaskSpec } from "../../registry/release/task-specs.ts";
+import {
+  entriesIn,
+  entryUrl,
+  type TaskSpec,
+  withoutReleaseChart,
+} from "../../registry/release/task-specs.ts";
 import { isReady } from "../runtime/readiness.ts";
 import { namespaceOf, type References, sourceAnnotation } from "./references.ts";
+
+export interface WantedChart {
+  /** The chart is that of the Release with this name. */
+  release: string;
+  spec: TaskSpec;
+  /** The chart is made from a ComponentVersion of this namespace. */
+  source: string;
+}
 
 export function numberOf(task: RenderTask | undefined): number | undefined {
   return task && parseBootstrapNumber(task.spec.tag);
@@ -33,15 +46,14 @@ export class TargetTasks {
     return this.#bootstraps().find(isReady);
   }
 
-  ensureRelease(release: string, { spec, source }: { spec: TaskSpec; source: string }): Promise<RenderTask> {
-    for (let attempt = 0; ; attempt++) {
-      // The tag stands for the chart's content.
-      const name = withHash(`render-rel-${release}`, 253, [{ ...spec, release: undefined }, source, attempt]);
-      // Among thousands of Targets, two may come to the same short hash.
-      const holder = this.#registry.get(renderTasks, namespaceOf(this.#target), name);
-      if (!holder || getControllerOf(holder)?.name === this.#target.metadata.name)
-        return this.#ensure(name, spec, { [sourceAnnotation]: source });
-    }
+  ensureRelease(wanted: WantedChart): Promise<RenderTask> {
+    return this.#ensure(this.#nameRelease(wanted), wanted.spec, {
+      [sourceAnnotation]: wanted.source,
+    });
+  }
+
+  findRelease(wanted: WantedChart): RenderTask | undefined {
+    return this.#registry.get(renderTasks, namespaceOf(this.#target), this.#nameRelease(wanted));
   }
 
   ensureBootstrap(spec: TaskSpec): Promise<RenderTask> {
@@ -49,10 +61,14 @@ export class TargetTasks {
     return this.#ensure(`${prefix}-${parseBootstrapNumber(spec.tag)}`, spec);
   }
 
-  /** Keeps `wanted`, the newest and the pushed bootstrap task, and a task for each chart that the newest holds. */
+  /** Keeps `wanted`, the newest and the pushed bootstrap task, and a task for each chart that those two hold. */
   async prune(wanted: RenderTask[]): Promise<boolean> {
     const kept = [...wanted, this.newestBootstrap, this.pushedBootstrap].map((task) => task?.metadata.name);
-    const held = new Set(Array.from(entriesIn(this.newestBootstrap).values(), entryUrl));
+    const held = new Set(
+      [this.newestBootstrap, this.pushedBootstrap].flatMap((task) =>
+        Array.from(entriesIn(task).values(), entryUrl),
+      ),
+    );
     for (const task of wanted) if (isReady(task)) held.delete(chartUrlOf(task.spec));
     return this.#remove(({ metadata, spec }) => !kept.includes(metadata.name) && !held.has(chartUrlOf(spec)));
   }
@@ -63,6 +79,20 @@ export class TargetTasks {
 
   removeAll(): Promise<boolean> {
     return this.#remove(() => true);
+  }
+
+  /** Deletes a task whatever its status has become, which aborts its push. */
+  async cancel({ metadata }: RenderTask): Promise<void> {
+    while (!(await this.#remove((task) => task.metadata.uid === metadata.uid)));
+  }
+
+  #nameRelease({ release, spec, source }: WantedChart): string {
+    for (let attempt = 0; ; attempt++) {
+      const name = withHash(`render-rel-${release}`, 253, [withoutReleaseChart(spec), source, attempt]);
+      // Among thousands of Targets, two may come to the same short hash.
+      const holder = this.#registry.get(renderTasks, namespaceOf(this.#target), name);
+      if (!holder || getControllerOf(holder)?.name === this.#target.metadata.name) return name;
+    }
   }
 
   /** Returns false if a task changed meanwhile, and so was not deleted. */
@@ -87,14 +117,14 @@ export class TargetTasks {
     for (let existing = find(); existing; existing = find()) {
       if (existing.metadata.deletionTimestamp)
         throw new Error(`the RenderTask ${name} is being deleted; remove its finalizers`);
-      if (getControllerOf(existing)?.uid === this.#target.metadata.uid && jsonEqual(existing.spec, spec))
-        return existing;
+      const isOwn = getControllerOf(existing)?.uid === this.#target.metadata.uid;
+      if (isOwn && jsonEqual(withoutReleaseChart(existing.spec), withoutReleaseChart(spec))) return existing;
       await this.#registry.remove(renderTasks, existing);
     }
     const { apiVersion, kind } = renderTasks;
     const metadata = { namespace, name, annotations, ownerReferences: [controllerReference(this.#target)] };
     const task = { apiVersion, kind, metadata, spec };
     await this.#registry.create(renderTasks, task);
-    return task;
+    return find() ?? task;
   }
 }

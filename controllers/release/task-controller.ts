@@ -4,8 +4,8 @@ import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import { chartUrlOf, renderChart } from "../../registry/release/charts.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { targets } from "../../registry/release/target.ts";
-import type { Context, Stoppable } from "../runtime/context.ts";
-import { controllerFor, type Reconcile, refreshAnnotation } from "../runtime/controller.ts";
+import type { Context } from "../runtime/context.ts";
+import { type Controller, controllerFor, type Reconcile, refreshAnnotation } from "../runtime/controller.ts";
 import { isReady, readReadiness, trueCondition } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import { ChartRepository, retryAfter } from "./chart-repository.ts";
@@ -25,7 +25,7 @@ function tagOf({ spec }: RenderTask): string {
   return spec.tag.replaceAll("+", "_");
 }
 
-export function startTaskController(context: Context, references: References): Stoppable {
+export function startTaskController(context: Context, references: References): Controller<RenderTask> {
   /** Each running push gives its digest, or undefined if it was aborted. */
   const pushes = new Map<string, Promise<string | undefined>>();
 

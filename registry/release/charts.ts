@@ -6,7 +6,7 @@ import type { Artifact } from "../../artifacts/formats/oci/artifact.ts";
 import { hasLeadingZero } from "../../lib/versions/version.ts";
 import { parseResourceTag } from "./fields.ts";
 import { shortHash, truncateWithHash } from "./names.ts";
-import type { BootstrapChart, PulledResource, ReleaseChart, RenderTask } from "./render-task.ts";
+import type { BootstrapChart, Entry, PulledResource, ReleaseChart, RenderTask } from "./render-task.ts";
 
 export const componentKey = "chandler.dev/component";
 const releaseKey = "chandler.dev/release";
@@ -40,17 +40,18 @@ function named(key: string, name: string): Pick<FluxRelease, "name" | "labels" |
   return { name, labels: { [key]: truncateWithHash(name, 63) }, annotations: { [key]: name } };
 }
 
-function renderReleaseFiles({ input, targetNamespace, values }: Omit<ReleaseChart, "chart">): ChartFiles {
-  const { repository, tag, insecure, pullSecretName, helm } = input.resources[
-    input.entrypoint.resourceName
-  ] as PulledResource;
+function renderReleaseFiles(release: Omit<ReleaseChart, "chart">): ChartFiles {
+  const { input, targetNamespace, values, helmRelease, deletionPolicy } = release;
+  const resource = input.resources[input.entrypoint.resourceName] as PulledResource;
   return renderFiles(input, [
     {
       ...named(componentKey, input.component.name),
-      source: { repository, ref: parseResourceTag(tag), interval: "4m", insecure, pullSecretName },
+      source: { ...resource, ref: parseResourceTag(resource.tag), interval: "4m" },
       targetNamespace: targetNamespace || undefined,
-      baseValues: helm?.valuesTemplate,
+      baseValues: resource.helm?.valuesTemplate,
       values,
+      settings: helmRelease,
+      isKept: deletionPolicy === "Orphan",
     },
   ]);
 }
@@ -60,11 +61,13 @@ function renderBootstrapFiles({ input }: BootstrapChart): ChartFiles {
   const pairs = Object.keys(releases)
     .sort()
     .map((name): FluxRelease => {
-      const { repository, tag, insecure, pullSecretName } = releases[name] as PulledResource;
+      const entry = releases[name] as Entry;
       return {
         ...named(releaseKey, name),
-        source: { repository, ref: { semver: tag }, interval: "10m", insecure, pullSecretName },
+        source: { ...entry, ref: { semver: entry.tag }, interval: "10m" },
         values: userdata && { userdata },
+        settings: { timeout: entry.timeout },
+        dependsOn: entry.dependsOn,
       };
     });
   return renderFiles(input, pairs);

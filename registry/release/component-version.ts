@@ -1,3 +1,5 @@
+import { posix } from "node:path";
+import { member } from "../../lib/json/object.ts";
 import { readyColumn, reconciledStatus } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { object, optional, text } from "../generic/schema/fields.ts";
@@ -6,10 +8,23 @@ import {
   entrypoint,
   localReference,
   mapOf,
+  type Reference,
+  type Resource,
   referenceCauses,
   releaseGroupName,
   resourceFields,
 } from "./fields.ts";
+import { type Installation, noEffectWarnings, reinstallWarnings } from "./warnings.ts";
+
+/** Helm names a chart's repository after the chart. */
+export function describeInstallation(spec: {
+  componentRef: Reference;
+  resources: Record<string, Resource>;
+  entrypoint: { resourceName: string };
+}): Installation {
+  const chart = member(spec.resources, spec.entrypoint.resourceName);
+  return { component: spec.componentRef.name, "chart name": chart && posix.basename(chart.repository) };
+}
 
 export const componentVersions = storedKind({
   group: releaseGroupName,
@@ -27,7 +42,12 @@ export const componentVersions = storedKind({
       resources: mapOf("The artifacts, by name.", object("An artifact in a registry.", resourceFields)),
       entrypoint,
     }),
-    status: optional(reconciledStatus("Ready holds, unless deletion waits for a Release.", {})),
+    status: optional(
+      reconciledStatus(
+        "Ready holds, unless deletion waits for a Release or its feed's Component does not verify it.",
+        {},
+      ),
+    ),
   },
   selectableFields: ["spec.componentRef.name", "spec.tag"],
   columns: [
@@ -39,6 +59,13 @@ export const componentVersions = storedKind({
   validate: ({ spec }) => [
     ...referenceCauses("spec.componentRef", spec.componentRef),
     ...contentCauses("spec", spec),
+  ],
+  warnings: (version, old) => [
+    ...noEffectWarnings(version, old, {
+      "spec.entrypoint.type":
+        version.spec.entrypoint.type === "kro" && "the resource is installed as a Helm chart",
+    }),
+    ...(old ? reinstallWarnings(describeInstallation(version.spec), describeInstallation(old.spec)) : []),
   ],
 });
 

@@ -1,6 +1,8 @@
 // This file decides which of its bound Releases a Target gets.
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { selects } from "../generic/selectors/label-selector.ts";
+import type { ComponentVersion } from "./component-version.ts";
+import { followedName } from "./names.ts";
 import type { Release } from "./release.ts";
 
 export interface Contender {
@@ -9,6 +11,15 @@ export interface Contender {
   uniqueName: string;
   /** The Release is absent when it is gone and only its published chart is left. */
   release?: Release;
+}
+
+/** Returns undefined when only the Release's version could tell, and none is given. */
+export function componentNameOf({ spec }: Release, version?: ComponentVersion): string | undefined {
+  return version?.spec.componentRef.name ?? (spec.follow && followedName(spec.follow.component));
+}
+
+export function uniqueNameOf(release: Release, version?: ComponentVersion): string | undefined {
+  return release.spec.uniqueName || componentNameOf(release, version);
 }
 
 export const antiAffinityConflict = "AntiAffinityConflict";

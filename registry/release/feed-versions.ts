@@ -2,10 +2,10 @@
 import { MANIFEST_MEDIA_TYPES } from "../../artifacts/formats/oci/manifest.ts";
 import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
 import { unversionedType } from "../../artifacts/formats/ocm/fields.ts";
-import { artifactAt, type ResourceLocation } from "../../artifacts/formats/ocm/location.ts";
+import { artifactAt, type ResourceLocation, signedDigest } from "../../artifacts/formats/ocm/location.ts";
 import type { Resource as DescribedResource } from "../../artifacts/formats/ocm/types.ts";
 import { isListed } from "../../artifacts/sources/network/hosts.ts";
-import type { Found } from "../../lib/errors/reason-error.ts";
+import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import type { Resource } from "./fields.ts";
@@ -15,6 +15,12 @@ export interface SelectedVersion {
   component: string;
   version: string;
   resources: (DescribedResource & { location?: ResourceLocation })[];
+}
+
+export interface FeedRules {
+  plainHttpHosts: string[];
+  /** The Component has spec.verify. */
+  mustBeSigned: boolean;
 }
 
 type Located = SelectedVersion["resources"][number];
@@ -31,14 +37,52 @@ function textAt(resource: Located, path: string): string {
   return typeof value === "string" ? value : "";
 }
 
+function isBareBlob(resource: Located): boolean {
+  return (
+    /blob|layer/i.test(textAt(resource, "access.type")) &&
+    !MANIFEST_MEDIA_TYPES.includes(textAt(resource, "access.mediaType"))
+  );
+}
+
 /** Flux pulls manifests, so the address of a bare blob is of no use. */
 function artifactLocation(resource: Located): ResourceLocation | undefined {
-  const isBlob =
-    /blob|layer/i.test(textAt(resource, "access.type")) &&
-    !MANIFEST_MEDIA_TYPES.includes(textAt(resource, "access.mediaType"));
-  return isBlob
+  return isBareBlob(resource)
     ? artifactAt(textAt(resource, "access.globalAccess.imageReference"), resource)
     : resource.location;
+}
+
+function isPinnedToSignedDigest(resource: Located): boolean {
+  const digest = signedDigest(resource);
+  return !!digest && artifactLocation(resource)?.digest === digest;
+}
+
+/** Finds an artifact whose access names another digest than the signed one, which its location carries. */
+export function findDigestMismatch({ resources }: SelectedVersion): Problem | undefined {
+  for (const resource of resources.filter(isPinnedToSignedDigest)) {
+    const [algorithm, signed] = (signedDigest(resource) as string).split(":");
+    const fields = isBareBlob(resource)
+      ? ["globalAccess.imageReference"]
+      : [
+          "imageReference",
+          "reference",
+          "helmChart",
+          "localReference",
+          "digest",
+          "globalAccess.imageReference",
+        ];
+    const other = fields
+      .map(
+        (field) =>
+          new RegExp(`(?:^|@)${algorithm}[:.]([0-9a-f]+)$`).exec(
+            textAt(resource, `access.${field}`).trim(),
+          )?.[1],
+      )
+      .find((value) => value && value !== signed);
+    if (!other) continue;
+    const message = `the access of the resource ${resource.name} names ${algorithm}:${other}, but its digest is ${algorithm}:${signed}; publish the component again`;
+    return { reason: "DigestMismatch", message };
+  }
+  return undefined;
 }
 
 function buildResource(resource: Located, plainHttpHosts: string[]): Resource | undefined {
@@ -69,7 +113,7 @@ function assignKeys(resources: Located[]): string[] {
 
 export function buildVersionSpec(
   { component, version, resources }: SelectedVersion,
-  plainHttpHosts: string[],
+  { plainHttpHosts, mustBeSigned }: FeedRules,
 ): Found<ComponentVersion["spec"]> {
   const keys = assignKeys(resources);
   const all = resources.map((described, index) => ({
@@ -87,6 +131,11 @@ export function buildVersionSpec(
   if (!chart.resource) {
     const message = `its chart is no OCI artifact that a target could pull (the access type is ${chart.described.access?.type}); transfer it to a registry with its resources`;
     return { problem: { reason: "ChartNotPullable", message } };
+  }
+  if (mustBeSigned && !isPinnedToSignedDigest(chart.described)) {
+    const message =
+      "the signature covers no digest that its chart could be pulled by; store the chart as an OCI artifact with a digest, and sign again";
+    return { problem: { reason: "Unsigned", message } };
   }
   chart.resource.helm = { name: chart.described.name, version: chart.described.version };
   return {

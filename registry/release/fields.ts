@@ -13,6 +13,7 @@ import {
   optional,
   type Static,
   text,
+  textList,
   typed,
 } from "../generic/schema/fields.ts";
 
@@ -63,6 +64,31 @@ export const failedJobTTL = optional(
   integer("Has no effect, since rendering needs no Job.", { format: "int32", minimum: 0 }),
 );
 
+export const deletionPolicy = optional(
+  choice(
+    "What becomes of the application when it leaves a Target. Uninstall is the default; Orphan leaves it running.",
+    ["Uninstall", "Orphan"],
+  ),
+);
+
+export const dependsOn = optional(
+  textList("The unique names, on the same Target, that Flux must have installed first.", {
+    "x-kubernetes-list-type": "set",
+    maxItems: 64,
+  }),
+);
+
+/** Checks names of objects, of which any may be unset or empty. */
+export function nameCauses<T extends object>(field: string, object: T, keys: (keyof T & string)[]): Cause[] {
+  return keys.flatMap((key) =>
+    problemCauses(`${field}.${key}`, (object[key] as string) || undefined, dnsSubdomainProblem),
+  );
+}
+
+export function dependsOnCauses(field: string, names: string[] = []): Cause[] {
+  return names.flatMap((name, index) => problemCauses(`${field}[${index}]`, name, dnsSubdomainProblem));
+}
+
 export const resourceFields = {
   repository: text("The OCI repository, with its host, such as registry.example:5000/charts/app."),
   tag: text("A tag, `@` and a digest, or both. A `+` stands for the `_` that Helm writes in tags."),
@@ -81,6 +107,22 @@ export const resourceFields = {
 };
 
 export type Resource = Static<TObject<typeof resourceFields>>;
+
+export const providers = ["generic", "aws", "azure", "gcp"] as const;
+
+export const pullAccessFields = {
+  pullSecretName: optional(text("The Secret on the target cluster that Flux pulls with.")),
+  certSecretName: optional(
+    text("The Secret on the target cluster with the registry's CA, or a client certificate."),
+  ),
+  provider: optional(choice("The cloud whose identity Flux logs in with.", [...providers])),
+  serviceAccountName: optional(
+    text("The ServiceAccount on the target cluster whose identity or pull secrets Flux uses."),
+  ),
+};
+
+/** PullAccess says how Flux logs in to a registry. */
+export type PullAccess = Static<TObject<typeof pullAccessFields>>;
 
 export const entrypoint = object("The resource to install.", {
   resourceName: text("Its key in resources."),
@@ -115,11 +157,11 @@ export function parseResourceTag(value: string): { tag?: string; digest?: string
   return { tag, digest };
 }
 
-export function resourceCauses(field: string, resource: Resource & { pullSecretName?: string }): Cause[] {
+export function resourceCauses(field: string, resource: Resource & PullAccess): Cause[] {
   return [
     ...parseCauses(`${field}.repository`, resource.repository, checkRepository),
     ...problemCauses(`${field}.tag`, resource.tag, tagProblem),
-    ...problemCauses(`${field}.pullSecretName`, resource.pullSecretName || undefined, dnsSubdomainProblem),
+    ...nameCauses(field, resource, ["pullSecretName", "certSecretName", "serviceAccountName"]),
     ...sizeCauses(`${field}.helm.valuesTemplate`, resource.helm?.valuesTemplate, maxValuesBytes),
   ];
 }

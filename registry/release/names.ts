@@ -58,6 +58,14 @@ export function releaseNamespaceIn(repository: string): string {
   return repository.split("/").at(-2) ?? "";
 }
 
+export function isReleaseRepository(path: string, targetNamespace: string): boolean {
+  return /^([^/]+)\/[^/]+\/release-[^/]+$/.exec(path)?.[1] === targetNamespace;
+}
+
+export function isReleaseTag(tag: string): boolean {
+  return /^v0\.0\.0-[0-9a-f]{8}$/.test(tag);
+}
+
 export function bootstrapRepository(namespace: string, target: string): string {
   return truncateWithHash(`${namespace}/bootstrap-${target}`, maxRepositoryLength);
 }

@@ -3,6 +3,8 @@ import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { freeObject, integer, object, optional } from "../generic/schema/fields.ts";
 import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
 import { localReference, referenceCauses, releaseGroupName } from "./fields.ts";
+import { handoverWarnings } from "./release.ts";
+import { noEffectWarnings } from "./warnings.ts";
 
 export const profiles = storedKind({
   group: releaseGroupName,
@@ -20,10 +22,13 @@ export const profiles = storedKind({
       userdata: optional(freeObject("Has no effect.")),
     }),
     status: optional(
-      reconciledStatus("Ready says whether the Release exists and each selected Target has its binding.", {
-        matchedTargets: integer("The number of selected Targets."),
-        readyTargets: integer("How many of their bindings are ready."),
-      }),
+      reconciledStatus(
+        "Ready says whether the Release exists and each selected Target has its binding. Published says whether each has the Release in its bootstrap chart.",
+        {
+          matchedTargets: integer("The number of selected Targets."),
+          readyTargets: integer("How many of their bindings are ready."),
+        },
+      ),
     ),
   },
   selectableFields: ["spec.releaseRef.name"],
@@ -48,6 +53,10 @@ export const profiles = storedKind({
   validate: ({ spec }) => [
     ...referenceCauses("spec.releaseRef", spec.releaseRef),
     ...labelSelectorCauses("spec.targetSelector", spec.targetSelector),
+  ],
+  warnings: (profile, old, reader) => [
+    ...noEffectWarnings(profile, old, { "spec.userdata": "give values in the Release" }),
+    ...handoverWarnings(profile, old, reader),
   ],
 });
 

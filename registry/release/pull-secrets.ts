@@ -1,7 +1,8 @@
-// This file chooses the Secret that a target cluster pulls a repository with.
+// This file chooses the Registry whose login a target cluster pulls a repository with.
 import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
 import { closest } from "../../artifacts/sources/oci/endpoint.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
+import type { PullAccess } from "./fields.ts";
 import type { ChartRegistry } from "./registry.ts";
 
 /** A BoundRegistry is one RegistryBinding of a Target, with its Registry. */
@@ -12,9 +13,20 @@ export interface BoundRegistry {
   registry?: ChartRegistry;
 }
 
-export interface PullSecret {
-  name?: string;
+export interface Pull {
+  /** These Registries cover the repository most closely. With none, the pull is anonymous. */
+  registries: ChartRegistry[];
+  access?: PullAccess;
   problem?: Problem;
+}
+
+export function pullAccessOf({ spec }: ChartRegistry): PullAccess {
+  return {
+    pullSecretName: spec.targetPullSecretName || undefined,
+    certSecretName: spec.targetCertSecretName || undefined,
+    provider: spec.targetProvider,
+    serviceAccountName: spec.targetServiceAccountName || undefined,
+  };
 }
 
 function addressOf({ spec }: ChartRegistry): string {
@@ -38,24 +50,24 @@ function findMissingRegistry(bound: BoundRegistry[]): Problem | undefined {
 export function findPullConflict(bound: BoundRegistry[]): Problem | undefined {
   return (
     findMissingRegistry(bound) ??
-    bound
-      .map(({ registry }) => registry && pullSecretFor(registry.spec.hostname, bound).problem)
-      .find(Boolean)
+    bound.map(({ registry }) => registry && resolvePull(registry.spec.hostname, bound).problem).find(Boolean)
   );
 }
 
-/** The Registry with the longest address that covers the repository decides. With none, the pull is anonymous. */
-export function pullSecretFor(repository: string, bound: BoundRegistry[]): PullSecret {
+/** The Registries with the longest address that covers the repository decide, and must not disagree. */
+export function resolvePull(repository: string, bound: BoundRegistry[]): Pull {
   const known = bound.flatMap(({ registry }) => registry ?? []);
   const best = closest(known, ({ spec }) => spec.hostname, parseLocation(repository));
   // A missing Registry may be the one that covers it.
-  if (!best) return { problem: findMissingRegistry(bound) };
-  const rivals = known.filter(
-    (other) => other.spec.targetPullSecretName && addressOf(other) === addressOf(best),
-  );
-  const names = new Set(rivals.map(({ spec }) => spec.targetPullSecretName));
-  if (names.size <= 1) return { name: [...names][0] };
-  const listed = rivals.map(({ metadata }) => metadata.name).join(" and ");
-  const message = `the Registries ${listed} name different pull secrets for ${best.spec.hostname}; bind only one`;
-  return { problem: { reason: registryBindingConflict, message } };
+  if (!best) return { registries: [], problem: findMissingRegistry(bound) };
+  const registries = known.filter((other) => addressOf(other) === addressOf(best));
+  const settings = registries
+    .flatMap((registry) => Object.entries(pullAccessOf(registry)))
+    .filter(([, value]) => value);
+  const access: Record<string, string> = Object.fromEntries(settings);
+  const [disputed] = settings.find(([key, value]) => access[key] !== value) ?? [];
+  if (!disputed) return { registries, access };
+  const listed = registries.map(({ metadata }) => metadata.name).join(" and ");
+  const message = `the Registries ${listed} differ in the ${disputed} for ${best.spec.hostname}; bind only one`;
+  return { registries, problem: { reason: registryBindingConflict, message } };
 }

@@ -1,3 +1,4 @@
+import { member } from "../../lib/json/object.ts";
 import { problemCauses } from "../generic/causes.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem } from "../generic/names.ts";
@@ -6,6 +7,13 @@ import { choice, list, object, text } from "../generic/schema/fields.ts";
 import { releaseGroupName } from "./fields.ts";
 
 const group = choice("The API group.", [releaseGroupName]);
+/** This table gives the kind that each kind may refer to in another namespace. */
+const referents = {
+  Release: "ComponentVersion",
+  Target: "Registry",
+  ReleaseBinding: "Target",
+  Profile: "Target",
+};
 const bounds = { minItems: 1, maxItems: 256 };
 
 export const referenceGrants = storedKind({
@@ -49,6 +57,20 @@ export const referenceGrants = storedKind({
     spec.from.flatMap(({ namespace }, index) =>
       problemCauses(`spec.from[${index}].namespace`, namespace, dnsLabelProblem),
     ),
+  warnings: ({ spec }) => {
+    const isPair = (from: { kind: string }, to: { kind: string }): boolean =>
+      member(referents, from.kind) === to.kind;
+    const idle = [
+      ...spec.from.flatMap((from, index) =>
+        spec.to.some((to) => isPair(from, to)) ? [] : `spec.from[${index}]`,
+      ),
+      ...spec.to.flatMap((to, index) =>
+        spec.from.some((from) => isPair(from, to)) ? [] : `spec.to[${index}]`,
+      ),
+    ];
+    const pairs = Object.entries(referents).map((pair) => pair.join(" to "));
+    return idle.map((field) => `${field} has no effect: references lead only from ${pairs.join(", ")}`);
+  },
 });
 
 export type ReferenceGrant = ObjectOf<typeof referenceGrants>;

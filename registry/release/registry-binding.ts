@@ -1,7 +1,7 @@
 import { invalidValue } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { object, optional } from "../generic/schema/fields.ts";
+import { object, optional, textList } from "../generic/schema/fields.ts";
 import { localReference, reference, referenceCauses, releaseGroupName } from "./fields.ts";
 
 export const registryBindings = storedKind({
@@ -10,13 +10,20 @@ export const registryBindings = storedKind({
   plural: "registrybindings",
   shortNames: ["regb"],
   namespaced: true,
-  description: "Has a Target pull what lies in a Registry with that Registry's targetPullSecretName.",
+  description:
+    "Has a Target pull what lies in a Registry with the login that the Registry names for targets.",
   properties: {
     spec: object("Which Target pulls from where.", {
       targetRef: reference("The Target, which must be in this namespace."),
       registryRef: localReference("The Registry, in this namespace."),
     }),
-    status: optional(reconciledStatus("Ready says whether both exist, and no other binding disagrees.", {})),
+    status: optional(
+      reconciledStatus("Ready says whether both exist, and no other binding disagrees.", {
+        covers: textList(
+          "The repositories of the Target's application charts that are pulled through this binding.",
+        ),
+      }),
+    ),
   },
   selectableFields: ["spec.targetRef.name", "spec.registryRef.name"],
   columns: [

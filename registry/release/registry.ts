@@ -1,11 +1,19 @@
-import { parseCauses, problemCauses } from "../generic/causes.ts";
+import { parseCauses } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { dnsSubdomainProblem } from "../generic/names.ts";
-import { choice, flag, object, optional, text } from "../generic/schema/fields.ts";
-import { checkRegistryAddress, localReference, referenceCauses, releaseGroupName } from "./fields.ts";
+import { choice, flag, integer, object, optional, text } from "../generic/schema/fields.ts";
+import {
+  checkRegistryAddress,
+  localReference,
+  nameCauses,
+  pullAccessFields,
+  referenceCauses,
+  releaseGroupName,
+} from "./fields.ts";
+import { noEffectWarnings } from "./warnings.ts";
 
-const notScanned = "Has no effect: a ComponentFeed finds versions, and registries are not scanned.";
+const useFeed = "a ComponentFeed finds versions, and registries are not scanned";
+const notScanned = `Has no effect: ${useFeed}.`;
 
 export const registries = storedKind({
   group: releaseGroupName,
@@ -22,12 +30,26 @@ export const registries = storedKind({
           "The Secret to push with, in the Target's namespace: a Docker config, or username and password. An open registry needs none.",
         ),
       ),
-      targetPullSecretName: optional(text("The Secret on the target cluster that Flux pulls with.")),
+      targetPullSecretName: pullAccessFields.pullSecretName,
+      targetCertSecretName: pullAccessFields.certSecretName,
+      targetProvider: pullAccessFields.provider,
+      targetServiceAccountName: pullAccessFields.serviceAccountName,
+      keepCharts: optional(
+        integer(
+          "Deletes the charts that none of a Target's last so many bootstrap charts uses. If unset, nothing is deleted.",
+          { format: "int32", minimum: 1 },
+        ),
+      ),
       scanInterval: optional(text(notScanned)),
       webhookPath: optional(text(notScanned)),
       flavor: optional(choice(notScanned, ["zot", "generic"])),
     }),
-    status: optional(reconciledStatus("Ready holds, unless deletion waits for its users.", {})),
+    status: optional(
+      reconciledStatus(
+        "Ready holds, unless deletion waits for its users. PruneFailed appears while keepCharts cannot delete.",
+        {},
+      ),
+    ),
   },
   selectableFields: ["spec.hostname"],
   columns: [
@@ -38,12 +60,14 @@ export const registries = storedKind({
   validate: ({ spec }) => [
     ...parseCauses("spec.hostname", spec.hostname, checkRegistryAddress),
     ...referenceCauses("spec.solarSecretRef", spec.solarSecretRef),
-    ...problemCauses(
-      "spec.targetPullSecretName",
-      spec.targetPullSecretName || undefined,
-      dnsSubdomainProblem,
-    ),
+    ...nameCauses("spec", spec, ["targetPullSecretName", "targetCertSecretName", "targetServiceAccountName"]),
   ],
+  warnings: (registry, old) =>
+    noEffectWarnings(registry, old, {
+      "spec.scanInterval": useFeed,
+      "spec.webhookPath": useFeed,
+      "spec.flavor": useFeed,
+    }),
 });
 
 export type ChartRegistry = ObjectOf<typeof registries>;

@@ -2,6 +2,7 @@ import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditio
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { object, optional, text } from "../generic/schema/fields.ts";
 import { localReference, reference, referenceCauses, referenceText, releaseGroupName } from "./fields.ts";
+import { handoverWarnings } from "./release.ts";
 
 export const releaseBindings = storedKind({
   group: releaseGroupName,
@@ -33,6 +34,7 @@ export const releaseBindings = storedKind({
     ...referenceCauses("spec.targetRef", spec.targetRef),
     ...referenceCauses("spec.releaseRef", spec.releaseRef),
   ],
+  warnings: handoverWarnings,
 });
 
 export type ReleaseBinding = ObjectOf<typeof releaseBindings>;

@@ -1,18 +1,46 @@
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { exactlyOneOf, invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
 import { findCondition, reconciledStatus } from "../generic/conditions.ts";
-import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
+import { ageColumn, type ObjectOf, type Reader, storedKind } from "../generic/kind.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
-import { flag, freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
-import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
+import type { KubeObject } from "../generic/object-meta.ts";
 import {
+  flag,
+  freeObject,
+  integer,
+  list,
+  object,
+  optional,
+  text,
+  timestamp,
+} from "../generic/schema/fields.ts";
+import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
+import { componentVersions, describeInstallation } from "./component-version.ts";
+import {
+  deletionPolicy,
+  dependsOn,
+  dependsOnCauses,
   failedJobTTL,
   maxValuesBytes,
+  type Reference,
   reference,
   referenceCauses,
   releaseGroupName,
   sizeCauses,
 } from "./fields.ts";
+import { type HelmSettings, helmSettings, helmSettingsCauses } from "./helm-settings.ts";
+import { followedName } from "./names.ts";
+import { isGranted } from "./reference-grant.ts";
+import { type Installation, noEffectWarnings, reinstallWarnings } from "./warnings.ts";
+
+export const maxHistory = 5;
+
+const usedVersion = object("A version that the Release used.", {
+  componentVersion: text("The name of the ComponentVersion."),
+  namespace: optional(text("Its namespace, if that is not the Release's.")),
+  version: text("Its tag."),
+  time: timestamp("When the Release last moved to it."),
+});
 
 export const releases = storedKind({
   group: releaseGroupName,
@@ -37,6 +65,9 @@ export const releases = storedKind({
         text("Where the chart is installed on the target. It is created if need be."),
       ),
       values: optional(freeObject("Helm values. They reach the chart verbatim.")),
+      helmRelease: optional(helmSettings),
+      dependsOn,
+      deletionPolicy,
       uniqueName: optional(
         text("A Target takes one Release of each unique name; by default the component's name. Immutable."),
       ),
@@ -53,6 +84,10 @@ export const releases = storedKind({
       reconciledStatus("ComponentVersionResolved and Ready say whether the version exists and may be used.", {
         componentVersion: text("The name of the ComponentVersion in use."),
         effectiveUniqueName: text("spec.uniqueName, or else the component's name."),
+        history: list(
+          `The last ${maxHistory} versions that it used, the present one first. A ComponentFeed keeps them.`,
+          usedVersion,
+        ),
       }),
     ),
   },
@@ -76,12 +111,67 @@ export const releases = storedKind({
     ...parseCauses("spec.follow.semver", spec.follow?.semver, parseConstraint),
     ...problemCauses("spec.targetNamespace", spec.targetNamespace || undefined, dnsLabelProblem),
     ...sizeCauses("spec.values", spec.values, maxValuesBytes),
+    ...helmSettingsCauses("spec.helmRelease", spec.helmRelease),
+    ...dependsOnCauses("spec.dependsOn", spec.dependsOn),
     ...problemCauses("spec.uniqueName", spec.uniqueName || undefined, dnsSubdomainProblem),
     ...(old && (old.spec.uniqueName ?? "") !== (spec.uniqueName ?? "")
       ? [invalidValue("spec.uniqueName", spec.uniqueName ?? "", "field is immutable")]
       : []),
     ...labelSelectorCauses("spec.antiAffinity", spec.antiAffinity ?? {}),
   ],
+  warnings: (release, old, reader) => [
+    ...noEffectWarnings(release, old, {
+      "spec.failedJobTTL": "rendering needs no Job",
+      "spec.suspend": !release.spec.follow && "it only holds spec.follow at its version",
+      "spec.helmRelease.rollback.recreate": "Flux ignores it since 2.8",
+      "spec.helmRelease.install.createNamespace":
+        !release.spec.targetNamespace && "spec.targetNamespace is not set",
+    }),
+    ...(old ? reinstallWarnings(readInstallation(release, reader), readInstallation(old, reader)) : []),
+  ],
 });
 
 export type Release = ObjectOf<typeof releases>;
+
+interface Installable extends Pick<KubeObject, "metadata"> {
+  spec: {
+    componentVersionRef?: Reference;
+    follow?: { component: string };
+    targetNamespace?: string;
+    helmRelease?: HelmSettings;
+  };
+}
+
+function readInstallation({ metadata: { namespace = "" }, spec }: Installable, reader: Reader): Installation {
+  const ref = spec.componentVersionRef;
+  const source = { kind: componentVersions.kind, namespace: ref?.namespace || namespace };
+  // Without a grant, a warning would tell what another namespace holds.
+  const version =
+    ref &&
+    isGranted(reader, { kind: "Release", namespace }, source) &&
+    reader.get(componentVersions, source.namespace, ref.name);
+  return {
+    ...(version
+      ? describeInstallation(version.spec)
+      : { component: spec.follow && followedName(spec.follow.component) }),
+    targetNamespace: spec.targetNamespace ?? "",
+    "helmRelease.releaseName": spec.helmRelease?.releaseName ?? "",
+  };
+}
+
+type ReleaseUser = Pick<KubeObject, "metadata"> & { spec: { releaseRef: Reference } };
+
+/** Warns when a new releaseRef hands an application over to a Release that Flux cannot upgrade it to. */
+export function handoverWarnings(user: ReleaseUser, old: ReleaseUser | undefined, reader: Reader): string[] {
+  const [now, before] = [user, old].map((one): Installation | undefined => {
+    const release = one && reader.get(releases, one.metadata.namespace ?? "", one.spec.releaseRef.name);
+    const installation = release && readInstallation(release, reader);
+    return (
+      installation && { "unique name": release.spec.uniqueName || installation.component, ...installation }
+    );
+  });
+  if (!now || !before) return [];
+  const isSameApplication =
+    now["unique name"] === before["unique name"] || now.component === before.component;
+  return isSameApplication ? reinstallWarnings(now, before) : [];
+}

@@ -12,15 +12,22 @@ import {
   checkRegistryAddress,
   checkRepository,
   contentCauses,
+  deletionPolicy,
+  dependsOn,
+  dependsOnCauses,
   entrypoint,
   failedJobTTL,
   localReference,
   mapOf,
+  nameCauses,
+  pullAccessFields,
   referenceCauses,
   releaseGroupName,
   resourceCauses,
   resourceFields,
 } from "./fields.ts";
+import { checkFluxDuration, helmSettings, helmSettingsCauses } from "./helm-settings.ts";
+import { noEffectWarnings } from "./warnings.ts";
 
 const chart = object("What Chart.yaml says.", {
   name: text("The chart's name."),
@@ -29,11 +36,15 @@ const chart = object("What Chart.yaml says.", {
   appVersion: optional(text("The version of the application in it.")),
 });
 
-const pulledFields = {
-  ...resourceFields,
-  pullSecretName: optional(text("The Secret on the target cluster that Flux pulls with.")),
-};
+const pulledFields = { ...resourceFields, ...pullAccessFields };
 const pulledResource = object("An artifact in a registry.", pulledFields);
+
+const entry = object("A release chart in a registry.", {
+  ...pulledFields,
+  chartName: optional(text("The name in its Chart.yaml, if that is not the last part of the repository.")),
+  timeout: optional(text("How long Flux waits for it.")),
+  dependsOn,
+});
 
 const releaseChart = object("A chart that has Flux install one component version. Immutable.", {
   chart,
@@ -44,17 +55,20 @@ const releaseChart = object("A chart that has Flux install one component version
   }),
   targetNamespace: optional(text("Where the entrypoint is installed.")),
   values: optional(freeObject("The entrypoint's Helm values.")),
+  helmRelease: optional(helmSettings),
+  deletionPolicy,
 });
 
 const bootstrapChart = object("A chart that has Flux install release charts. Immutable.", {
   chart,
   input: object("Becomes the chart's values.yaml.", {
-    releases: mapOf("The release charts, by unique name.", pulledResource),
+    releases: mapOf("The release charts, by unique name.", entry),
     userdata: optional(freeObject("Passed to each of them as the value userdata.")),
   }),
 });
 
 export type PulledResource = Static<TObject<typeof pulledFields>>;
+export type Entry = Static<typeof entry>;
 export type ReleaseChart = Static<typeof releaseChart>;
 export type BootstrapChart = Static<typeof bootstrapChart>;
 
@@ -123,6 +137,7 @@ export const renderTasks = storedKind({
     ),
     ...referenceCauses("spec.pushSecretRef", spec.pushSecretRef),
   ],
+  warnings: (task, old) => noEffectWarnings(task, old, { "spec.failedJobTTL": "rendering needs no Job" }),
 });
 
 export type RenderTask = ObjectOf<typeof renderTasks>;
@@ -134,12 +149,13 @@ function chartCauses(field: string, { name, version }: Static<typeof chart>): Ca
   ];
 }
 
-function releaseCauses({ chart: metadata, input, targetNamespace }: ReleaseChart): Cause[] {
+function releaseCauses({ chart: metadata, input, targetNamespace, helmRelease }: ReleaseChart): Cause[] {
   return [
     ...chartCauses("spec.release.chart", metadata),
     ...referenceCauses("spec.release.input.component", input.component),
     ...contentCauses("spec.release.input", input),
     ...problemCauses("spec.release.targetNamespace", targetNamespace || undefined, dnsLabelProblem),
+    ...helmSettingsCauses("spec.release.helmRelease", helmRelease),
   ];
 }
 
@@ -151,10 +167,13 @@ function bootstrapCauses({ chart: metadata, input }: BootstrapChart): Cause[] {
 }
 
 /** Returns what is wrong with one entry of a bootstrap chart. */
-export function publishedCauses(uniqueName: string, resource: PulledResource): Cause[] {
+export function publishedCauses(uniqueName: string, resource: Entry): Cause[] {
   const field = "spec.bootstrap.input.releases";
   return [
     ...problemCauses(field, uniqueName, dnsSubdomainProblem),
     ...resourceCauses(`${field}.${uniqueName}`, resource),
+    ...nameCauses(`${field}.${uniqueName}`, resource, ["chartName"]),
+    ...parseCauses(`${field}.${uniqueName}.timeout`, resource.timeout, checkFluxDuration),
+    ...dependsOnCauses(`${field}.${uniqueName}.dependsOn`, resource.dependsOn),
   ];
 }

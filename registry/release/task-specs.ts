@@ -1,21 +1,33 @@
 // This file builds the specs of the RenderTasks that a Target needs.
 import { posix } from "node:path";
+import { LRUCache } from "lru-cache";
+import { parseLocation, repositoryDepthProblem } from "../../artifacts/formats/oci/reference.ts";
+import type { Problem } from "../../lib/errors/reason-error.ts";
 import { computeReleaseVersion } from "./charts.ts";
 import type { ComponentVersion } from "./component-version.ts";
+import { enclosingTimeout } from "./helm-settings.ts";
 import { bootstrapRepository, bootstrapTag, releaseNamespaceIn, releaseRepository } from "./names.ts";
-import { type BoundRegistry, pullSecretFor } from "./pull-secrets.ts";
+import { type BoundRegistry, pullAccessOf, resolvePull } from "./pull-secrets.ts";
 import type { ChartRegistry } from "./registry.ts";
 import type { Release } from "./release.ts";
 import type { ReleaseBinding } from "./release-binding.ts";
-import type { PulledResource, RenderTask } from "./render-task.ts";
+import type { Entry, ReleaseChart, RenderTask } from "./render-task.ts";
 import type { Target } from "./target.ts";
 
 export type TaskSpec = RenderTask["spec"];
 
 /** Entries are the release charts that a bootstrap chart holds, by unique name. */
-export type Entries = Map<string, PulledResource>;
+export type Entries = Map<string, Entry>;
 
 export type Destination = Omit<TaskSpec, "type" | "tag" | "release" | "bootstrap">;
+
+/** Returns why no chart can ever be pushed to the Registry, if its address alone shows that. */
+export function pushProblem({ spec }: ChartRegistry): Problem | undefined {
+  const message = repositoryDepthProblem(
+    parseLocation(`${spec.hostname}/${releaseRepository("namespace", "namespace", "name")}`),
+  );
+  return message ? { reason: "UnsupportedRegistry", message } : undefined;
+}
 
 function buildDestination(
   target: Target,
@@ -35,59 +47,93 @@ function buildDestination(
   };
 }
 
-/** Throws if the chart would be too large. */
+/** A tag is a hash of the whole chart, which is too costly to render for each Target and reconcile. */
+const releaseTags = new LRUCache<string, string>({ max: 10_000 });
+
+/**
+ * Flux reinstalls a chart whose name changes, so the chart takes the name of the entry that it `replaces`.
+ * Throws if the chart would be too large.
+ */
 export function buildReleaseSpec(
   target: Target,
   registry: ChartRegistry,
-  { metadata: { namespace = "", name }, spec }: Release,
-  { spec: version }: ComponentVersion,
+  release: Release,
+  version: ComponentVersion,
   bound: BoundRegistry[],
+  replaces: Entry | undefined,
 ): TaskSpec {
+  const { namespace = "", name } = release.metadata;
   const repository = releaseRepository(target.metadata.namespace ?? "", namespace, name);
-  const resources = Object.fromEntries(
-    Object.entries(version.resources).map(([key, resource]) => [
-      key,
-      { ...resource, pullSecretName: pullSecretFor(resource.repository, bound).name },
-    ]),
-  );
-  const content = {
-    input: { component: version.componentRef, resources, entrypoint: version.entrypoint },
-    targetNamespace: spec.targetNamespace,
-    values: spec.values,
-  };
   const chart = {
-    name: posix.basename(repository),
-    description: `The release ${namespace}/${name} of ${version.componentRef.name}`,
-    appVersion: version.tag,
+    name: replaces?.chartName ?? posix.basename(replaces?.repository ?? repository),
+    description: `The release ${namespace}/${name} of ${version.spec.componentRef.name}`,
+    appVersion: version.spec.tag,
   };
-  const tag = computeReleaseVersion(content, chart);
+  const inputs = [release, version, ...bound.map((one) => one.registry)];
+  const key = `${chart.name} ${inputs.map((input) => `${input?.metadata.uid}/${input?.metadata.generation}`).join()}`;
+  const tag = releaseTags.get(key) ?? computeReleaseVersion(buildContent(release, version, bound), chart);
+  releaseTags.set(key, tag);
   return {
     type: "release",
-    release: { chart: { ...chart, version: tag }, ...content },
+    // The getter keeps the parsed values of all a Target's Releases from being in memory at once.
+    get release() {
+      return { chart: { ...chart, version: tag }, ...buildContent(release, version, bound) };
+    },
     tag,
     ...buildDestination(target, registry, repository),
   };
 }
 
+function buildContent(
+  { spec }: Release,
+  { spec: version }: ComponentVersion,
+  bound: BoundRegistry[],
+): Omit<ReleaseChart, "chart"> {
+  const resources = Object.fromEntries(
+    Object.entries(version.resources).map(([key, resource]) => [
+      key,
+      { ...resource, ...resolvePull(resource.repository, bound).access },
+    ]),
+  );
+  return {
+    input: { component: version.componentRef, resources, entrypoint: version.entrypoint },
+    targetNamespace: spec.targetNamespace,
+    values: spec.values,
+    helmRelease: spec.helmRelease,
+    deletionPolicy: spec.deletionPolicy === "Orphan" ? spec.deletionPolicy : undefined,
+  };
+}
+
+/** Returns a task's spec without reading its release chart, for which the tag stands. */
+export function withoutReleaseChart(spec: TaskSpec): object {
+  const keys = (Object.keys(spec) as (keyof TaskSpec)[]).filter((key) => key !== "release");
+  return Object.fromEntries(keys.map((key) => [key, spec[key]]));
+}
+
 /** Builds the entry by which a bootstrap chart refers to the chart of a release task. */
 export function buildEntry(
-  { baseURL, repository, tag, plainHTTP }: TaskSpec,
+  { baseURL, repository, tag, plainHTTP, release }: TaskSpec,
   registry: ChartRegistry,
-): PulledResource {
+  dependsOn: string[] | undefined,
+): Entry {
+  const chartName = release?.chart.name;
   return {
     repository: `${baseURL}/${repository}`,
     tag,
     insecure: plainHTTP,
-    pullSecretName: registry.spec.targetPullSecretName || undefined,
+    ...pullAccessOf(registry),
+    chartName: chartName === posix.basename(repository) ? undefined : chartName,
+    timeout: enclosingTimeout(release?.helmRelease),
+    dependsOn: dependsOn?.length ? dependsOn.toSorted() : undefined,
   };
 }
 
-export function entryUrl({ repository, tag }: PulledResource): string {
+export function entryUrl({ repository, tag }: Entry): string {
   return `oci://${repository}:${tag}`;
 }
 
 /** Reports whether an entry is a chart of the binding's Release, in any registry. */
-export function isChartOf({ metadata, spec }: ReleaseBinding, { repository }: PulledResource): boolean {
+export function isChartOf({ metadata, spec }: ReleaseBinding, { repository }: Entry): boolean {
   const { namespace = "" } = metadata;
   return repository.endsWith(
     `/${releaseRepository(spec.targetRef.namespace || namespace, namespace, spec.releaseRef.name)}`,
@@ -102,8 +148,8 @@ export function publishedBy(
   binding: ReleaseBinding,
   siblings: ReleaseBinding[],
   entries: Entries,
-): [uniqueName: string, entry: PulledResource] | undefined {
-  const wasItsChart = (entry: PulledResource): boolean =>
+): [uniqueName: string, entry: Entry] | undefined {
+  const wasItsChart = (entry: Entry): boolean =>
     !!binding.status?.chartURL?.startsWith(`oci://${entry.repository}:`) &&
     releaseNamespaceIn(entry.repository) === binding.metadata.namespace &&
     !siblings.some((other) => isChartOf(other, entry));

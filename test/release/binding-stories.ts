@@ -43,11 +43,14 @@ export const bindingStories = {
       /403.*stays/,
     );
     await client.remove("ReleaseBinding", "mail");
+    await client.until("ReleaseBinding", "ghost", (ghost) =>
+      /successor of mail/.test(conditionOf(ghost, "Ready").message),
+    );
+    await client.remove("ReleaseBinding", "ghost");
     const third = await client.nextBootstrap(second);
     t.strictSame(await releasesAt(third), { shop }, "or its push refused");
 
     proxy.intercept = undefined;
-    await client.remove("ReleaseBinding", "ghost");
     await world.api.refresh(client.path("Target", "edge"));
     t.not((await client.ready("ReleaseBinding", "shop")).status.chartURL, shop);
     await client.ready("Target", "edge");

@@ -9,7 +9,7 @@ import { ChartRepository, retryAfter } from "../../controllers/release/chart-rep
 import { renderChart } from "../../registry/release/charts.ts";
 import { findLosers } from "../../registry/release/conflicts.ts";
 import { deriveComponentName } from "../../registry/release/names.ts";
-import { pullSecretFor } from "../../registry/release/pull-secrets.ts";
+import { resolvePull } from "../../registry/release/pull-secrets.ts";
 import { privateTls, startAuthRegistry } from "../support/auth-registry.ts";
 import { needs, scratch } from "../support/environment.ts";
 import { digestOf, serve, startProxy, startRegistry } from "../support/registry.ts";
@@ -113,10 +113,10 @@ t.test("the Registry with the longest address gives the pull secret", async (t) 
     registry: { spec: { hostname, targetPullSecretName: name } },
   }));
   const missing = [...bound, { binding: "b", name: "gone" }];
-  t.equal(pullSecretFor("r.example/team/app", missing).name, "team");
-  t.equal(pullSecretFor("r.example/teams/app", bound).name, "all");
-  t.strictSame(pullSecretFor("r.example:5000/app", bound), { problem: undefined });
-  t.match(pullSecretFor("r.example:5000/app", missing).problem.message, "the Registry gone");
+  t.equal(resolvePull("r.example/team/app", missing).access.pullSecretName, "team");
+  t.equal(resolvePull("r.example/teams/app", bound).access.pullSecretName, "all");
+  t.strictSame(resolvePull("r.example:5000/app", bound), { registries: [], problem: undefined });
+  t.match(resolvePull("r.example:5000/app", missing).problem.message, "the Registry gone");
 });
 
 t.test("component names", async (t) => {
@@ -189,5 +189,4 @@ t.test("pushes that trust the same CAs share one TLS context", async (t) => {
   const authorities = [privateTls().ca];
   t.equal(createSecureContextTrusting(authorities), createSecureContextTrusting(authorities));
   t.not(createSecureContextTrusting(authorities), createSecureContextTrusting([privateTls().cert]));
-  t.equal(createSecureContextTrusting([]), undefined);
 });

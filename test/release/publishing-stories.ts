@@ -203,7 +203,7 @@ export const publishingStories = {
       metadata: { generation: 1 },
       status: { componentVersion: "example-org-shop-1-2-0-fix-1" },
     });
-    await client.gone("ComponentVersion", "example-org-shop-1-1-0");
+    await client.gone("ComponentVersion", "example-org-shop-1-0-0");
 
     await client.change("Release", "shop", { suspend: true });
     await client.ready("Release", "shop");
@@ -211,13 +211,12 @@ export const publishingStories = {
     await client.gone("ComponentVersion", "example-org-shop-2-0-0");
     t.same(
       await client.names("ComponentVersion"),
-      ["example-org-shop-1-2-0-fix-1", "example-org-shop-1-3-0"],
-      "the version in use is kept",
+      ["example-org-shop-1-1-0", "example-org-shop-1-2-0-fix-1", "example-org-shop-1-3-0"],
+      "the versions that the Release used are kept",
     );
     t.equal((await client.get("Release", "shop")).status.componentVersion, "example-org-shop-1-2-0-fix-1");
     await client.change("Release", "shop", { suspend: false });
     t.strictSame(await installed(await client.nextBootstrap(second)), { tag: "1.3.0" });
-    await client.gone("ComponentVersion", "example-org-shop-1-2-0-fix-1");
     await discovery.change("umbrella", { suspend: true });
   },
 

@@ -288,6 +288,28 @@ export const standaloneStories = {
         { ...ref, antiAffinity: { matchExpressions: [{ key: "a", operator: "In" }] } },
         /antiAffinity/,
       ],
+      ...[
+        [{ timeout: "5 minutes" }, /helmRelease.timeout.*must be a duration/],
+        [{ interval: "0s" }, /helmRelease.interval.*positive/],
+        [{ upgrade: { timeout: "9999999h" } }, /helmRelease.upgrade.timeout/],
+        [{ upgrade: { crds: "Replace" } }, /upgrade.crds: Unsupported value/],
+        [
+          { install: { strategy: { name: "RemediateOnFailure", retryInterval: "1m" } } },
+          /retryInterval: Forbidden/,
+        ],
+        [{ releaseName: "Shop" }, /helmRelease.releaseName/],
+        [{ releaseName: "s".repeat(54) }, /releaseName: Too long/],
+        [{ valuesFrom: [{ kind: "Secret", name: "a", targetPath: "a b" }] }, /valuesFrom\[0\].targetPath/],
+        [
+          { postRenderers: [{ kustomize: { patches: [{ patch: "x".repeat(2 ** 18) }] } }] },
+          /helmRelease: Too long/,
+        ],
+      ].map(([helmRelease, message]) => ["Release", { ...ref, helmRelease }, message]),
+      ["Release", { ...ref, dependsOn: ["a", "{{ b }}"] }, /spec.dependsOn\[1\]/],
+      ["Release", { ...ref, deletionPolicy: "Keep" }, /spec.deletionPolicy/],
+      ["Registry", { hostname: "r.example", keepCharts: 0 }, /spec.keepCharts/],
+      ["Registry", { hostname: "r.example", targetProvider: "ibm" }, /spec.targetProvider/],
+      ["Registry", { hostname: "r.example", targetCertSecretName: "A" }, /spec.targetCertSecretName/],
       ["Registry", { hostname: "https://r.example" }, /without a scheme/],
       ["Registry", { hostname: "r.example/../x" }, /spec.hostname/],
       [

@@ -1,5 +1,5 @@
 // This file writes the template of a chart of Flux objects. Helm fills in only their names and namespace.
-import type { JsonObject } from "../../../lib/json/object.ts";
+import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
 import { chartLayerType, checkFileSize } from "./package.ts";
 import { Action, stringifyYaml } from "./yaml-text.ts";
 
@@ -15,11 +15,20 @@ export interface FluxRelease {
     interval: string;
     insecure?: boolean;
     pullSecretName?: string;
+    certSecretName?: string;
+    provider?: string;
+    serviceAccountName?: string;
   };
   targetNamespace?: string;
   /** `values` overrides this text of a values file. */
   baseValues?: string;
   values?: JsonObject;
+  /** These fields of the HelmRelease's spec are merged over the defaults. */
+  settings?: JsonObject & { valuesFrom?: object[] };
+  /** Flux installs the FluxReleases of these names first. They must be in the same chart. */
+  dependsOn?: string[];
+  /** Helm leaves the objects in place when it uninstalls the enclosing release. */
+  isKept?: boolean;
 }
 
 /** Helm allows a release's name 53 characters. */
@@ -32,12 +41,22 @@ const nameTemplate = `{{- define "name" -}}
 {{- end -}}
 `;
 
+function nameExpression(name: string): string {
+  return `include "name" (print .Release.Name ${JSON.stringify(`-${name}`)})`;
+}
+
+/** Maps are merged, and anything else is replaced. */
+function merge(base: unknown, override: unknown): unknown {
+  if (!isJsonObject(base) || !isJsonObject(override)) return override ?? base;
+  const keys = Object.keys({ ...base, ...override });
+  return Object.fromEntries(keys.map((key) => [key, merge(base[key], override[key])]));
+}
+
 export function renderFluxTemplate(releases: FluxRelease[]): string {
   let size = nameTemplate.length;
   const parts = releases.map((release, index) => {
-    const naming = `include "name" (print .Release.Name ${JSON.stringify(`-${release.name}`)})`;
     const documents = buildObjects(release).map((object) => `---\n${stringifyYaml(object)}`);
-    const text = `{{- $name ${index === 0 ? ":=" : "="} ${naming} }}\n${documents.join("")}`;
+    const text = `{{- $name ${index === 0 ? ":=" : "="} ${nameExpression(release.name)} }}\n${documents.join("")}`;
     size += Buffer.byteLength(text);
     checkFileSize(size);
     return text;
@@ -46,7 +65,8 @@ export function renderFluxTemplate(releases: FluxRelease[]): string {
 }
 
 function buildObjects(release: FluxRelease): object[] {
-  const { labels, annotations, source, targetNamespace, baseValues, values } = release;
+  const { labels, source, targetNamespace, baseValues, values, settings, dependsOn, isKept } = release;
+  const annotations = { ...release.annotations, "helm.sh/resource-policy": isKept ? "keep" : undefined };
   const name = new Action("{{ quote $name }}");
   const valuesName = new Action('{{ print $name "-values" | quote }}');
   const metadata = { name, namespace: new Action("{{ quote .Release.Namespace }}"), labels, annotations };
@@ -61,27 +81,33 @@ function buildObjects(release: FluxRelease): object[] {
       ref: source.ref,
       insecure: source.insecure || undefined,
       secretRef: source.pullSecretName ? { name: source.pullSecretName } : undefined,
+      certSecretRef: source.certSecretName ? { name: source.certSecretName } : undefined,
+      provider: source.provider,
+      serviceAccountName: source.serviceAccountName || undefined,
       layerSelector: { mediaType: chartLayerType, operation: "copy" },
     },
   };
+  const defaults = {
+    interval: "10m",
+    chartRef: { kind: "OCIRepository", name },
+    releaseName: name,
+    targetNamespace,
+    install: { remediation, createNamespace: targetNamespace ? true : undefined },
+    upgrade: { remediation },
+    test: { enable: true },
+    driftDetection: { mode: "enabled" },
+    dependsOn: dependsOn?.map((other) => ({ name: new Action(`{{ ${nameExpression(other)} | quote }}`) })),
+    values,
+  };
+  const valuesFrom = [
+    ...(baseValues ? [{ kind: "ConfigMap", name: valuesName, valuesKey: "values.yaml" }] : []),
+    ...(settings?.valuesFrom ?? []),
+  ];
   const helmRelease = {
     apiVersion: "helm.toolkit.fluxcd.io/v2",
     kind: "HelmRelease",
     metadata,
-    spec: {
-      interval: "10m",
-      chartRef: { kind: "OCIRepository", name },
-      releaseName: name,
-      targetNamespace,
-      install: { remediation, createNamespace: targetNamespace ? true : undefined },
-      upgrade: { remediation },
-      test: { enable: true },
-      driftDetection: { mode: "enabled" },
-      valuesFrom: baseValues
-        ? [{ kind: "ConfigMap", name: valuesName, valuesKey: "values.yaml" }]
-        : undefined,
-      values,
-    },
+    spec: merge(defaults, { ...settings, valuesFrom: valuesFrom.length > 0 ? valuesFrom : undefined }),
   };
   const configMap = {
     apiVersion: "v1",
