@@ -4,6 +4,7 @@ import t from "tap";
 import { startAuthRegistry } from "../support/auth-registry.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
 import { needs, scratch } from "../support/environment.ts";
+import { pruningStories } from "./pruning-stories.ts";
 import { tenancyStories } from "./tenancy-stories.ts";
 import { startWorld, tellStories } from "./worlds.ts";
 
@@ -20,5 +21,5 @@ t.test("aggregated", needs({ tools: [...clusterTools, "crane", "helm", "docker-r
     flags: ["--plain-http", "127.0.0.1", "--registry-auth", serverLogin],
   });
   await cluster.startControllerManager();
-  await tellStories(t, world, tenancyStories(closed));
+  await tellStories(t, world, { ...tenancyStories(closed), ...pruningStories(closed) });
 });

@@ -4,6 +4,8 @@ import t from "tap";
 import { privateTls } from "../support/auth-registry.ts";
 import { needs, scratch } from "../support/environment.ts";
 import { conflictStories } from "./binding-stories.ts";
+import { feedStories } from "./feed-stories.ts";
+import { handoverStories } from "./handover-stories.ts";
 import { standaloneStories } from "./standalone-stories.ts";
 import { startWorld, tellStories } from "./worlds.ts";
 
@@ -12,6 +14,8 @@ t.test("standalone", needs({ tools: ["crane", "helm", "kubectl"] }), async (t) =
   writeFileSync(caFile, privateTls().ca);
   await tellStories(t, await startWorld(t, { flags: ["--examples", "--registry-ca", caFile] }), {
     ...standaloneStories,
+    ...handoverStories,
+    ...feedStories,
     ...conflictStories,
   });
 });

@@ -7,9 +7,11 @@ import { Registry } from "../../registry/generic/registry.ts";
 import { createGroup } from "../../registry/release/group.ts";
 import { openDataFolder } from "../../storage/data-folder.ts";
 import { conditionOf } from "../support/api.ts";
+import { startChandler } from "../support/chandler.ts";
 import { needs, scratch, until } from "../support/environment.ts";
+import { etcdTools, faultyProxy, startEtcd } from "../support/etcd.ts";
 import { startProxy, startRegistry } from "../support/registry.ts";
-import { GROUP, versionSpec } from "../support/releases.ts";
+import { GROUP, releaseClient, versionSpec } from "../support/releases.ts";
 
 t.test("a term that ends in the middle of a push", needs({ tools: ["crane"] }), async (t) => {
   const [storage, charts] = await Promise.all([openDataFolder(scratch()), startRegistry()]);
@@ -55,3 +57,38 @@ t.test("a term that ends in the middle of a push", needs({ tools: ["crane"] }), 
   await second.stop();
   t.match(binding().status.chartURL, "/default/default/release-a:");
 });
+
+t.test(
+  "a replica that loses the lead aborts its pushes",
+  needs({ tools: ["crane", ...etcdTools] }),
+  async (t) => {
+    const [etcd, charts] = await Promise.all([startEtcd(t), startRegistry()]);
+    const [network, proxy] = await Promise.all([faultyProxy(t, etcd.servers[0]), startProxy(charts.host)]);
+    const start = (server) => startChandler({ flags: ["--groups", "release", "--etcd-servers", server] });
+    const leader = await start(network.url);
+    await until("the first replica to lead", () => leader.process.stderr.includes('"msg":"leading"'));
+    const follower = await start(etcd.servers[0]);
+    t.teardown(() =>
+      Promise.all([leader.stop("SIGKILL"), follower.stop("SIGKILL"), charts.stop(), proxy.stop()]),
+    );
+
+    const tagging = [];
+    proxy.intercept = (req, _res, forward) => {
+      if (req.method !== "PUT" || !req.url.includes("bootstrap-edge/manifests")) return forward();
+      tagging.push({ socket: req.socket, overlaps: tagging.some(({ socket }) => !socket.destroyed) });
+      return tagging.length > 1 ? forward() : req.resume();
+    };
+    const client = releaseClient(follower.api);
+    await client.addTarget(proxy.host);
+    await client.release("shop");
+    await until("the leader to set the tag", () => tagging.length > 0);
+    network.drops = "requests";
+    t.match(await client.nextBootstrap(), /:v0\.0\.0$/);
+    t.equal(leader.process.child.exitCode, null, "the old leader still runs");
+    t.same(
+      tagging.map(({ overlaps }) => overlaps),
+      [false, false],
+      "its request was cut before the new leader made one",
+    );
+  },
+);
