@@ -15,7 +15,8 @@ export async function scale(run: Run): Promise<void> {
 
 function withObjects({ record, start }: Run, side: Side, size: number): Promise<void> {
   const count = 10_000 * size;
-  return using(start(), async (server) => {
+  // By default, one namespace may fill only a quarter of the store.
+return using(start({ flags: ["--namespace-quota", "2Gi"] }), async (server) => {
     record(
       "scaleCreate",
       side,

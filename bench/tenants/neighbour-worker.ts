@@ -4,7 +4,7 @@ import { messageOf } from "../../lib/errors/message.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { timed, withConnections } from "../load.ts";
-import { creation } from "../objects.ts";
+import { creation, nameAt } from "../objects.ts";
 import type { Server } from "../servers.ts";
 import type { Endpoint } from "../support.ts";
 
@@ -15,12 +15,12 @@ const pauseMs = 10;
 let created = Date.now();
 
 export const tasks = {
-  /** Creates Discoveries one at a time, until there are `count` or the task is aborted. */
+  /** Creates Discoveries and deletes them in turn, until it has written `count` times or is aborted. */
   write: ({ endpoint, count = Infinity, ...place }: Input, { signal }: TaskContext) =>
     withConnections(endpoint, 1, async (connection) => {
       const [latencies, failures] = [[] as number[], [] as string[]];
       while (latencies.length < count && !signal.aborted) {
-        const request = creation(place, created++);
+        const request = latencies.length % 2 ? { method: "DELETE", path: `${place.collection}/${nameAt(created)}` } : creation(place, ++created);
         const send = (): Promise<unknown> =>
           connection.send(request).catch((error: unknown) => failures.push(messageOf(error)));
         latencies.push(await timed(send));
