@@ -16,7 +16,7 @@ export async function scale(run: Run): Promise<void> {
 function withObjects({ record, start }: Run, side: Side, size: number): Promise<void> {
   const count = 10_000 * size;
   // By default, one namespace may fill only a quarter of the store.
-return using(start({ flags: ["--namespace-quota", "2Gi"] }), async (server) => {
+  return using(start({ flags: ["--namespace-quota", "2Gi"] }), async (server) => {
     record(
       "scaleCreate",
       side,

@@ -20,7 +20,10 @@ export const tasks = {
     withConnections(endpoint, 1, async (connection) => {
       const [latencies, failures] = [[] as number[], [] as string[]];
       while (latencies.length < count && !signal.aborted) {
-        const request = latencies.length % 2 ? { method: "DELETE", path: `${place.collection}/${nameAt(created)}` } : creation(place, ++created);
+        const request =
+          latencies.length % 2
+            ? { method: "DELETE", path: `${place.collection}/${nameAt(created)}` }
+            : creation(place, ++created);
         const send = (): Promise<unknown> =>
           connection.send(request).catch((error: unknown) => failures.push(messageOf(error)));
         latencies.push(await timed(send));

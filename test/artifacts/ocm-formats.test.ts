@@ -477,7 +477,7 @@ t.test("a resource's location is pullable, whatever its access", async (t) => {
     ],
     [
       { type: "ociRegistry", imageReference: `https://r.example/a@${digest}` },
-      { repository, digest },
+      { repository, digest: `sha256:${value}` },
       { resourceDigest: stated },
     ],
     [
