@@ -20,7 +20,7 @@ export interface ClusterObject {
     deletionTimestamp?: string;
     labels?: Record<string, string>;
     annotations?: Record<string, string>;
-    ownerReferences?: { kind: string; name: string; controller?: boolean }[];
+    ownerReferences?: { kind: string; name: string; uid?: string; controller?: boolean }[];
   };
 }
 
@@ -28,6 +28,12 @@ export interface ClusterObject {
 export interface HostCluster {
   client: ClusterClient;
   namespace: string;
+}
+
+/** An Account is a service account that Chandler can impersonate. */
+export interface Account {
+  namespace: string;
+  serviceAccountName: string;
 }
 
 /** These Accept headers ask for metadata alone. */
@@ -84,20 +90,24 @@ export class ClusterClient {
   readonly #server: string;
   readonly #transport: typeof http | typeof https;
   readonly #agent: http.Agent;
-  readonly #writes = new Set<http.ClientRequest>();
+  readonly #writes: Set<http.ClientRequest>;
   #guard: (() => void) | undefined;
+  #writer: string | undefined;
 
   /** Without a file, the client uses the pod's service account. It never uses the ambient kubeconfig. */
   static async connect(kubeconfigFile?: string): Promise<ClusterClient> {
     return new ClusterClient(await (kubeconfigFile ? chooseContext(kubeconfigFile) : readPodContext()));
   }
 
-  constructor(context: KubeContext) {
+  /** A client with a `parent` shares its connections, credentials and guard. */
+  constructor(context: KubeContext, parent?: ClusterClient) {
     this.#context = context;
-    this.#credentials = new Credentials(context);
+    this.#credentials = parent ? parent.#credentials : new Credentials(context);
     this.#server = context.cluster.server.replace(/\/$/, "");
     this.#transport = this.#server.startsWith("http:") ? http : https;
-    this.#agent = new this.#transport.Agent({ keepAlive: true });
+    this.#agent = parent ? parent.#agent : new this.#transport.Agent({ keepAlive: true });
+    this.#writes = parent ? parent.#writes : new Set();
+    this.#guard = parent && parent.#guard;
   }
 
   async request<T>(method: string, path: string, options: CallOptions = {}): Promise<T> {
@@ -162,6 +172,14 @@ export class ClusterClient {
     return client;
   }
 
+  /** Returns a client that writes as the account, and still reads as Chandler. Without an account, nothing changes. */
+  impersonating(account: Account | undefined): ClusterClient {
+    if (!account) return this;
+    const client = new ClusterClient(this.#context, this);
+    client.#writer = `system:serviceaccount:${account.namespace}:${account.serviceAccountName}`;
+    return client;
+  }
+
   /** When one connection has died silently, the idle ones have probably died with it. */
   closeIdleConnections(): void {
     for (const socket of Object.values(this.#agent.freeSockets).flat()) socket?.destroy();
@@ -197,6 +215,7 @@ export class ClusterClient {
   ): Promise<http.IncomingMessage> {
     const { headers, agent, ...tls } = await this.#credentials.requestOptions();
     if (method !== "GET") this.#guard?.();
+    const identity = headers as http.OutgoingHttpHeaders;
     const payload = body === undefined ? undefined : JSON.stringify(body);
     const request = this.#transport.request(this.#server + path, {
       ...tls,
@@ -205,7 +224,7 @@ export class ClusterClient {
       // The library's agent opens a connection for each request; it is needed only to go through a proxy.
       agent: this.#context.cluster["proxy-url"] ? agent : this.#agent,
       headers: {
-        ...(headers as http.OutgoingHttpHeaders),
+        ...(method === "GET" ? identity : asUser(identity, this.#writer)),
         accept,
         "content-type": contentType,
         // Node frames no body of a DELETE by itself, and the cluster would read it as the next request.
@@ -229,6 +248,13 @@ export class ClusterClient {
     const why = error.message || (error as NodeJS.ErrnoException).code;
     throw new ClusterError(0, `cannot reach the cluster at ${this.#server}: ${why}`);
   };
+}
+
+/** The groups that a kubeconfig impersonates must not be added to those of another user. */
+function asUser(headers: http.OutgoingHttpHeaders = {}, user: string | undefined): http.OutgoingHttpHeaders {
+  if (!user) return headers;
+  const own = Object.entries(headers).filter(([name]) => !/^impersonate-/i.test(name));
+  return { ...Object.fromEntries(own), "impersonate-user": user };
 }
 
 /** Lists the metadata of the objects at a collection's path, which may have a query. */

@@ -12,8 +12,13 @@ import {
   readContent,
 } from "../../registry/objectdeployment/content.ts";
 import { referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import { appliedObjects, findDeployment, listRevisions } from "../../registry/objectdeployment/revisions.ts";
-import type { ClusterAccess } from "../rollout/cluster-access.ts";
+import {
+  appliedObjects,
+  findAccount,
+  findDeployment,
+  listRevisions,
+} from "../../registry/objectdeployment/revisions.ts";
+import { actingAs, type ClusterAccess } from "../rollout/cluster-access.ts";
 import type { ObservedCache } from "../rollout/live-object.ts";
 import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { pendingPhase } from "../rollout/revision.ts";
@@ -74,7 +79,7 @@ export class ActiveSet {
     const deployment = findDeployment(registry, set);
     const isSuspended = !!set.spec.suspend || !!deployment?.spec.suspend;
     const { reason, message, hasRepaired, needsPerson, needsRetry, ...fields } = await rollOut({
-      cluster: this.#cluster,
+      cluster: actingAs(this.#cluster, findAccount(registry, set)),
       revision: toRevision(set),
       probes: set.spec.progressionProbes,
       phases,

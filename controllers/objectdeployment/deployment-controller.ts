@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { ClusterError } from "../../cluster/client.ts";
 import { messageOf } from "../../lib/errors/message.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
 import { AdmissionError, hasReason } from "../../registry/generic/errors.ts";
@@ -78,6 +79,7 @@ export function startDeploymentController(context: Context): Stoppable {
   function isCurrent(deployment: ClusterObjectDeployment, set: ClusterObjectSet): boolean {
     return (
       set.metadata.labels?.[hashLabel] === templateHash(deployment) &&
+      jsonEqual(set.spec.impersonate, deployment.spec.impersonate) &&
       ownedBy(deployment).at(-1)?.metadata.uid === set.metadata.uid
     );
   }
@@ -100,7 +102,7 @@ export function startDeploymentController(context: Context): Stoppable {
     signal: AbortSignal,
   ): Promise<Result | void> {
     const group = deployment.metadata.name;
-    const { template } = deployment.spec;
+    const { template, impersonate } = deployment.spec;
     try {
       const inCluster = cluster ? await findRevisionInCluster(cluster, deployment) : 0;
       signal.throwIfAborted();
@@ -119,7 +121,7 @@ export function startDeploymentController(context: Context): Stoppable {
           annotations: template.metadata?.annotations,
           ownerReferences: [controllerReference(deployment)],
         },
-        spec: { ...template.spec, group, revision, lifecycleState: "Active" },
+        spec: { ...template.spec, group, revision, impersonate, lifecycleState: "Active" },
       });
     } catch (error) {
       if (error instanceof ClusterError || error instanceof AdmissionError) {

@@ -12,6 +12,7 @@ import {
 } from "../../registry/objectdeployment/cluster-object-set.ts";
 import {
   appliedObjects,
+  findAccount,
   listRevisions,
   teardownObstacle,
 } from "../../registry/objectdeployment/revisions.ts";
@@ -20,7 +21,7 @@ import {
   isTearingDown,
   removeOwnFinalizers,
 } from "../../registry/objectdeployment/teardown-rules.ts";
-import { type ClusterAccess, startClusterAccess } from "../rollout/cluster-access.ts";
+import { actingAs, type ClusterAccess, startClusterAccess } from "../rollout/cluster-access.ts";
 import { type RetentionPolicy, tearDown } from "../rollout/teardown.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import {
@@ -67,6 +68,7 @@ const settingsKey = ({ metadata, spec }: Partial<ClusterObjectDeployment> = {}):
   String([
     spec?.suspend,
     spec?.onImmutableChange,
+    JSON.stringify(spec?.impersonate),
     metadata?.deletionTimestamp,
     metadata?.annotations?.[refreshAnnotation],
   ]);
@@ -173,7 +175,7 @@ class SetController implements Stoppable {
     const obstacle = isOrphaning(set) ? undefined : teardownObstacle(registry, set);
     if (obstacle) return { left: obstacle };
     return tearDown({
-      cluster: this.#cluster,
+      cluster: actingAs(this.#cluster, findAccount(registry, set)),
       revision: toRevision(set),
       isOrphaning: isOrphaning(set),
       successors: listRevisions(registry, set.spec.group).filter(isActive).map(toRevision),

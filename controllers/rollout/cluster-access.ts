@@ -1,4 +1,4 @@
-import type { ClusterClient, HostCluster } from "../../cluster/client.ts";
+import type { Account, ClusterClient, HostCluster } from "../../cluster/client.ts";
 import { ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { SharedWatches } from "../../cluster/shared-watches.ts";
 import { managedSelector } from "../../registry/objectdeployment/ownership.ts";
@@ -8,6 +8,11 @@ export interface ClusterAccess {
   client: ClusterClient;
   mapper: ResourceMapper;
   watches: SharedWatches;
+}
+
+/** Returns an access whose writes are made as the account, if there is one. */
+export function actingAs(cluster: ClusterAccess, account: Account | undefined): ClusterAccess {
+  return { ...cluster, client: cluster.client.impersonating(account) };
 }
 
 /** Calls `onChange` with the owner's name when a deployed object changes. The caller stops the watches. */

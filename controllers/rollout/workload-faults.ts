@@ -98,9 +98,7 @@ async function listOwned(
     `${base}/namespaces/${namespace}/${resource}?labelSelector=${selector}&limit=${maxPods}`,
   );
   return items.filter(
-    ({ metadata }) =>
-      !metadata.deletionTimestamp &&
-      metadata.ownerReferences?.some((one) => (one as { uid?: string }).uid === uid),
+    ({ metadata }) => !metadata.deletionTimestamp && metadata.ownerReferences?.some((one) => one.uid === uid),
   );
 }
 

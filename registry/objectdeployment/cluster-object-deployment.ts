@@ -5,6 +5,8 @@ import { flag, integer, object, optional, textMap } from "../generic/schema/fiel
 import {
   groupNameProblem,
   immutableChangePolicy,
+  impersonate,
+  impersonateCauses,
   objectDeploymentGroupName,
   rolloutCauses,
   rolloutFields,
@@ -17,7 +19,7 @@ export const clusterObjectDeployments = storedKind({
   plural: "clusterobjectdeployments",
   namespaced: false,
   description:
-    "Rolls objects out in phases. Each change of its template makes a new ClusterObjectSet. Whoever may write one can do anything in the cluster.",
+    "Rolls objects out in phases. Each change of its template or account makes a new ClusterObjectSet. Whoever may write one can do anything in the cluster, unless the server requires impersonation.",
   properties: {
     spec: object("What to roll out.", {
       template: object("The next revision.", {
@@ -44,6 +46,7 @@ export const clusterObjectDeployments = storedKind({
         ),
       ),
       suspend: optional(flag("Stops new revisions, applying and repairing. Deletion still tears down.")),
+      impersonate: optional(impersonate),
       onImmutableChange: optional(
         immutableChangePolicy(
           "What happens when a manifest changes an immutable field. Block, the default, reports it. Replace deletes the object and creates it again, unless it may hold data. Changing this makes no new revision.",
@@ -70,6 +73,7 @@ export const clusterObjectDeployments = storedKind({
   ...teardownRules,
   validate: ({ metadata, spec }) => [
     ...problemCauses("metadata.name", metadata.name, groupNameProblem),
+    ...impersonateCauses(spec.impersonate),
     ...rolloutCauses("spec.template.spec", spec.template.spec),
   ],
 });

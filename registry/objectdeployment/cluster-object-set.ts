@@ -19,6 +19,8 @@ import {
 import {
   groupNameProblem,
   immutableChangePolicy,
+  impersonate,
+  impersonateCauses,
   objectDeploymentGroupName,
   rolloutCauses,
   rolloutFields,
@@ -26,7 +28,7 @@ import {
 import { teardownRules } from "./teardown-rules.ts";
 
 const setSpec = object(
-  "One revision of a group of objects. Only lifecycleState, suspend and onImmutableChange can change.",
+  "One revision of a group of objects. Only lifecycleState, suspend, impersonate and onImmutableChange can change.",
   {
     group: text("Revisions with the same group hand their objects on to each other."),
     revision: integer("A higher revision takes objects over from a lower one.", {
@@ -38,6 +40,7 @@ const setSpec = object(
       ["Active", "Archived"],
     ),
     suspend: optional(flag("Stops applying and repairing. Deletion still tears down.")),
+    impersonate: optional(impersonate),
     onImmutableChange: optional(
       immutableChangePolicy(
         "What happens when a manifest changes an immutable field. Block reports it. Replace deletes the object and creates it again, unless it may hold data. The default is the setting of the set's deployment, or else Block.",
@@ -99,7 +102,7 @@ export const clusterObjectSets = storedKind({
   plural: "clusterobjectsets",
   namespaced: false,
   description:
-    "One immutable revision of a phased rollout, named GROUP-REVISION. Whoever may write one can do anything in the cluster.",
+    "One immutable revision of a phased rollout, named GROUP-REVISION. Whoever may write one can do anything in the cluster, unless the server requires impersonation.",
   properties: {
     spec: setSpec,
     status: optional(
@@ -138,6 +141,7 @@ export const clusterObjectSets = storedKind({
     ...(name === `${spec.group}-${spec.revision}`
       ? []
       : [invalidValue("metadata.name", name, `must be ${spec.group}-${spec.revision}`)]),
+    ...impersonateCauses(spec.impersonate),
     ...(old ? changeCauses(spec, old.spec) : rolloutCauses("spec", spec)),
   ],
 });

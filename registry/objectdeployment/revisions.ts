@@ -1,4 +1,5 @@
 // This file relates the revisions of one group to each other and to their deployment.
+import type { Account } from "../../cluster/client.ts";
 import type { ObjectReference } from "../../cluster/resource-mapper.ts";
 import { findCondition } from "../generic/conditions.ts";
 import { getControllerOf } from "../generic/object-meta.ts";
@@ -18,6 +19,11 @@ export function listRevisions(reader: Reader, group: string): ClusterObjectSet[]
 export function findDeployment(reader: Reader, set: ClusterObjectSet): ClusterObjectDeployment | undefined {
   const deployment = reader.get(clusterObjectDeployments, "", set.spec.group);
   return deployment?.metadata.uid === getControllerOf(set)?.uid ? deployment : undefined;
+}
+
+/** A deployment's account can only restrict a set that has none, so no set gains rights by naming an owner. */
+export function findAccount(reader: Reader, set: ClusterObjectSet): Account | undefined {
+  return set.spec.impersonate ?? findDeployment(reader, set)?.spec.impersonate;
 }
 
 /** Lists the objects that the set has applied or is replacing, and can be relied on to restore. */

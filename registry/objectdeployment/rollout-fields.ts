@@ -21,6 +21,21 @@ export const immutableChangePolicy = (
   description: string,
 ): ReturnType<typeof choice<ImmutableChangePolicy>> => choice(description, ["Block", "Replace"]);
 
+export const impersonate = object(
+  "The service account as which every object is applied and deleted. Without it, Chandler writes with its own rights.",
+  {
+    namespace: text("The account's namespace."),
+    serviceAccountName: text("The account's name."),
+  },
+);
+
+export function impersonateCauses(account: Static<typeof impersonate> | undefined): Cause[] {
+  return [
+    ...problemCauses("spec.impersonate.namespace", account?.namespace, dnsLabelProblem),
+    ...problemCauses("spec.impersonate.serviceAccountName", account?.serviceAccountName, dnsSubdomainProblem),
+  ];
+}
+
 const phaseObject = object("One object. Set the member that matches type.", {
   type: choice("Where its manifest is.", ["InlineManifest", "SecretReference"]),
   inlineManifest: optional(freeObject("The manifest.")),

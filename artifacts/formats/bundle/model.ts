@@ -73,7 +73,7 @@ export interface Bundle {
   name: string;
   annotations: Record<string, string>;
   installModes: string[];
-  ownedCrds: string[];
+  ownedCrds: { name: string; version: string }[];
   ownsApiServices: boolean;
   /** This is the version as the CSV writes it, or empty. */
   minKubeVersion: string;

@@ -74,7 +74,7 @@ export function parseBundle({ packageName, objects, properties }: BundleContent)
     ownedCrds: spec
       .object("customresourcedefinitions")
       .objects("owned")
-      .map((crd) => crd.text("name")),
+      .map((crd) => ({ name: crd.text("name"), version: new Fields(crd.raw).text("version") })),
     ownsApiServices: spec.object("apiservicedefinitions").objects("owned").length > 0,
     minKubeVersion: lenient.text("minKubeVersion"),
     nativeAPIs: lenient

@@ -53,6 +53,7 @@ const generalRules: Rule[] = [
     return [
       ...repeated(names).map((name) => `the CRD ${name} is there twice`),
       ...ownedCrds
+        .map(({ name }) => name)
         .filter((name) => !names.includes(name))
         .map((name) => `it owns the CRD ${name}, but does not ship it`),
     ];
@@ -100,7 +101,7 @@ const webhookRules: Rule[] = [
     const converted = conversionWebhooks(bundle).flatMap(({ conversionCRDs }) => [
       ...new Set(conversionCRDs),
     ]);
-    const owned = new Set(bundle.ownedCrds);
+    const owned = new Set(bundle.ownedCrds.map(({ name }) => name));
     return [
       ...repeated(converted).map((name) => `two webhooks convert the CRD ${name}`),
       ...converted

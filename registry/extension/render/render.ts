@@ -14,12 +14,14 @@ import { deployments } from "./deployments.ts";
 import { clusterRoles, roles, serviceAccounts } from "./rbac.ts";
 import { shippedObjects } from "./shipped-objects.ts";
 import type { CertificateProvider, Generator, Target } from "./target.ts";
+import { userRoles } from "./user-roles.ts";
 import { admissionWebhooks, definitions, webhookServices } from "./webhooks.ts";
 
 const generators: Generator[] = [
   serviceAccounts,
   roles,
   clusterRoles,
+  userRoles,
   definitions,
   shippedObjects,
   deployments,
@@ -28,7 +30,7 @@ const generators: Generator[] = [
   certificates,
 ];
 
-export interface RenderOptions extends Pick<Target, "webhookConfigurations"> {
+export interface RenderOptions extends Pick<Target, "userRoles" | "webhookConfigurations"> {
   /** The namespace defaults to the one that the bundle suggests. */
   namespace?: string;
   /** An owned namespace is rendered as one of the objects. */
@@ -45,6 +47,7 @@ export function renderBundle(bundle: Bundle, options: RenderOptions): Kubernetes
   const target: Target = {
     namespace,
     certificates: options.certificates,
+    userRoles: options.userRoles,
     webhookConfigurations: options.webhookConfigurations,
     ...readConfiguration(bundle, namespace, options.config),
   };

@@ -23,6 +23,8 @@ export interface Target {
   watchNamespace?: string;
   deploymentConfig?: DeploymentConfig;
   certificates: CertificateProvider;
+  /** The aggregated admin, edit and view roles are rendered only when this is set. */
+  userRoles?: boolean;
   /** The configurations of these webhooks keep the names that another installer gave them. */
   webhookConfigurations?: { kind: string; webhook: string; name: string }[];
 }

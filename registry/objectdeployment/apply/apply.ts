@@ -68,10 +68,12 @@ async function send(request: ApplyRequest, isDryRun: boolean): Promise<Manifest>
   } catch (error) {
     const switches = live && ClusterError.is(error, 422) ? findSwitches(body, live) : [];
     if (!live || switches.length === 0) throw error;
-    // No dry run of an apply can remove the stale members, so the outcome is tried as an update.
+    // No dry run of an apply can remove the stale members, so the outcome is tried as a JSON patch.
     const unswitched = await applyTo(live, withUnions(body, switches, "live"), true);
-    const tried = await client.request<Manifest>("PUT", `${path}?dryRun=All&fieldValidation=Strict`, {
-      body: withUnions(unswitched, switches, "desired"),
+    const outcome = Object.entries(withUnions(unswitched, switches, "desired"));
+    const tried = await client.request<Manifest>("PATCH", `${path}?dryRun=All&fieldValidation=Strict`, {
+      body: outcome.map(([key, value]) => ({ op: "add", path: `/${key}`, value })),
+      contentType: "application/json-patch+json",
     });
     if (isDryRun) return tried;
     // This write changes no content, so a kill after it leaves the object running as it was.

@@ -30,6 +30,9 @@ const replaceableKinds: Record<string, string[]> = {
   "storage.k8s.io": ["CSIDriver", "StorageClass"],
 };
 
+export const isReplaceableKind = ({ apiVersion, kind }: Manifest): boolean =>
+  !!member(replaceableKinds, groupOf(apiVersion))?.includes(kind);
+
 const immutability = /immutable|(cannot|may not( be)?) change|updates to .* are forbidden/;
 
 /** Reports whether the cluster's own validation refused. A policy or webhook that forbids an update is not evaded. */
@@ -67,14 +70,14 @@ export async function deleteVersion(
 
 async function findData({ client, live }: Replacement): Promise<string | undefined> {
   const { uid, namespace } = live.metadata;
-  if (!member(replaceableKinds, groupOf(live.apiVersion))?.includes(live.kind)) return "it may hold data";
+  if (!isReplaceableKind(live)) return "it may hold data";
   if (valueAt(live, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted") === "Delete")
     return "its PersistentVolumeClaims would be deleted with it";
   // The garbage collector deletes what an object owns, and operators make their Deployment the owner of much.
   const scope = namespace ? `/namespaces/${namespace}` : "";
   for (const resource of ["persistentvolumeclaims", "secrets"]) {
     const owned = (await listMetadata(client, `/api/v1${scope}/${resource}`)).find(({ metadata }) =>
-      metadata.ownerReferences?.some((owner) => (owner as { uid?: string }).uid === uid),
+      metadata.ownerReferences?.some((owner) => owner.uid === uid),
     );
     if (owned) return `${resource}/${owned.metadata.name}, which it owns, would be deleted with it`;
   }
