@@ -104,6 +104,18 @@ t.test("CRD changes on a real cluster", needs({ tools: ["etcd", "kube-apiserver"
     );
   });
 
+  t.test("a default for a whole object may repeat the defaults that its fields had", async (t) => {
+    const withLog = (more) => v1({ log: record({ level: text({ default: "info" }) }, more) });
+    const crd = await install("repeat", withLog());
+    await crd.create("a", {});
+    const countBlockers = async (value) =>
+      (await crd.check(withLog({ default: value }), liveObjects)).blockers.length;
+    t.strictSame(
+      await Promise.all([{}, { level: "info" }, { level: "debug" }].map(countBlockers)),
+      [0, 0, 1],
+    );
+  });
+
   t.test("an object keeps a default that it never stored when that default changes", async (t) => {
     const crd = await install("default", v1({}));
     await crd.create("a", {});

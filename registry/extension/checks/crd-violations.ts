@@ -1,4 +1,5 @@
 // This file does to an object what kube-apiserver would do under a schema: prune, default and validate.
+import { jsonEqual } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, member, setOwn } from "../../../lib/json/object.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
 import { checkKeyword } from "./crd-constraints.ts";
@@ -16,6 +17,8 @@ import {
 interface Place {
   field: string;
   path: string;
+  /** This is the value's schema before the change, if it had one. */
+  before?: CrdSchema;
 }
 
 /** No message quotes a value of the object, which may be secret. */
@@ -24,15 +27,19 @@ export interface Violation extends Place {
   message: string;
 }
 
-const root: Place = { field: "", path: "" };
-const atItem = ({ field, path }: Place, index: number): Place => ({
+const atItem = ({ field, path, before }: Place, index: number): Place => ({
   field: `${field}[*]`,
   path: `${path}[${index}]`,
+  before: before?.items,
 });
 
-function atMember({ field, path }: Place, schema: CrdSchema, key: string): Place {
+function atMember({ field, path, before }: Place, schema: CrdSchema, key: string): Place {
   const isMapValue = !member(schema.properties, key) && !!schema.additionalProperties;
-  return { field: joinField(field, isMapValue ? "*" : key), path: joinField(path, key) };
+  return {
+    field: joinField(field, isMapValue ? "*" : key),
+    path: joinField(path, key),
+    before: before && findMemberSchema(before, key),
+  };
 }
 
 /** Programs read an empty string, list or map as they read an absent one. */
@@ -58,7 +65,9 @@ function coerce(schema: CrdSchema, value: unknown, place: Place, found: Violatio
     if (Object.hasOwn(result, key) || (child?.default ?? null) === null) continue;
     const at = atMember(place, schema, key);
     setOwn(result, key, coerce(child, child.default, at, []));
-    if (!isEmpty(result[key]))
+    // A default for a whole object may only repeat the defaults that its fields already had.
+    const implied = at.before && coerce(at.before, {}, { field: "", path: "" }, []);
+    if (!isEmpty(result[key]) && !jsonEqual(result[key], implied))
       found.push({ ...at, keyword: "default", message: `is unset, and would become ${show(result[key])}` });
   }
   return result;
@@ -95,7 +104,8 @@ function validate(schema: CrdSchema, value: unknown, place: Place, found: Violat
       validate(findMemberSchema(schema, key) ?? {}, part, atMember(place, schema, key), found);
 }
 
-export function findViolations(schema: CrdSchema, object: unknown): Violation[] {
+export function findViolations(schema: CrdSchema, object: unknown, before?: CrdSchema): Violation[] {
+  const root: Place = { field: "", path: "", before };
   const found: Violation[] = [];
   validate(asResource(schema), coerce(asResource(schema), object, root, found), root, found);
   return found;

@@ -54,7 +54,7 @@ export function judgeObjects({
   return objects.flatMap((object) => {
     const known = new Set(baselines.flatMap((schema) => findViolations(schema, object).map(identify)));
     const harms = new Map<string, Harm>();
-    for (const violation of findViolations(after, object)) {
+    for (const violation of findViolations(after, object, baselines[0])) {
       const findingId = known.has(identify(violation)) ? undefined : blame(findings, violation)?.id;
       if (!findingId || harms.has(findingId)) continue;
       const message = `${nameObject(object)}: ${shorten(violation.path, 200) || "the object"} ${shorten(violation.message, 200)}`;
