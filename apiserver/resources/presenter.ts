@@ -1,7 +1,8 @@
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { badRequest } from "../../registry/generic/errors.ts";
 import type { StoredKind, ViewKind } from "../../registry/generic/kind.ts";
-import type { ListMeta } from "../../registry/generic/object-meta.ts";
+import { stringifyLazily } from "../../registry/generic/reads/large-objects.ts";
+import type { ListMeta, ObjectMeta } from "../../registry/generic/object-meta.ts";
 import type { Pieces } from "../../registry/generic/pieces.ts";
 import type { LoadOptions, Member } from "../../registry/generic/reads/collection.ts";
 import type { Item } from "../../registry/generic/reads/item.ts";
@@ -71,7 +72,16 @@ export class Presenter {
   }
 
   #metadataOnly(metadata: object): string {
-    return JSON.stringify({ apiVersion: this.#format.apiVersion, kind: "PartialObjectMetadata", metadata });
+    const { managedFields, ...rest } = metadata as ObjectMeta;
+    const json = JSON.stringify({
+      apiVersion: this.#format.apiVersion,
+      kind: "PartialObjectMetadata",
+      metadata: rest,
+    });
+    // The managedFields of a large object are copied from the log, and not parsed.
+    return managedFields
+      ? `${json.slice(0, -2)},"managedFields":${stringifyLazily(managedFields, 0)}}}`
+      : json;
   }
 
   #openList(metadata: ListMeta): string {

@@ -75,7 +75,14 @@ t.test("a number that no double holds is refused, and not stored as null", async
 });
 
 t.test("a large object reads like its JSON", async (t) => {
-  const part = fc.oneof(fc.jsonValue(), fc.constantFrom("x".repeat(9000), keys(400, {}), Array(500).fill(1)));
+  const part = fc.oneof(
+    fc.jsonValue(),
+    fc.constantFrom("x".repeat(9000), keys(400, {}), Array(500).fill(1), [
+      [],
+      { '}":,\\': "x".repeat(20_000) },
+      {},
+    ]),
+  );
   const key = fc.constantFrom("a", "b", "1", "__proto__", "constructor");
   const spec = fc.dictionary(key, fc.oneof(part, fc.dictionary(key, part)));
   for (const value of fc.sample(spec, { seed: 1, numRuns: 100 })) {
@@ -84,7 +91,8 @@ t.test("a large object reads like its JSON", async (t) => {
       revision: 1,
       value: encodeObject(testObject(things, { name: "a" }, value)),
     });
-    t.equal(JSON.stringify(item.object), JSON.stringify(JSON.parse(item.json)));
+    t.equal(JSON.stringify(item.object), item.json);
+    t.equal(encodeObject(item.object, item), item.entry.value);
   }
 });
 

@@ -7,7 +7,7 @@ import type { KubeObject } from "../object-meta.ts";
 import type { Pieces } from "../pieces.ts";
 import type { Labels } from "../selectors/labels.ts";
 import type { Selectable } from "../selectors/selection.ts";
-import { estimateParsedBytes, forgetParsed, maxResidentBytes, parseLazily } from "./large-objects.ts";
+import { estimateParsedBytes, maxResidentBytes, parseLazily, stringifyLazily } from "./large-objects.ts";
 
 /** An Item is an object on its way to a client. Most replies need only its JSON, and never parse it. */
 export interface Item<T extends KubeObject = KubeObject> {
@@ -26,9 +26,10 @@ export const keyPrefix = (kind: StoredKind): string => `${kind.group}/${kind.plu
 export const keyPrefixOf = (key: string): string => key.slice(0, key.indexOf("/", key.indexOf("/") + 1) + 1);
 
 /** Stored JSON has `metadata` as its first object and no resourceVersion, which is spliced in on the way out. */
-export function encodeObject({ apiVersion, kind, metadata, ...rest }: KubeObject): string {
+export function encodeObject({ apiVersion, kind, metadata, ...rest }: KubeObject, live?: StoredItem): string {
   const { resourceVersion: _, ...stored } = metadata;
-  return JSON.stringify({ apiVersion, kind, metadata: stored, ...rest });
+  // What is left as it was in a large object is copied, down to the fieldsV1 of each manager.
+  return stringifyLazily({ apiVersion, kind, metadata: stored, ...rest }, live?.isLarge ? 4 : 0);
 }
 
 const lastFields = new LRUCache<string, JsonObject>({ max: 16 });
@@ -61,8 +62,6 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
 
   /** Drops the parsed object of an entry. History holds thousands of entries that are rarely read again. */
   static release(entry: Entry): void {
-    const item = itemsByEntry.get(entry);
-    if (item) forgetParsed(item);
     itemsByEntry.delete(entry);
   }
 
@@ -91,11 +90,25 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   }
 
   get object(): T {
-    this.#object ??=
-      estimateParsedBytes(this.entry.value, maxResidentBytes) < maxResidentBytes
-        ? withSharedFields(JSON.parse(this.json) as T)
-        : (parseLazily(this) as T);
+    this.#object ??= this.isLarge ? this.#parseLarge() : withSharedFields(JSON.parse(this.json) as T);
     return this.#object;
+  }
+
+  get isLarge(): boolean {
+    return estimateParsedBytes(this.entry.value, maxResidentBytes) >= maxResidentBytes;
+  }
+
+  /** The getters point into the log's own JSON, which has no resourceVersion. */
+  #parseLarge(): T {
+    const { value, revision } = this.entry;
+    const object = parseLazily(value) as T;
+    const version = revision > 0 ? { resourceVersion: String(revision) } : {};
+    const metadata = Object.defineProperties(version, Object.getOwnPropertyDescriptors(object.metadata));
+    const descriptors = Object.getOwnPropertyDescriptors(object);
+    return Object.defineProperties(
+      {},
+      { ...descriptors, metadata: { value: metadata, enumerable: true } },
+    ) as T;
   }
 
   get metadata(): T["metadata"] {

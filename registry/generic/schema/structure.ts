@@ -10,6 +10,9 @@ export function memberSchema(schema: Schema, key: string): Schema | undefined {
   return declared ?? (schema["x-kubernetes-preserve-unknown-fields"] ? anything : undefined);
 }
 
+const isFreeForm = (schema: Schema): boolean =>
+  !!schema["x-kubernetes-preserve-unknown-fields"] && !schema.properties && !schema.additionalProperties;
+
 type Visitor = (schema: Schema, object: JsonObject, pathTo: (key: string) => string) => void;
 
 /** Visits each object in `root` that the schema describes, parents first, but for the parts that `isWanted` refuses. */
@@ -35,7 +38,7 @@ function eachObject(
   function walk(schema: Schema, value: unknown): void {
     if (schema.type === "array" && Array.isArray(value)) {
       for (let index = 0; index < value.length; index++) descend(index, schema.items, value[index]);
-    } else if (schema.type === "object" && isJsonObject(value)) {
+    } else if (schema.type === "object" && isJsonObject(value) && !isFreeForm(schema)) {
       visit(schema, value, pathTo);
       for (const key of Object.keys(value))
         if (typeof value[key] === "object") descend(key, memberSchema(schema, key), value[key]);

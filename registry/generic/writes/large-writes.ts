@@ -12,7 +12,7 @@ export interface Client {
 }
 
 /** After a write, the namespace's next one waits this many times as long as the thread was busy. */
-const pauseFactor = 3;
+const pauseFactor = 7;
 const maxPauseMs = 3000;
 /** A namespace counts as active for this long after a request. */
 const activeMs = 1000;

@@ -132,7 +132,8 @@ function checkNumber(number: string, path: JsonPath, causes: Cause[]): void {
   causes.push({ reason: "FieldValueInvalid", field: formatShortPath(path), message });
 }
 
-function endOfString(text: string, start: number): number {
+/** Returns the position of the quote that closes the JSON string which opens at `start`. */
+export function endOfString(text: string, start: number): number {
   for (let end = text.indexOf('"', start + 1); end >= 0; end = text.indexOf('"', end + 1)) {
     let backslashes = 0;
     while (text[end - 1 - backslashes] === "\\") backslashes++;

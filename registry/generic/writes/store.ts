@@ -219,7 +219,7 @@ export class Store {
       return this.#commit(object, live, options, admit);
     await admit();
     if (!options.dryRun) await timed(this.#log.remove(live.entry.key, live.entry.revision));
-    return new StoredItem({ ...live.entry, value: encodeObject(object) });
+    return new StoredItem({ ...live.entry, value: encodeObject(object, live) });
   }
 
   async #admit(object: KubeObject, old: KubeObject | undefined, options: WriteOptions): Promise<void> {
@@ -242,7 +242,7 @@ export class Store {
       return live;
     }
     const { namespace = "", name, deletionTimestamp } = object.metadata;
-    const [key, value] = [this.#keyOf({ namespace, name }), encodeObject(object)];
+    const [key, value] = [this.#keyOf({ namespace, name }), encodeObject(object, live)];
     const entry = { key, value, revision: live?.entry.revision ?? 0 };
     // Deletion and status add a little to an object, and must work on one that is at the limit.
     if (Buffer.byteLength(value) > (deletionTimestamp || writer?.subresource ? 2 : 1) * maxBodyBytes)

@@ -42,13 +42,40 @@ export class FieldSet {
     return FieldSet.of(!isRoot && "." in fields, children);
   }
 
+  /** Wraps a set as the log has it, which is valid and not empty. Only the parts that a write touches are read. */
+  static stored(read: () => JsonObject): FieldSet {
+    return new FieldSet(false, undefined, read);
+  }
+
+  readonly #isMember: boolean;
+  #children: ReadonlyMap<string, FieldSet> | undefined;
+  readonly #readStored: (() => JsonObject) | undefined;
+
   private constructor(
-    readonly isMember: boolean,
-    readonly children: ReadonlyMap<string, FieldSet>,
-  ) {}
+    isMember: boolean,
+    children?: ReadonlyMap<string, FieldSet>,
+    readStored?: () => JsonObject,
+  ) {
+    this.#isMember = isMember;
+    this.#children = children;
+    this.#readStored = readStored;
+  }
+
+  get isMember(): boolean {
+    return this.#readStored ? this.children.size === 0 || "." in this.#readStored() : this.#isMember;
+  }
+
+  get children(): ReadonlyMap<string, FieldSet> {
+    if (this.#children) return this.#children;
+    const fields = this.#readStored?.() ?? {};
+    const steps = Object.keys(fields).filter((step) => step !== ".");
+    return (this.#children = new Map(
+      steps.map((step) => [step, FieldSet.stored(() => fields[step] as JsonObject)]),
+    ));
+  }
 
   get isEmpty(): boolean {
-    return !this.isMember && this.children.size === 0;
+    return !this.#readStored && !this.isMember && this.children.size === 0;
   }
 
   child(step: string): FieldSet {
@@ -87,6 +114,7 @@ export class FieldSet {
   }
 
   toFieldsV1(): JsonObject {
+    if (this.#readStored) return this.#readStored();
     if (this.children.size === 0) return {};
     const fields: JsonObject = this.isMember ? { ".": {} } : {};
     for (const step of [...this.children.keys()].sort()) fields[step] = this.child(step).toFieldsV1();

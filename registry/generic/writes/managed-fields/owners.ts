@@ -1,5 +1,4 @@
 // An Owner is an entry of metadata.managedFields, with its fields parsed.
-import type { JsonObject } from "../../../../lib/json/object.ts";
 import type { ManagedFieldsEntry } from "../../object-meta.ts";
 import { FieldSet } from "./field-set.ts";
 
@@ -12,8 +11,6 @@ export interface Manager {
 export interface Owner extends Manager {
   time?: string;
   fields: FieldSet;
-  /** The stored form is reused while the set stays the same, so that it need not be spelled out again. */
-  stored?: { fields: FieldSet; fieldsV1: JsonObject };
 }
 
 const maxUpdateOwners = 10;
@@ -31,9 +28,8 @@ export function parseOwners(
     return entries.map(
       ({ manager = "", operation, subresource, time, apiVersion, fieldsType, fieldsV1 = {} }) => {
         if (!operation || !apiVersion || fieldsType !== "FieldsV1") throw new Error("incomplete entry");
-        const fields = FieldSet.parse(fieldsV1);
-        const stored = source === "stored" ? { fields, fieldsV1 } : undefined;
-        return { manager, operation, subresource: subresource || undefined, time, fields, stored };
+        const fields = source === "stored" ? FieldSet.stored(() => fieldsV1) : FieldSet.parse(fieldsV1);
+        return { manager, operation, subresource: subresource || undefined, time, fields };
       },
     );
   } catch {
@@ -44,13 +40,13 @@ export function parseOwners(
 export function toEntries(owners: Owner[], apiVersion: string): ManagedFieldsEntry[] | undefined {
   const entries = poolOldest(owners.filter((owner) => !owner.fields.isEmpty).sort(byOperationAndAge))
     .sort(byOperationAndAge)
-    .map(({ manager, operation, time, fields, stored, subresource }) => ({
+    .map(({ manager, operation, time, fields, subresource }) => ({
       manager,
       operation,
       apiVersion,
       time,
       fieldsType: "FieldsV1",
-      fieldsV1: fields === stored?.fields ? stored.fieldsV1 : fields.toFieldsV1(),
+      fieldsV1: fields.toFieldsV1(),
       subresource,
     }));
   return entries.length > 0 ? entries : undefined;
