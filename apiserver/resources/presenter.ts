@@ -1,11 +1,12 @@
 import { jsonEqual } from "../../lib/json/deep.ts";
+import { memoryShare } from "../../lib/memory/limit.ts";
 import { badRequest } from "../../registry/generic/errors.ts";
 import type { StoredKind, ViewKind } from "../../registry/generic/kind.ts";
-import { stringifyLazily } from "../../registry/generic/reads/large-objects.ts";
 import type { ListMeta, ObjectMeta } from "../../registry/generic/object-meta.ts";
-import type { Pieces } from "../../registry/generic/pieces.ts";
+import { joinPieces, lengthOf, type Pieces } from "../../registry/generic/pieces.ts";
 import type { LoadOptions, Member } from "../../registry/generic/reads/collection.ts";
 import type { Item } from "../../registry/generic/reads/item.ts";
+import { estimateParsedBytes, stringifyLazily } from "../../registry/generic/reads/large-objects.ts";
 import { buildLayout, type Cell, type ColumnDefinition } from "../../registry/generic/reads/table.ts";
 import { type Format, negotiate } from "../negotiation.ts";
 import type { Call } from "./call.ts";
@@ -46,7 +47,21 @@ export class Presenter {
 
   /** Loads as much of a member as this format shows. */
   load(member: Member): Item | Promise<Item> {
-    return member.load(this.#loadOptions);
+    const isParsed = this.#format.as === "Table" && this.#kind.resourceType === "view";
+    return isParsed && !this.#loadOptions.isBrief
+      ? this.#loadParsable(member)
+      : member.load(this.#loadOptions);
+  }
+
+  /** A Table parses each object. One that is too large for that gets its ordinary row, from its brief form. */
+  async #loadParsable(member: Member): Promise<Item> {
+    const item = await member.load(this.#loadOptions);
+    const { pieces, metadata } = item;
+    const limit = memoryShare("parsed");
+    if (lengthOf(pieces) < limit && estimateParsedBytes(joinPieces(pieces).toString(), limit) < limit)
+      return item;
+    const { object } = await member.load({ ...this.#loadOptions, isBrief: true });
+    return { pieces, metadata, object, isBrief: true };
   }
 
   object(item: Item): Pieces {
@@ -58,8 +73,8 @@ export class Presenter {
   listPart(metadata: ListMeta, item: Item | undefined, isFirst: boolean): Pieces {
     if (this.#format.as !== "Table")
       return [isFirst ? this.#openList(metadata) : ",", ...(item ? this.object(item) : [])];
-    const { columns, rowsOf } = buildLayout(this.#kind, this.#isNamed ? item : undefined);
-    const rows = item ? rowsOf(item).flatMap((cells, index) => this.#row(cells, item, index)) : [];
+    const { columns, rowsOf } = buildLayout(this.#kind, this.#isNamed && !item?.isBrief ? item : undefined);
+    const rows = item ? this.#rows(rowsOf(item), item) : [];
     return [isFirst ? this.#openTable(metadata, columns) : ",", ...rows];
   }
 
@@ -107,10 +122,12 @@ export class Presenter {
   }
 
   /** Only the first of an object's rows carries all of it, or a long result would grow quadratically. */
-  #row(cells: Cell[], item: Item, index: number): Pieces {
-    const start = `${index > 0 ? "," : ""}{"cells":${JSON.stringify(cells)},"object":`;
-    if (this.#includeObject === "Object" && index === 0) return [start, ...item.pieces, "}"];
-    return [`${start}${this.#includeObject === "None" ? "null" : this.#metadataOnly(item.metadata)}}`];
+  #rows(rows: Cell[][], item: Item): Pieces {
+    const end = `${this.#includeObject === "None" ? "null" : this.#metadataOnly(item.metadata)}}`;
+    return rows.flatMap((cells, index) => {
+      const start = `${index > 0 ? "," : ""}{"cells":${JSON.stringify(cells)},"object":`;
+      return this.#includeObject === "Object" && index === 0 ? [start, ...item.pieces, "}"] : [start, end];
+    });
   }
 }
 

@@ -5,6 +5,7 @@ import { text } from "node:stream/consumers";
 import fc from "fast-check";
 import t from "tap";
 import { FairShare } from "../../apiserver/fair-share.ts";
+import { setMemoryLimit } from "../../lib/memory/limit.ts";
 import { queryKind, storedKind, viewKind } from "../../registry/generic/kind.ts";
 import { slicePieces } from "../../registry/generic/pieces.ts";
 import { freeObject, optional } from "../../registry/generic/schema/fields.ts";
@@ -34,6 +35,7 @@ const echoes = viewKind({
   ...testNames("Echo", "echoes"),
   properties,
   columns: [{ name: "Size", description: "The size.", value: ({ spec }) => spec.size }],
+  detailTable: () => ({ columns: [], rows: [[], []] }),
   source: things,
   rows: ({ metadata: { name }, spec }) => [
     {
@@ -136,6 +138,15 @@ t.test("a list loads each object at its client's pace", async (t) => {
   );
 });
 
+t.test("an object that is too large to parse gets its ordinary row, in place of its details", async (t) => {
+  setMemoryLimit(256 * mebibyte);
+  t.teardown(() => setMemoryLimit());
+  const { api } = await start(t, {});
+  await api.create(testPath("things"), thing("a", { size: echoBytes }));
+  const { rows } = await api.get(`${testPath("echoes")}/a?includeObject=Object`, { accept: TABLE });
+  t.strictSame([rows.length, rows[0].cells, rows[0].object.spec.text.length], [1, ["a", echoBytes], echoBytes]);
+});
+
 t.test("a failure gets its Status while a list is small, and later cuts the list short", async (t) => {
   const { api } = await start(t, {});
   await api.create(testPath("things"), thing("a", { size: 10 }));
@@ -159,7 +170,7 @@ t.test("watchers that stop reading hold a bounded share, and give way to their u
     accept: TABLE,
   });
   const { object } = await named.until(({ type }) => type === "ADDED");
-  t.strictSame([object.columnDefinitions.length, object.rows.length], [2, 1]);
+  t.strictSame([object.columnDefinitions.length, object.rows.length], [1, 2]);
   const awake = await as("sleepy").watch(testPath("echoes"));
   t.equal((await awake.until(({ type }) => type === "ADDED")).object.spec.text.length, echoBytes);
   await t.rejects(

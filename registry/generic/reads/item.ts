@@ -16,6 +16,8 @@ export interface Item<T extends KubeObject = KubeObject> {
   /** Readers share the object: copy it before changing it. */
   readonly object: T;
   readonly metadata: T["metadata"];
+  /** The `object` of a brief item has only what its columns read. */
+  readonly isBrief?: boolean;
 }
 
 /** These keys order objects as Kubernetes does. */

@@ -20,5 +20,7 @@ export function checkExtent({ metadata, status, ...content }: JsonObject): void 
 function countValues(value: unknown, depth: number): number {
   if (typeof value !== "object" || value === null) return 0;
   if (depth > maxNesting) throw tooDeep();
-  return Object.values(value).reduce<number>((sum, part) => sum + 1 + countValues(part, depth + 1), 0);
+  // On an object of very many members, Object.values is several times slower.
+  const parts = Array.isArray(value) ? value : Object.keys(value).map((key) => (value as JsonObject)[key]);
+  return parts.reduce<number>((sum, part) => sum + 1 + countValues(part, depth + 1), 0);
 }

@@ -5,6 +5,7 @@ import { invalidValue } from "../causes.ts";
 import { type Cause, conflict, invalid } from "../errors.ts";
 import { hasStatusSubresource, type QueryKind, type StoredKind } from "../kind.ts";
 import { type KubeObject, now, type ObjectMeta } from "../object-meta.ts";
+import type { Schema } from "../schema/fields.ts";
 import { applyDefaults } from "../schema/structure.ts";
 import { schemaCauses } from "../schema/validate.ts";
 import type { Caller } from "./admission.ts";
@@ -54,7 +55,7 @@ export function prepareUpdate(
   }
   if (subresource) {
     const object = { ...old, metadata: { ...old.metadata, managedFields }, status: given.status };
-    const causes = contentCauses(kind, object);
+    const causes = schemaCauses(statusSchema(kind), { status: given.status });
     if (causes.length > 0) throw invalid(kind, name, causes);
     return object;
   }
@@ -72,6 +73,15 @@ export function prepareUpdate(
   metadata.generation = (old.metadata.generation ?? 0) + (isSameIntent ? 0 : 1);
   validate(kind, object, old, isSameIntent);
   return object;
+}
+
+const statusSchemas = new WeakMap<StoredKind, Schema>();
+
+/** A status write is checked against this schema alone, so that it never reads a large spec. */
+function statusSchema(kind: StoredKind): Schema {
+  const schema = statusSchemas.get(kind) ?? { properties: { status: kind.schema.properties?.status ?? {} }, type: "object" };
+  statusSchemas.set(kind, schema);
+  return schema;
 }
 
 /** A kind's own rules are not run on an unchanged spec, so that stricter ones never trap a finalizer. */
