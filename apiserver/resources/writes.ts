@@ -2,6 +2,7 @@ import type { Status } from "../../registry/generic/errors.ts";
 import type { QueryKind, StoredKind } from "../../registry/generic/kind.ts";
 import { answerQuery } from "../../registry/generic/query.ts";
 import type { StoredItem } from "../../registry/generic/reads/item.ts";
+import { writeInTurn } from "../../registry/generic/writes/large-writes.ts";
 import type { Store } from "../../registry/generic/writes/store.ts";
 import { auditRequest } from "../audit.ts";
 import { negotiate } from "../negotiation.ts";
@@ -32,13 +33,13 @@ function prepareResponse(call: WriteCall): Respond {
   };
 }
 
+const bodyBytes = ({ request }: Call): number => (request.body as Buffer | undefined)?.length ?? 0;
+
 /** Runs a write in its turn. The body is parsed within that turn, which bounds the memory that parsing takes. */
-function inTurn<T>(
-  { registry, kind, target, request, ticket }: WriteCall,
-  write: (store: Store) => Promise<T>,
-): Promise<T> {
+function inTurn<T>(call: WriteCall, write: (store: Store) => Promise<T>): Promise<T> {
+  const { registry, kind, target, ticket } = call;
   const store = registry.store(kind);
-  return store.inTurn(target, (request.body as Buffer | undefined)?.length ?? 0, () => write(store), ticket);
+  return store.inTurn(target, bodyBytes(call), () => write(store), ticket);
 }
 
 export async function create(call: WriteCall): Promise<void> {
@@ -77,10 +78,12 @@ export async function patch(call: WriteCall): Promise<void> {
 export async function remove(call: WriteCall): Promise<void> {
   const { kind, target, request, reply } = call;
   const respond = prepareResponse(call);
-  const options = parseDeleteOptions(call);
-  const { item, isGone } = await inTurn(call, (store) => store.delete(target, options));
-  if (!isGone) return respond(item, 200, options.dryRun);
-  auditRequest(request, { code: 200, dryRun: options.dryRun });
+  const { item, isGone, dryRun } = await inTurn(call, async (store) => {
+    const options = parseDeleteOptions(call);
+    return { ...(await store.delete(target, options)), dryRun: options.dryRun };
+  });
+  if (!isGone) return respond(item, 200, dryRun);
+  auditRequest(request, { code: 200, dryRun });
   const details = { name: target.name, group: kind.group, kind: kind.plural, uid: item.metadata.uid };
   const status: Status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success", details };
   await sendText(reply, "application/json", [JSON.stringify(status)]);
@@ -88,7 +91,7 @@ export async function remove(call: WriteCall): Promise<void> {
 
 export async function removeCollection(call: WriteCall): Promise<void> {
   const presenter = new Presenter(call, "list");
-  const options = parseDeleteOptions(call);
+  const options = await inTurn(call, async () => parseDeleteOptions(call));
   const { metadata, members } = await readPage(call);
   // The reply shows the objects as they were, which history may not hold for long.
   const items = members.map((member) => member.load() as StoredItem);
@@ -102,6 +105,12 @@ export async function ask(call: Call<QueryKind>): Promise<void> {
   const { contentType } = negotiate(request.headers.accept, "plain");
   const context = { log: registry.log, user: request.user.username, signal: ticket.signal };
   const options = { ...parseWriteOptions(call, "CreateOptions"), authorize, ...context };
-  const answer = await answerQuery(kind, target.namespace, parseObjectBody(call), options);
+  const body = await writeInTurn(
+    target.namespace,
+    bodyBytes(call),
+    async () => parseObjectBody(call),
+    ticket,
+  );
+  const answer = await answerQuery(kind, target.namespace, body, options);
   await sendParts(reply.code(201), contentType, (write) => ticket.sendCounted(() => answer, write));
 }

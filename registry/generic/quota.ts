@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { describeMemoryLimit, memoryShare } from "../../lib/memory/limit.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
@@ -16,6 +17,8 @@ export interface QuotaOptions {
   content?: Pick<ContentStore, "sizeOf">;
 }
 
+class NamespaceFullError extends AdmissionError {}
+
 /** A Quota counts what each namespace and the whole store hold, and refuses the writes that would pass a limit. */
 export class Quota {
   readonly namespaceQuota: number;
@@ -23,6 +26,8 @@ export class Quota {
   readonly #log: LogReader;
   readonly #content: QuotaOptions["content"];
   readonly #kindsWithContent: Map<string, StoredKind>;
+  /** These namespaces have just had no room for a create with a body of this size. */
+  readonly #refusedBodies = new LRUCache<string, number>({ max: 1000, ttl: 10_000 });
   #tally: Tally | undefined;
 
   constructor(log: LogReader, kinds: StoredKind[], { namespaceQuota, content }: QuotaOptions) {
@@ -58,7 +63,7 @@ export class Quota {
       countRefusal("namespace_quota");
       const { name } = new StoredItem(entry);
       const message = `${resourceName(kind)} "${name}" is forbidden: ${excess}; ${remedy}`;
-      throw new AdmissionError("Forbidden", message, { name, group: kind.group, kind: kind.plural });
+      throw new NamespaceFullError("Forbidden", message, { name, group: kind.group, kind: kind.plural });
     }
     if (growth.memory > 0 && tally.totalMemory + growth.memory > this.storeCap) {
       countRefusal("objects");
@@ -68,6 +73,25 @@ export class Quota {
     const [bytes, memory] = [Math.max(0, growth.bytes), Math.max(0, growth.memory)];
     tally.add(namespace, { bytes, memory });
     return () => tally.add(namespace, { bytes: -bytes, memory: -memory });
+  }
+
+  /**
+   * Only a whole write shows how large an object is, and that is costly for a large one. So after a refusal,
+   * bodies that are no smaller are refused unread for a few seconds, or until the namespace frees room.
+   */
+  async guardLargeCreate<T>(namespace: string, bodyBytes: number, create: () => Promise<T>): Promise<T> {
+    // Bodies of one series differ a little, by their names.
+    if (bodyBytes >= 0.99 * (this.#refusedBodies.get(namespace) ?? Infinity)) {
+      countRefusal("namespace_quota");
+      const why = `an object of this size has just been refused, limited: ${this.namespaceQuota} bytes`;
+      throw new AdmissionError("Forbidden", `exceeded --namespace-quota: ${why}; ${remedy}`);
+    }
+    try {
+      return await create();
+    } catch (error) {
+      if (error instanceof NamespaceFullError) this.#refusedBodies.set(namespace, bodyBytes);
+      throw error;
+    }
   }
 
   #findExcess(usage: Usage, growth: Usage, contentBytes: number): string | undefined {
@@ -144,7 +168,9 @@ export class Quota {
 
   #count(tally: Tally, key: string, previous: Entry | undefined, current: Entry | undefined): void {
     const namespace = namespaceOf(key);
-    tally.add(namespace, measureGrowth(previous, current));
+    const growth = measureGrowth(previous, current);
+    tally.add(namespace, growth);
+    if (growth.bytes < 0) this.#refusedBodies.delete(namespace);
     const kind = this.#kindsWithContent.get(keyPrefixOf(key));
     if (!kind) return;
     const digests = current && kind.content?.(StoredItem.of(current).object);

@@ -10,7 +10,7 @@ export interface Usage {
 }
 
 /** The log and the controllers keep about this much for each object. */
-const objectOverheadBytes = 2048;
+const objectOverheadBytes = 1024;
 
 const nothing: Usage = { bytes: 0, memory: 0 };
 

@@ -77,7 +77,7 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
   single(
     "chandler_storage_log_bytes",
     "The JSON of objects and their history, which is held in memory.",
-    () => sum(Array.from(log.retained(""), (entry) => entry.value.length)),
+    () => log.usage.objectBytes + log.usage.historyBytes,
   );
   single(
     "chandler_storage_content_bytes",

@@ -1,5 +1,7 @@
 // One user's load takes neither the seats nor the memory of another.
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
+import { connect } from "node:http2";
 import { request } from "node:https";
 import { text } from "node:stream/consumers";
 import fc from "fast-check";
@@ -144,7 +146,29 @@ t.test("an object that is too large to parse gets its ordinary row, in place of 
   const { api } = await start(t, {});
   await api.create(testPath("things"), thing("a", { size: echoBytes }));
   const { rows } = await api.get(`${testPath("echoes")}/a?includeObject=Object`, { accept: TABLE });
-  t.strictSame([rows.length, rows[0].cells, rows[0].object.spec.text.length], [1, ["a", echoBytes], echoBytes]);
+  t.strictSame(
+    [rows.length, rows[0].cells, rows[0].object.spec.text.length],
+    [1, ["a", echoBytes], echoBytes],
+  );
+});
+
+t.test("a client may leave in the middle of a compressed list", async (t) => {
+  const { api, url, ca } = await start(t, {});
+  for (const name of ["a", "b", "c", "d", "e", "f"])
+    await api.create(testPath("things"), thing(name, { text: randomBytes(mebibyte).toString("base64") }));
+  const headers = { authorization: "Bearer leaver", "accept-encoding": "gzip" };
+  const session = connect(url, { ca }).on("error", () => {});
+  t.teardown(() => session.destroy());
+  for (const outgoing of [
+    request(url + testPath("things"), { ca, headers }).end(),
+    session.request({ ":path": testPath("things"), ...headers }),
+  ])
+    outgoing.on("error", () => {}).on("response", () => outgoing.destroy());
+  await until(
+    "both lists to end",
+    async () => (await scrape(api))("apiserver_request_total", { verb: "LIST", resource: "things" }) === 2,
+  );
+  for (const limit of ["replies", "reads"]) await t.resolves(limitIs(api, "chandler_limit_used", limit, 0));
 });
 
 t.test("a failure gets its Status while a list is small, and later cuts the list short", async (t) => {

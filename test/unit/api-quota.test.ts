@@ -55,6 +55,16 @@ t.test("a namespace is refused past its quota, and no other is", async (t) => {
   t.equal((await post(api, thing("more", 10_000))).status, 201, "a deletion makes room");
 });
 
+t.test("after a refusal, large bodies of that size are refused unread until room is freed", async (t) => {
+  const { api } = await start(t, { namespaceQuota: 150_000 });
+  await api.create(path, thing("a", 100_000));
+  t.match((await post(api, thing("b", 100_000))).body, { code: 403, message: /requested: \d+ bytes/ });
+  t.match((await post(api, "{".repeat(100_000))).body, { code: 403, message: /has just been refused/ });
+  t.equal((await post(api, thing("smaller", 40_000))).status, 201);
+  await api.delete(`${path}/a`);
+  t.equal((await post(api, thing("b", 100_000))).status, 201);
+});
+
 t.test("over a lowered quota, objects are served, shrunk, reconciled and deleted", async (t) => {
   const before = await start(t, {});
   for (const name of ["a", "b"]) await before.api.create(path, thing(name, 10_000, held));
@@ -126,7 +136,7 @@ t.test("the store's cap follows the memory limit, and one namespace gets a quart
   };
   const dense = await fill("dense", { list: Array.from({ length: 200 }, () => ({})) });
   t.match(dense, { status: 403, body: { message: /bytes of memory, limited: 131072/ } });
-  t.ok(dense.count < 10, "small objects of many values count by the memory that they take");
+  t.ok(dense.count < 12, "small objects of many values count by the memory that they take");
   const outcomes = [];
   for (const namespace of ["a", "b", "c", "d"])
     outcomes.push(await fill(namespace, { text: "x".repeat(2000) }));

@@ -10,7 +10,7 @@ import { endOfString } from "../writes/request-body.ts";
 export const maxResidentBytes = 16 * 1024;
 
 /** V8 needs about this much for a member or an item, beside its text. */
-const valueBytes = 48;
+const valueBytes = 32;
 const getterBytes = 128;
 
 /** Estimates from its JSON what a value takes once it is parsed. The count stops at `limit`. */
@@ -108,17 +108,13 @@ function findMembers(
 let cache: LRUCache<number, { value: unknown }> | undefined;
 let getters = 0;
 
-function createCache(): NonNullable<typeof cache> {
-  const parts = new LRUCache<number, { value: unknown }>({ maxSize: memoryShare("parsed") });
-  registerLimit("parsed", () => ({ limit: parts.maxSize, used: parts.calculatedSize }));
-  return parts;
-}
+registerLimit("parsed", () => ({ limit: memoryShare("parsed"), used: cache?.calculatedSize ?? 0 }));
 
 /** The cache knows a part only by number, so that it keeps no JSON alive that the log has dropped. */
 function createGetter(json: string): () => unknown {
   const id = ++getters;
   return () => {
-    cache ??= createCache();
+    cache ??= new LRUCache({ maxSize: memoryShare("parsed") });
     let part = cache.get(id);
     if (!part) {
       part = { value: JSON.parse(json) };

@@ -4,7 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { FairSemaphore } from "../../../lib/threads/fair-semaphore.ts";
 import { registerLimit } from "../../observability/limit-metrics.ts";
 
-const largeWriteBytes = 32 * 1024;
+export const largeWriteBytes = 32 * 1024;
 
 /** The write of a client that leaves before its turn is dropped. */
 export interface Client {

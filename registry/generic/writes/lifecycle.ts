@@ -79,7 +79,10 @@ const statusSchemas = new WeakMap<StoredKind, Schema>();
 
 /** A status write is checked against this schema alone, so that it never reads a large spec. */
 function statusSchema(kind: StoredKind): Schema {
-  const schema = statusSchemas.get(kind) ?? { properties: { status: kind.schema.properties?.status ?? {} }, type: "object" };
+  const schema = statusSchemas.get(kind) ?? {
+    properties: { status: kind.schema.properties?.status ?? {} },
+    type: "object",
+  };
   statusSchemas.set(kind, schema);
   return schema;
 }

@@ -17,7 +17,7 @@ import {
   refusePatch,
   type Target,
 } from "./decode.ts";
-import { type Client, writeInTurn } from "./large-writes.ts";
+import { type Client, largeWriteBytes, writeInTurn } from "./large-writes.ts";
 import {
   checkPreconditions,
   type DeleteOptions,
@@ -191,7 +191,10 @@ export class Store {
   /** Every write runs through this, from before its body is parsed, so that large ones take turns. */
   inTurn<T>(target: Named, bodyBytes: number, write: () => Promise<T>, client?: Client): Promise<T> {
     const storedBytes = this.#log.get(this.#keyOf(target))?.value.length ?? 0;
-    return writeInTurn(target.namespace, storedBytes + bodyBytes, write, client);
+    const { namespace } = target;
+    const isLargeCreate = storedBytes === 0 && bodyBytes >= largeWriteBytes;
+    const guarded = isLargeCreate ? () => this.#quota.guardLargeCreate(namespace, bodyBytes, write) : write;
+    return writeInTurn(namespace, storedBytes + bodyBytes, guarded, client);
   }
 
   #withOwnership(live: StoredItem, given: KubeObject, { writer }: WriteOptions): KubeObject {
@@ -251,7 +254,8 @@ export class Store {
     const isExempt = ignoresQuota || (deletionTimestamp && writer?.subresource);
     const release = isExempt ? undefined : await this.#quota.reserve(this.#kind, entry);
     try {
-      await admit?.();
+      // A deletion does not pause here, so that the objects of a collection go in their order.
+      if (admit) await admit();
       if (dryRun && !live && this.#log.get(key)) throw new StaleWriteError(key);
       if (dryRun) return new StoredItem(entry);
       const isDeletion = !!live && servesDeletion(object.metadata, live.metadata);
