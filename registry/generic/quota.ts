@@ -159,11 +159,17 @@ export class Quota {
   #contentBytes(namespace: string): Promise<number> | number {
     const content = this.#current.content.get(namespace);
     if (!content) return 0;
-    return (content.bytes ??= this.#sizes(this.#current.digests(namespace)).then(sum));
+    return (content.bytes ??= this.#sizes(this.#current.digests(namespace)).then((sizes) => {
+      // A replica may not have its copy yet, and lost content comes back, so a missing file is looked for again.
+      if (sizes.includes(0)) setTimeout(() => delete content.bytes, 10_000).unref();
+      return sum(sizes);
+    }));
   }
 
   #sizes(digests: string[]): Promise<number[]> {
-    return Promise.all(digests.map(async (digest) => (await this.#content?.sizeOf(digest)) ?? 0));
+    return Promise.all(
+      digests.map(async (digest) => (await this.#content?.sizeOf(digest).catch(() => 0)) ?? 0),
+    );
   }
 
   #count(tally: Tally, key: string, previous: Entry | undefined, current: Entry | undefined): void {
