@@ -14,11 +14,12 @@ export function addPlan(program: Command): void {
     .addOption(filesOption())
     .option("--resolve-only", "stop after the bundle, its path and its dependencies; pull nothing")
     .option("--installed <bundle>", "start from BUNDLE@VERSION, not from what is installed", parseInstalled)
+    .option("--rbac", "print only the roles and bindings that spec.install.impersonate needs, as YAML")
     .addOption(outputOption("text", "json", "yaml"));
   withConnectionFlags(command).action(async (flags: PlanFlags & ConnectionFlags) => {
     const { plan, readRequests } = await import("../extension/plan.ts");
     const requests = await readRequests(flags);
-    await withConnection(flags, (connection) => plan(connection, requests, flags.output));
+    await withConnection(flags, (connection) => plan(connection, requests, flags));
   });
 }
 

@@ -19,6 +19,7 @@ export interface PlanFlags {
   filename: string[];
   resolveOnly?: boolean;
   installed?: BundleName;
+  rbac?: boolean;
   output: string;
 }
 
@@ -33,7 +34,13 @@ interface PlanRequest {
 
 const blockedExitCode = 2;
 
-export async function readRequests({ filename, resolveOnly, installed }: PlanFlags): Promise<PlanRequest[]> {
+export async function readRequests({
+  filename,
+  resolveOnly,
+  installed,
+  rbac,
+}: PlanFlags): Promise<PlanRequest[]> {
+  if (rbac && resolveOnly) throw new Error("--rbac needs the bundle, which --resolve-only does not pull");
   const documents = await readManifests(filename);
   for (const { warning } of documents) if (warning) tell(warning, "warning");
   const objects = documents.flatMap(({ place, value }) =>
@@ -59,6 +66,8 @@ export async function readRequests({ filename, resolveOnly, installed }: PlanFla
       throw new Error(`${origin}: it needs metadata.name`);
     const [fault] = kind === "ClusterExtension" ? faultsHiddenFromPlan(object) : [];
     if (fault) throw new Error(`${origin}: ${fault}`);
+    if (rbac && !valueAt(spec, "install.impersonate"))
+      throw new Error(`${origin}: --rbac needs spec.install.impersonate.serviceAccountName`);
     const more = { ...(resolveOnly && { resolveOnly }), ...(installed && { installed }) };
     return [{ origin, name: name as string | undefined, spec: { ...spec, ...more }, namespaces }];
   });
@@ -86,7 +95,11 @@ function faultsHiddenFromPlan(extension: JsonObject): string[] {
   ];
 }
 
-export async function plan(connection: Connection, requests: PlanRequest[], format: string): Promise<void> {
+export async function plan(
+  connection: Connection,
+  requests: PlanRequest[],
+  { output: format, rbac }: PlanFlags,
+): Promise<void> {
   const base = await connection.groupPath("extension");
   const answers = [];
   for (const request of requests) {
@@ -95,6 +108,13 @@ export async function plan(connection: Connection, requests: PlanRequest[], form
       if (error instanceof ClusterError && error.code !== 400) throw error;
       throw new Error(`${origin}: ${error.message.replace(/^the request body .*?: (strict .*?: )?/, "")}`);
     });
+    if (rbac) {
+      const { installerRBAC, blockers = [] } = answer.status;
+      if (!installerRBAC)
+        throw new Error(`${origin}: ${blockers.map(({ message }) => message).join(". Also, ")}`);
+      answers.push(...installerRBAC);
+      continue;
+    }
     await allowForOwnNamespaces(connection, request, answer.status);
     if (answer.status.blockers?.length) process.exitCode = blockedExitCode;
     answers.push(answer);
@@ -106,7 +126,15 @@ export async function plan(connection: Connection, requests: PlanRequest[], form
     const title = name ?? answer.spec.source.catalog.packageName;
     print((answers.length > 1 ? "\n" : "") + planText(title, answer.status, installed));
   }
-  if (isDataFormat(format))
+  if (rbac)
+    print(
+      await asData(isDataFormat(format) ? format : "yaml", {
+        apiVersion: "v1",
+        kind: "List",
+        items: answers,
+      }),
+    );
+  else if (isDataFormat(format))
     print(
       await asData(
         format,

@@ -133,7 +133,9 @@ function complete(
     usesHelm(spec),
     certificates,
     refresh,
+    // Later fields count only when they are set, so that the hashes of existing revisions stay.
     ...(spec.install?.webhookConfigurations ?? []),
+    ...[spec.install?.impersonate, spec.install?.userRoles].filter(Boolean),
   ]);
   const isRendered = current?.annotations[inputsAnnotation] === inputs && !(mustAdopt && !deployment);
   // A failure stays on record until another bundle is rolled out.

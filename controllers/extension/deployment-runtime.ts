@@ -10,6 +10,7 @@ import {
 } from "../../registry/extension/history/history.ts";
 import { groupNameOf, ownerLabels } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
+import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { progressionProbes, protectionOf } from "../../registry/extension/render/phases.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
 import { controllerReference } from "../../registry/generic/object-meta.ts";
@@ -179,5 +180,6 @@ function copySettings({ metadata, spec }: ClusterObjectDeployment, extension: Cl
   metadata.ownerReferences = [controllerReference(extension)];
   spec.suspend = extension.spec.suspend || undefined;
   spec.progressDeadlineMinutes = deadlineMinutesOf(extension.spec);
+  spec.impersonate = installerAccount(extension.spec);
   spec.onImmutableChange = immutableChangePolicyOf(extension.spec);
 }

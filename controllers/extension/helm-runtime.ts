@@ -10,6 +10,7 @@ import {
 } from "../../registry/extension/history/history.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { RenderedBundle } from "../../registry/extension/plan/planner.ts";
+import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import {
   objectsIn,
   phasesOf,
@@ -19,7 +20,7 @@ import {
 import { now } from "../../registry/generic/object-meta.ts";
 import type { Phase } from "../../registry/objectdeployment/content.ts";
 import { type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
-import type { ClusterAccess } from "../rollout/cluster-access.ts";
+import { actingAs, type ClusterAccess } from "../rollout/cluster-access.ts";
 import type { ObservedCache } from "../rollout/live-object.ts";
 import { RepairRateLimiter } from "../rollout/repair-rate-limiter.ts";
 import { pendingPhase, type Revision } from "../rollout/revision.ts";
@@ -76,7 +77,7 @@ export class HelmRuntime implements Runtime {
     const isSuspended = !!spec.suspend;
     const progress = await rollOut({
       ...cached,
-      cluster: this.#cluster,
+      cluster: actingAs(this.#cluster, installerAccount(spec)),
       later: [],
       probes: rollsBack(spec) ? progressionProbes : [],
       onImmutableChange: immutableChangePolicyOf(spec),
@@ -185,7 +186,8 @@ export class HelmRuntime implements Runtime {
     successors: Revision[],
     signal: AbortSignal,
   ): Promise<string | undefined> {
-    const teardown = { cluster: this.#cluster, successors, retention: this.#retention, signal };
+    const cluster = actingAs(this.#cluster, installerAccount(extension.spec));
+    const teardown = { cluster, successors, retention: this.#retention, signal };
     // A revision is superseded only once it holds nothing.
     for (const release of revisions.filter(({ status, bundle }) => bundle && status !== "superseded")) {
       const { revision } = await this.#readManifests(extension, release);

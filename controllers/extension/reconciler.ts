@@ -6,12 +6,13 @@ import { readFailedUpgrade } from "../../registry/extension/history/failed-upgra
 import { readLeftOut } from "../../registry/extension/history/left-out.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { ObservedState, Planner } from "../../registry/extension/plan/planner.ts";
+import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { findDeprecations } from "../../registry/extension/resolution/deprecations.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import { toRevision } from "../objectdeployment/set-revision.ts";
-import type { ClusterAccess } from "../rollout/cluster-access.ts";
+import { actingAs, type ClusterAccess } from "../rollout/cluster-access.ts";
 import type { Context } from "../runtime/context.ts";
 import type { ReconcileContext } from "../runtime/controller.ts";
 import { type Result, requeueNow } from "../runtime/work-queue.ts";
@@ -139,9 +140,9 @@ export class Reconciler {
   }
 
   async #keepCertificates(state: ReconcileState): ReturnType<Step> {
-    const { name, history } = state.observed;
+    const { name, spec, history } = state.observed;
     if (history.current && history.namespace)
-      state.hasCertificates = await this.#certificates.keep(name, history.namespace);
+      state.hasCertificates = await this.#certificates.keep(name, history.namespace, installerAccount(spec));
     return undefined;
   }
 
@@ -166,7 +167,7 @@ export class Reconciler {
     return (
       (await this.#helm.remove(extension, signal, successors)) ??
       deleteOrphans(name, sets, {
-        cluster: this.#cluster,
+        cluster: actingAs(this.#cluster, installerAccount(extension.spec)),
         retention: crdRetentionPolicy(this.#context),
         successors,
         signal,

@@ -12,6 +12,7 @@ import type { HelmReleases } from "../../registry/extension/history/helm-release
 import { type History, isPastDeadline } from "../../registry/extension/history/history.ts";
 import { leftOutAnnotation, readLeftOut } from "../../registry/extension/history/left-out.ts";
 import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
+import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
@@ -168,7 +169,7 @@ export class Upgrader {
     });
     if (blockers.length > 0) return { blockers };
 
-    await migrateCrds(host.client, migrations, signal);
+    await migrateCrds(host.client.impersonating(installerAccount(observed.spec)), migrations, signal);
     await this.#keepBundle(request, rendered);
     certificates.withdrawFrom(name, objectsIn(rendered.phases));
     signal.throwIfAborted();

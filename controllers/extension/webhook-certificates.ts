@@ -1,5 +1,11 @@
 import { createPrivateKey, X509Certificate } from "node:crypto";
-import { type ClusterObject, listMetadata, metadataOnly } from "../../cluster/client.ts";
+import {
+  type Account,
+  type ClusterClient,
+  type ClusterObject,
+  listMetadata,
+  metadataOnly,
+} from "../../cluster/client.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { createAuthority, issueServing, isValidAndFresh } from "../../lib/pki/certificates.ts";
 import { hasConverter } from "../../registry/extension/checks/crd-safety.ts";
@@ -56,7 +62,7 @@ export class WebhookCertificates {
   }
 
   /** Issues, renews and injects the extension's certificates. Returns whether it has any. */
-  async keep(extension: string, namespace: string): Promise<boolean> {
+  async keep(extension: string, namespace: string, account?: Account): Promise<boolean> {
     const secrets = await this.#find(extension, secretKind, `/api/v1/namespaces/${namespace}`);
     if (secrets.length === 0) return false;
     const consumers = (
@@ -70,13 +76,16 @@ export class WebhookCertificates {
     const checked = this.#checked.get(extension);
     if (checked?.versions === versions && Date.now() - checked.at < certificateCheckMs) return true;
 
+    const writer = this.#cluster.client.impersonating(account);
     const isWithdrawn = ({ kind, metadata }: Found): boolean =>
       kind.kind === "CustomResourceDefinition" && unconverted.includes(metadata.name);
-    for (const consumer of consumers.filter(isWithdrawn)) await this.#inject(await this.#read(consumer), "");
+    for (const consumer of consumers.filter(isWithdrawn))
+      await this.#inject(writer, await this.#read(consumer), "");
     for (const secret of secrets) {
       const isItsConsumer = ({ metadata }: Found): boolean =>
         metadata.annotations?.[certificateAnnotations.injectFrom] === `${namespace}/${secret.metadata.name}`;
       await this.#keepOne(
+        writer,
         secret,
         consumers.filter((consumer) => isItsConsumer(consumer) && !isWithdrawn(consumer)),
       );
@@ -85,7 +94,7 @@ export class WebhookCertificates {
     return true;
   }
 
-  async #keepOne(found: Found, consumers: Found[]): Promise<void> {
+  async #keepOne(writer: ClusterClient, found: Found, consumers: Found[]): Promise<void> {
     const { annotations, namespace = "" } = found.metadata;
     const hosts = serviceHosts(annotations?.[certificateAnnotations.service] ?? "", namespace);
     const secret = await this.#read<{ data?: Partial<Files> }>(found);
@@ -102,13 +111,13 @@ export class WebhookCertificates {
     ];
     const files = areValid(held, hosts) ? held : await issue(hosts, trusted);
     // The new CA is trusted before any pod can serve its certificate.
-    for (const consumer of liveConsumers) await this.#inject(consumer, files["ca.crt"]);
+    for (const consumer of liveConsumers) await this.#inject(writer, consumer, files["ca.crt"]);
     if (files === held) return;
     const encoded = Object.fromEntries(Object.entries(files).map(([key, text]) => [key, encode(text)]));
-    await this.#patch(secret, [{ op: "add", path: "/data", value: { ...data, ...encoded } }]);
+    await this.#patch(writer, secret, [{ op: "add", path: "/data", value: { ...data, ...encoded } }]);
   }
 
-  async #inject(consumer: Found, authorities: string): Promise<void> {
+  async #inject(writer: ClusterClient, consumer: Found, authorities: string): Promise<void> {
     const operations = clientConfigs(consumer)
       .filter(({ caBundle }) => caBundle !== authorities)
       .map(({ pointer }) => ({
@@ -116,12 +125,12 @@ export class WebhookCertificates {
         path: `${pointer}/caBundle`,
         value: encode(authorities),
       }));
-    if (operations.length > 0) await this.#patch(consumer, operations);
+    if (operations.length > 0) await this.#patch(writer, consumer, operations);
   }
 
   /** The patch has its own field manager, so that the rollout does not take it for drift. */
-  async #patch({ path, metadata }: Found, operations: object[]): Promise<void> {
-    await this.#cluster.client.request("PATCH", `${path}?fieldManager=chandler-certificates`, {
+  async #patch(writer: ClusterClient, { path, metadata }: Found, operations: object[]): Promise<void> {
+    await writer.request("PATCH", `${path}?fieldManager=chandler-certificates`, {
       body: [
         { op: "replace", path: "/metadata/resourceVersion", value: metadata.resourceVersion },
         ...operations,

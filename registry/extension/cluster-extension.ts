@@ -79,7 +79,7 @@ export const clusterExtensions = storedKind({
         findCondition(status, type)?.status,
     })),
     {
-      name: "Pending",
+      name: "Pending Version",
       description: "The version that is rolling out, is blocked or waits for approval.",
       value: ({ status }) => (status?.pendingUpgrade ?? status?.targetBundle)?.version,
     },
@@ -92,6 +92,12 @@ export const clusterExtensions = storedKind({
       },
     },
     ageColumn,
+    {
+      name: "Pending",
+      wide: true,
+      description: "The upgrade that waits for approval.",
+      value: ({ status }) => status?.pendingUpgrade?.name,
+    },
     { ...statusColumn, wide: true },
   ],
   ...teardownRules,
@@ -100,12 +106,21 @@ export const clusterExtensions = storedKind({
     ...specCauses(spec),
     ...(old ? changeCauses(spec, old.spec) : []),
   ],
+  warnings: ({ spec }) => serviceAccountWarnings(spec),
   content: ({ status }) => status?.contentDigests ?? [],
 });
 
 export type ClusterExtension = ObjectOf<typeof clusterExtensions>;
 
 export const usesHelm = ({ install }: ExtensionSpec): boolean => install?.runtime === "Helm";
+
+function serviceAccountWarnings({ serviceAccount, install }: ExtensionSpec): string[] {
+  return serviceAccount && !install?.impersonate
+    ? [
+        "spec.serviceAccount has no effect; to install as that account, set spec.install.impersonate.serviceAccountName",
+      ]
+    : [];
+}
 
 export function changeCauses(spec: ExtensionSpec, old: ExtensionSpec): Cause[] {
   const immutable = "field is immutable; delete the extension and create it again";

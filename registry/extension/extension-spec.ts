@@ -74,6 +74,14 @@ const install = object("How the bundle is installed.", {
       ["ObjectDeployment", "Helm"],
     ),
   ),
+  impersonate: optional(
+    object("Makes every write for this extension, teardown included, as a service account.", {
+      serviceAccountName: text(
+        "The account, in spec.namespace. An ExtensionPlan lists the rights that it needs.",
+      ),
+    }),
+  ),
+  userRoles: optional(flag("Adds roles for the bundle's CRDs that aggregate into admin, edit and view.")),
   webhookConfigurations: optional(
     list(
       "Other names for the bundle's webhook configurations. `chandler migrate olm-v0` lists those that OLM v0 gave, so that they are adopted in place.",
@@ -94,7 +102,7 @@ export const extensionSpecFields = {
     ),
   ),
   serviceAccount: optional(
-    object("Ignored; accepted so that manifests of OLM v1 apply.", {
+    object("Ignored; accepted so that manifests of OLM v1 apply. See install.impersonate.", {
       name: text("It can be removed, but not changed."),
     }),
   ),
@@ -183,6 +191,14 @@ export function specCauses({ namespace, serviceAccount, source, install, config 
   return [
     ...problemCauses("spec.namespace", namespace, dnsLabelProblem),
     ...problemCauses("spec.serviceAccount.name", serviceAccount?.name, dnsSubdomainProblem),
+    ...problemCauses(
+      "spec.install.impersonate.serviceAccountName",
+      install?.impersonate?.serviceAccountName,
+      dnsSubdomainProblem,
+    ),
+    ...(install?.impersonate && !namespace
+      ? [requiredValue("spec.namespace", "it must hold the account of spec.install.impersonate")]
+      : []),
     ...problemCauses(`${field}.packageName`, packageName, dnsSubdomainProblem),
     ...parseCauses(`${field}.version`, version || undefined, parseConstraint),
     ...channels.flatMap((channel, index) =>

@@ -15,6 +15,9 @@ import { readBundleRecord } from "../annotations.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
+import { installerAccount } from "../rbac/account.ts";
+import { buildInstallerRbac, findMigratedCrds } from "../rbac/installer-rbac.ts";
+import { checkRights } from "../rbac/missing-rights.ts";
 import { protectionOf } from "../render/phases.ts";
 import { type ClusterRequirements, describeApi, findMissingApis, findUnmetRequirements } from "./apis.ts";
 import { toBlockers } from "./blockers.ts";
@@ -29,6 +32,8 @@ export interface Preflight extends Candidate {
   isRebuilt: boolean;
   /** Only a bundle that is new to the cluster has requirements to meet. */
   requirements?: ClusterRequirements;
+  /** An installer account must be able to repair and remove these objects of the current revision. */
+  currentManifests: Manifest[];
   /** A dry run costs the cluster as much as a write, so a retry skips it while something else blocks. */
   stopsEarly?: boolean;
 }
@@ -36,6 +41,7 @@ export interface Preflight extends Candidate {
 export interface PreflightResult extends CrdVerdict {
   /** These objects have an immutable field that changes. */
   replaced: ObjectReference[];
+  installerRbac?: Manifest[];
 }
 
 interface Located {
@@ -46,7 +52,35 @@ interface Located {
 /** A release may be as long as a Secret's limit in base64, less room for a release's name and description. */
 const maxReleaseLength = (2 ** 20 * 4) / 3 - 8192;
 
+export const nothingFound: PreflightResult = {
+  blockers: [],
+  warnings: [],
+  findings: [],
+  migrations: [],
+  replaced: [],
+};
+
 export async function runPreflight(preflight: Preflight): Promise<PreflightResult> {
+  const { client, name, spec, manifests, currentManifests } = preflight;
+  const liveCrds = await readLiveDefinitions(preflight);
+  const account = installerAccount(spec);
+  if (!account) return runChecks(preflight, liveCrds);
+  const installerRbac = buildInstallerRbac({
+    name,
+    account,
+    manifests: [...manifests, ...currentManifests],
+    migratedCrds: findMigratedCrds(liveCrds),
+  });
+  // Without its rights, the account would see every dry run refused.
+  const blockers = await checkRights(client, account, installerRbac);
+  if (blockers.length > 0) return { ...nothingFound, blockers, installerRbac };
+  return {
+    ...(await runChecks({ ...preflight, client: client.impersonating(account) }, liveCrds)),
+    installerRbac,
+  };
+}
+
+async function runChecks(preflight: Preflight, liveCrds: LiveCrds): Promise<PreflightResult> {
   const { mapper, manifests, requirements, bundleName } = preflight;
   const located = (
     await inParallel(manifests, async (manifest) => {
@@ -54,7 +88,6 @@ export async function runPreflight(preflight: Preflight): Promise<PreflightResul
       return location ? [{ manifest, location }] : [];
     })
   ).flat();
-  const liveCrds = await readLiveDefinitions(preflight);
   const [compatibility, namespaces, missing, collisions, names, crds] = await Promise.all([
     requirements && findUnmetRequirements(preflight, requirements),
     checkNamespaces(preflight, located),

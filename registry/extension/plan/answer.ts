@@ -61,12 +61,16 @@ async function addObjects(
   answer: Answer,
 ): Promise<void> {
   const rendered = await planner.render(observed, step);
-  const { findings, blockers, warnings, replaced } = await planner.preflight(observed, rendered);
+  const { findings, blockers, warnings, replaced, installerRbac } = await planner.preflight(
+    observed,
+    rendered,
+  );
   answer.phases = rendered.phases.map(({ name, objects }) => ({
     name,
     objects: objects.map(withoutSecretData),
   }));
   answer.images = listImages(rendered);
+  answer.installerRBAC = installerRbac;
   answer.crdFindings = findings;
   answer.blockers.push(...blockers);
   answer.warnings.push(...rendered.warnings, ...rendered.leftOut.warnings, ...warnings);

@@ -91,6 +91,12 @@ export const planStatus = object("The answer.", {
       lost: list("What is allowed now, and not afterwards.", permission),
     }),
   ),
+  installerRBAC: optional(
+    list(
+      "With spec.install.impersonate, the roles and bindings that the account needs.",
+      freeObject("A manifest."),
+    ),
+  ),
   dependencies: optional(list("What the bundle requires.", dependency)),
   crdFindings: optional(list("Risky changes to CRDs.", crdFinding)),
   warnings: optional(textList("What is worth knowing, and stops nothing.")),

@@ -13,13 +13,15 @@ import { Bundles } from "../bundles.ts";
 import { type Api, type ClusterRequirements, describeApi, findMissingApis } from "../checks/apis.ts";
 import { toBlockers } from "../checks/blockers.ts";
 import { evaluateDependencies, type InstalledBundle } from "../checks/dependencies.ts";
-import { checkReleaseSize, type PreflightResult, runPreflight } from "../checks/preflight.ts";
+import { checkReleaseSize, nothingFound, type PreflightResult, runPreflight } from "../checks/preflight.ts";
 import { clusterExtensions, usesHelm } from "../cluster-extension.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
 import type { LeftOut } from "../history/left-out.ts";
 import { ownerLabels } from "../labels.ts";
+import { installerAccount } from "../rbac/account.ts";
+import { buildInstallerRbac } from "../rbac/installer-rbac.ts";
 import { objectsIn, phasesOf, type RenderedPhase } from "../render/phases.ts";
 import { isOptionalKind } from "../render/shipped-objects.ts";
 import type { CertificateProvider } from "../render/target.ts";
@@ -77,6 +79,11 @@ export class Planner {
 
   constructor(options: PlannerOptions) {
     this.#options = options;
+  }
+
+  /** Returns a planner that answers as a standalone server would, and so reveals nothing of the cluster. */
+  withoutCluster(): Planner {
+    return new Planner({ ...this.#options, cluster: undefined });
   }
 
   /** Lists the changed objects and permissions between two revisions. */
@@ -178,6 +185,7 @@ export class Planner {
           namespace: history.namespace,
           ownsNamespace: !spec.namespace,
           config: spec.config?.inline,
+          userRoles: spec.install?.userRoles,
           webhookConfigurations: spec.install?.webhookConfigurations,
           certificates: this.#options.certificates,
         },
@@ -243,9 +251,11 @@ export class Planner {
     const { cluster, bundleWorker: worker } = this.#options;
     const manifests = objectsIn(phases);
     const size = usesHelm(spec) && !history.deployment ? await checkReleaseSize(worker, manifests) : [];
+    const account = installerAccount(spec);
     if (!cluster) {
+      const installerRbac = account && buildInstallerRbac({ name, account, manifests });
       const warning = "there is no cluster, so namespaces, APIs, collisions and CRDs are not checked";
-      return { blockers: size, warnings: [warning], findings: [], migrations: [], replaced: [] };
+      return { ...nothingFound, blockers: size, warnings: [warning], installerRbac };
     }
     const earlierDigest = rolledOutAs(history, bundle)[0]?.contentDigest ?? bundle.contentDigest;
     const result = await runPreflight({
@@ -258,10 +268,21 @@ export class Planner {
       bundleName: bundle.name,
       manifests,
       isRebuilt: earlierDigest !== bundle.contentDigest,
+      currentManifests: account ? await readCurrentManifests(history) : [],
       requirements,
       stopsEarly,
     });
     return { ...result, blockers: [...size, ...result.blockers] };
+  }
+}
+
+/** A revision whose Secrets were deleted is about to be stored again, and counts as empty meanwhile. */
+async function readCurrentManifests({ current }: History): Promise<Manifest[]> {
+  try {
+    return (await current?.manifests()) ?? [];
+  } catch (error) {
+    if (error instanceof ReasonError) return [];
+    throw error;
   }
 }
 
