@@ -32,8 +32,8 @@ export async function check({ dataDir, salvage: file }: CheckFlags): Promise<voi
     throw new Error(`${dataDir} holds no log: give --data-dir the folder of a server that does not use etcd`);
   if (file !== undefined) await requireOutside(dataDir, file);
 
-  const inspection = inspectFolder(dataDir);
-  const { log, losses } = salvageLog(
+  const inspection = await withProgress("Checking the log", () => inspectFolder(dataDir));
+  const { log, losses } = await salvageLog(
     dataDir,
     inspection,
     ({ key, value }) => !isObjectKey(key) || isObjectAt(key, value),

@@ -65,7 +65,7 @@ export class LevelLog extends Mirror implements Log {
     { issued = 0, logger }: LevelLogOptions = {},
   ): Promise<LevelLog> {
     await mkdir(folder, { recursive: true, mode: 0o700 });
-    const found = inspectFolder(folder);
+    const found = await inspectFolder(folder);
     const [problem, ...others] = found.problems;
     if (problem)
       throw new Error(

@@ -1,21 +1,14 @@
 // Inspecting a data folder reads and verifies its log, and changes no file.
 import { existsSync, readFileSync } from "node:fs";
-import { describeFiles, scanDatabase } from "../leveldb/database.ts";
-import type { LevelRecord } from "../leveldb/encoding.ts";
+import { isDeepStrictEqual } from "node:util";
+import { measureFiles } from "../leveldb/database.ts";
 import { parseMark } from "./head-mark.ts";
 import { folderFormat, locateFiles } from "./layout.ts";
-import {
-  decodeRecord,
-  type Head,
-  hasChecksum,
-  headKey,
-  historyPrefix,
-  type LogRecord,
-  objectPrefix,
-  sumChecksums,
-} from "./records.ts";
+import { type Head, headKey, historyPrefix, type LogRecord, objectPrefix, sumChecksums } from "./records.ts";
+import { type ScanRequest, type ScanResult, scanRecords, scanRecordsInWorker, type Version } from "./scan.ts";
 
-export interface Inspection {
+/** The log is whole if there are no problems. */
+export interface Inspection extends ScanResult {
   format: number | undefined;
   mark: Head | undefined;
   /** A new log has no head, and neither has one of format 1. */
@@ -25,80 +18,59 @@ export interface Inspection {
   history: LogRecord[];
   /** These records are of format 1, and still lack their checksums. */
   unmigrated: LogRecord[];
-  /** The newest record of each of these keys is damaged. An older one may have taken its place. */
-  damagedKeys: string[];
-  /** The log is whole if there are no problems. */
-  problems: string[];
 }
 
-export class LogInUseError extends Error {
-  constructor(folder: string) {
-    super(`cannot open the log in ${locateFiles(folder).log}: another process is using it`);
-  }
-}
+/** A smaller log is read sooner than a worker starts. */
+const workerBytes = 2 ** 21;
 
-/** A salvage also reads what LevelDB would skip, and so finds the newest intact record of each key. */
-export function inspectFolder(folder: string, { isSalvage = false } = {}): Inspection {
+export async function inspectFolder(folder: string, { isSalvage = false } = {}): Promise<Inspection> {
   const paths = locateFiles(folder);
-  const filesBefore = describeFiles(paths.log);
-  const problems: string[] = [];
-  const format = readFormat(paths.format, problems);
+  const sizes = measureFiles(paths.log);
+  const format = readFormat(paths.format);
   // The mark is read before the log, which a running server only moves further ahead.
   const hasMark = existsSync(paths.head);
   const mark = hasMark ? parseMark(readFileSync(paths.head)) : undefined;
-  const found = readRecords(paths.log, isSalvage, problems);
+  const fileBytes = Object.values(sizes).reduce((total, size) => total + size, 0);
+  const found = await readRecords({ folder: paths.log, isSalvage }, fileBytes);
+  const { problems } = found;
+  if (format === 0) problems.push("the file format holds no storage format version");
   if (!mark && (hasMark || found.head || format === folderFormat))
     problems.push(`the file head is ${hasMark ? "damaged" : "missing"}, so the log's end is unknown`);
-  const inspection = { ...found, format, mark, problems };
+  const inspection = { ...found, format, mark };
   if (problems.length === 0) problems.push(...compareWithHead(inspection));
   // LevelDB cannot be asked for its lock without changing files, so a running server shows only by its writes.
-  if (problems.length > 0 && describeFiles(paths.log) !== filesBefore) throw new LogInUseError(folder);
+  if (problems.length > 0 && !isDeepStrictEqual(measureFiles(paths.log), sizes))
+    throw new Error(`cannot open the log in ${paths.log}: another process is using it`);
   return inspection;
 }
 
-function readFormat(file: string, problems: string[]): number | undefined {
+/** Returns undefined if the file is missing, and 0 if it is damaged. */
+function readFormat(file: string): number | undefined {
   if (!existsSync(file)) return undefined;
   const format = Number(readFileSync(file, "utf8"));
   if (Number.isInteger(format) && format > folderFormat)
     throw new Error(
       `${file} records storage format ${format}, and this version reads format ${folderFormat}: run a newer Chandler`,
     );
-  if (Number.isInteger(format) && format > 0) return format;
-  problems.push("the file format holds no storage format version");
-  return undefined;
+  return Number.isInteger(format) && format > 0 ? format : 0;
 }
 
-function readRecords(
-  folder: string,
-  isSalvage: boolean,
-  problems: string[],
-): Omit<Inspection, "format" | "mark" | "problems"> {
-  const newest = new Map<string, { sequence: number; record?: LogRecord; isMigrated?: boolean }>();
-  const damaged = new Map<string, number>();
-  const isSuperseded = (key: string, sequence: number): boolean =>
-    sequence < (newest.get(key)?.sequence ?? 0);
-  const take = ({ key, sequence, value, isSuspect }: LevelRecord): void => {
-    if (isSuperseded(key, sequence)) return;
-    const isMigrated = value && hasChecksum(value);
-    const record = value && decodeRecord(key, value);
-    // Only a record's own checksum can vouch for it when LevelDB's has failed.
-    const isIntact = isSuspect ? record && isMigrated : record || !value;
-    if (isIntact) newest.set(key, { sequence, record, isMigrated });
-    else damaged.set(key, Math.max(sequence, damaged.get(key) ?? 0));
-  };
-  scanDatabase(folder, { isSalvage, take, report: (problem) => problems.push(problem) });
-
+async function readRecords(
+  request: ScanRequest,
+  fileBytes: number,
+): Promise<Omit<Inspection, "format" | "mark">> {
+  const newest = new Map<string, Version>();
+  const scan = fileBytes > workerBytes ? scanRecordsInWorker : scanRecords;
+  const result = await scan(request, (version) => newest.set(version[0], version));
   const [objects, history, unmigrated]: [LogRecord[], LogRecord[], LogRecord[]] = [[], [], []];
-  for (const [key, { record, isMigrated }] of newest) {
+  for (const [key, record, isMigrated] of newest.values()) {
     if (record && key.startsWith(objectPrefix)) objects.push(record);
     if (record && key.startsWith(historyPrefix)) history.push(record);
     if (record && !isMigrated) unmigrated.push(record);
   }
   history.sort((a, b) => (a.key < b.key ? -1 : 1));
-  const damagedKeys = [...damaged].flatMap(([key, sequence]) => (isSuperseded(key, sequence) ? [] : key));
-  for (const key of damagedKeys) problems.push(`the record ${key} fails its checksum`);
-  const head = newest.get(headKey)?.record;
-  return { head: head && (JSON.parse(head.value) as Head), objects, history, unmigrated, damagedKeys };
+  const head = newest.get(headKey)?.[1];
+  return { ...result, head: head && (JSON.parse(head.value) as Head), objects, history, unmigrated };
 }
 
 function compareWithHead({ mark, head, objects, history }: Inspection): string[] {

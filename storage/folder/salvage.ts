@@ -30,15 +30,15 @@ class SalvagedLog extends Mirror {
 }
 
 /** Collects what is intact in an inspected folder. An entry that fails `isValid` counts as damaged. */
-export function salvageLog(
+export async function salvageLog(
   folder: string,
   inspection: Inspection,
   isValid: (entry: Entry) => boolean,
-): Salvage {
+): Promise<Salvage> {
   const isWhole = inspection.problems.length === 0;
   const { mark, head, objects, history, damagedKeys } = isWhole
     ? inspection
-    : inspectFolder(folder, { isSalvage: true });
+    : await inspectFolder(folder, { isSalvage: true });
   const entries = new Map(objects.map(parseEntry).map((entry) => [entry.key, entry]));
   const invalid = [...entries.values()].filter((entry) => !isValid(entry));
   const doubtful = new Set(invalid.map(({ key }) => key));

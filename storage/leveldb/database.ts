@@ -48,11 +48,11 @@ export function listUnusedTables(folder: string): string[] {
   return listFiles(folder).filter((name) => tables && isTable(name) && !tables.has(name));
 }
 
-/** Returns a text that changes whenever LevelDB writes. */
-export function describeFiles(folder: string): string {
-  return listFiles(folder)
-    .map((name) => `${name} ${statSync(join(folder, name), { throwIfNoEntry: false })?.size}`)
-    .join();
+/** Returns the size of each file. The result changes whenever LevelDB writes. */
+export function measureFiles(folder: string): Record<string, number> {
+  const measure = (name: string): number =>
+    statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
+  return Object.fromEntries(listFiles(folder).map((name) => [name, measure(name)]));
 }
 
 /** Returns undefined after reporting a problem. */

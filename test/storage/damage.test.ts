@@ -30,6 +30,8 @@ function below(limit) {
 }
 const refusal = /^the log in .* is damaged: .*run chandler check/;
 
+const salvage = async (folder) => salvageLog(folder, await inspectFolder(folder), () => true);
+
 async function readEntries(folder) {
   const log = await LevelLog.open(folder);
   await log.close();
@@ -119,8 +121,8 @@ async function openDamaged(written, copy) {
 }
 
 /** Checks that a salvage invents nothing and admits every loss, and returns the entries that it lacks. */
-function salvageDamaged(written, copy) {
-  const { log, losses } = salvageLog(copy, inspectFolder(copy), () => true);
+async function salvageDamaged(written, copy) {
+  const { log, losses } = await salvage(copy);
   const found = [...log.range("")];
   for (const entry of found)
     assert.ok(written.versions.has(JSON.stringify(entry)), `${entry.key} was written so`);
@@ -144,7 +146,7 @@ t.test("every damage is harmless or refused, and a salvage keeps what is intact"
         const isRefused = await openDamaged(written, copy);
         counts[isRefused ? "refused" : "served"]++;
         const isNewerFormat = file === "format" && name.startsWith("flipped");
-        const lost = isRefused && !isNewerFormat ? salvageDamaged(written, copy) : [];
+        const lost = isRefused && !isNewerFormat ? await salvageDamaged(written, copy) : [];
         if (file !== "log" && !filesByRun.includes(file)) assert.deepEqual(lost, []);
         const bytes = file.endsWith(".log") && existsSync(join(copy, file)) && readFileSync(join(copy, file));
         for (const entry of lost) {
@@ -216,7 +218,7 @@ t.test("damage that LevelDB has stored again under a valid checksum of its own i
     await db.compactRange("a", "z");
     await db.close();
     await t.rejects(LevelLog.open(copy), cause);
-    t.same(salvageLog(copy, inspectFolder(copy), () => true).losses?.missingKeys, missingKeys);
+    t.same((await salvage(copy)).losses?.missingKeys, missingKeys);
   }
   const other = scratch();
   await readEntries(other);

@@ -111,7 +111,7 @@ t.test("a kill at any point of a first start or a migration loses nothing", asyn
     [scratch(), ["no format", "format 2"]],
     [large, ["format 1, unmigrated", "format 2, unmigrated", "format 2"]],
   ]) {
-    const [expected, stages] = [listRecords(inspectFolder(folder)), new Set()];
+    const [expected, stages] = [listRecords(await inspectFolder(folder)), new Set()];
     for (let [changes, code] = [1, undefined]; code !== 0; changes++) {
       const copy = copyFolder(folder);
       ({ code } = await attempt(process.execPath, [
@@ -120,13 +120,13 @@ t.test("a kill at any point of a first start or a migration loses nothing", asyn
         `${changes}`,
       ]));
       assert.ok(code === 0 || code === "SIGKILL");
-      const { format, head, unmigrated } = inspectFolder(copy);
+      const { format, head, unmigrated } = await inspectFolder(copy);
       assert.ok(format === 2 || !head, "a release that reads format 1 finds nothing that it does not know");
       stages.add(
         `${format ? `format ${format}` : "no format"}${unmigrated.length > 0 ? ", unmigrated" : ""}`,
       );
       await (await LevelLog.open(copy)).close();
-      const migrated = inspectFolder(copy);
+      const migrated = await inspectFolder(copy);
       assert.deepEqual([migrated.format, migrated.problems, migrated.unmigrated], [2, [], []]);
       assert.deepEqual(listRecords(migrated), expected);
       rmSync(copy, { recursive: true });
