@@ -97,8 +97,11 @@ export class LevelWriter {
   }
 
   /** Sizes the reserve to delete a log of `logBytes`, whose objects with finalizers are written about twice more. */
-  fillReserve(logBytes: number): Promise<void> {
-    return this.reserve.fill(2 * (logBytes + Math.min(this.#writtenBytes, this.#journalLimit)));
+  async fillReserve(logBytes: number): Promise<void> {
+    const wasFull = this.reserve.isFull;
+    await this.reserve.fill(2 * (logBytes + Math.min(this.#writtenBytes, this.#journalLimit)));
+    // After a compaction has run out of room, LevelDB refuses every write until it is opened again.
+    if (wasFull && !this.reserve.isFull) await this.#reopen();
   }
 
   /** Gives the space of deleted records back to the disk, which LevelDB would do only after more writes. */
@@ -106,6 +109,8 @@ export class LevelWriter {
     // Level's types leave out the methods that it has only in Node.
     const db = (await this.open()) as Level & { compactRange(start: string, end: string): Promise<void> };
     await db.compactRange("a", "z");
+    // Opening deletes the tables of a compaction that did not fit.
+    await this.#reopen();
   }
 
   describeFullDisk(): StorageFullError {
@@ -117,13 +122,22 @@ export class LevelWriter {
   async close(): Promise<void> {
     await this.#mark?.close();
     this.#mark = undefined;
+    await this.#disconnect();
+  }
+
+  async #reopen(): Promise<void> {
+    await this.#disconnect();
+    await this.open();
+  }
+
+  async #disconnect(): Promise<void> {
     await this.#db?.close();
+    this.#db = undefined;
   }
 
   /** LevelDB would append behind a torn record and lose what follows it. Reopening starts a clean journal. */
   async #recover(commit: Commit, cause: unknown): Promise<void> {
-    await this.#db?.close();
-    this.#db = undefined;
+    await this.#disconnect();
     this.#inDoubt = commit;
     if (isOutOfSpace(cause)) this.#makeRoom(cause);
     await this.open().catch(() => {

@@ -57,6 +57,25 @@ t.test(
   },
 );
 
+t.test(
+  "the first write after room is made succeeds, although a compaction had failed",
+  withMounts,
+  async (t) => {
+    const disk = await smallDisk(t, "32m");
+    const { log, close } = await openDataFolder(disk.folder);
+    const entries = [];
+    for (let index = 0; index < 100; index++) entries.push(await log.put(`k${index}`, noise(100_000), 0));
+    disk.fill();
+    await t.rejects(log.put("refused", noise(100_000), 0), /No space left on device/);
+    await log.remove(entries[0].key, entries[0].revision);
+    await log.compact();
+    await log.remove(entries[1].key, entries[1].revision);
+    disk.free();
+    await t.resolves(log.put("accepted", "v", 0));
+    await close();
+  },
+);
+
 t.test("a server starts on a full disk, serves reads and deletes, and recovers", withMounts, async (t) => {
   const disk = await smallDisk(t, "32m");
   let server = await startChandler({ dataDir: disk.folder, flags: ["--examples"] });
