@@ -36,7 +36,7 @@ export const crdUpgradeSafety = object("Compares each CRD with the one in the cl
 
 export const crdFinding = object("A change to a CRD that may harm its objects or clients.", {
   id: text("What to put in spec.install.preflight.crdUpgradeSafety.waive to accept it."),
-  rule: text("Its class, which waiveRules accepts as a whole."),
+  rule: optional(text("Its class, which waiveRules accepts as a whole.")),
   crd: text("The name of the CRD."),
   version: optional(text("Its version, or two versions that disagree.")),
   field: optional(text("The path of the field.")),

@@ -25,7 +25,7 @@ export function describeFinding({
 
 function countByRule(findings: CrdFinding[]): string {
   const counts = new Map<string, number>();
-  for (const { rule } of findings) counts.set(rule, (counts.get(rule) ?? 0) + 1);
+  for (const { rule = "" } of findings) counts.set(rule, (counts.get(rule) ?? 0) + 1);
   return [...counts]
     .sort(([, a], [, b]) => b - a)
     .map(([rule, amount]) => `${amount} ${rule}`)

@@ -74,7 +74,7 @@ async function checkCrd(
   const findings = await worker.run("compareCrds", { ...pair, options }, { signal });
   for (const finding of findings) {
     // The cluster refuses a change of scope whatever the objects are, and unlisted changes cannot be judged.
-    const isJudged = enforcement === "LiveObjects" && !["scope", "tooMany"].includes(finding.rule);
+    const isJudged = enforcement === "LiveObjects" && !["scope", "tooMany"].includes(finding.rule ?? "");
     if (!finding.waived && !isJudged && enforcement !== "None") finding.blocking = true;
   }
   if (enforcement === "LiveObjects")
