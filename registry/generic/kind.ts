@@ -122,6 +122,8 @@ export interface QueryContext {
   user: string;
   /** The signal aborts when the client goes, and the work should then stop. */
   signal: AbortSignal;
+  /** Throws unless the asker has this permission. */
+  authorize(this: void, access: Access): Promise<void>;
   warn(this: void, message: string): void;
 }
 

@@ -1,13 +1,10 @@
-import type { Access, Pieces, QueryContext, QueryKind } from "./kind.ts";
+import type { Pieces, QueryContext, QueryKind } from "./kind.ts";
 import { now } from "./object-meta.ts";
 import { type DecodeOptions, decodeObject, refuseBody } from "./writes/decode.ts";
 import { validateQuery } from "./writes/lifecycle.ts";
 import type { Body } from "./writes/request-body.ts";
 
-export interface QueryOptions extends DecodeOptions, Pick<QueryContext, "log" | "user" | "signal"> {
-  /** Throws unless the asker has this permission. */
-  authorize(access: Access): Promise<void>;
-}
+export interface QueryOptions extends DecodeOptions, Omit<QueryContext, "warn"> {}
 
 /** Returns the query with its answer in `status`, as JSON. Nothing is kept. */
 export async function answerQuery(
@@ -19,9 +16,15 @@ export async function answerQuery(
   const { status: _, ...query } = decodeObject(kind, { namespace }, body, options, refuseBody);
   validateQuery(kind, query);
   for (const access of kind.requires(query)) await options.authorize(access);
-  const { log, user, signal } = options;
+  const { log, user, signal, authorize } = options;
   signal.throwIfAborted();
-  const status = await kind.answer(query, { log, user, signal, warn: (message) => options.warn?.(message) });
+  const status = await kind.answer(query, {
+    log,
+    user,
+    signal,
+    authorize,
+    warn: (message) => options.warn?.(message),
+  });
   query.metadata.creationTimestamp = now();
   return [`${JSON.stringify(query).slice(0, -1)},"status":`, status, "}"].flat();
 }
