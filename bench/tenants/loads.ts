@@ -216,10 +216,13 @@ export const loads: Record<LoadName, TenantLoad> = {
           () => "abandoned",
         );
       });
-      await delay(15_000);
+      // The clients stay until a query has run to its end, which may take longer on a slow machine.
+      const spent = Promise.any(
+        outcomes.map(async (outcome) => expect((await outcome) === 422, "a query to spend its budget")),
+      );
+      await Promise.all([spent, delay(15_000)]);
       greedy.close();
       const statuses = await Promise.all(outcomes);
-      expect(statuses.includes(422), "a query to spend its budget");
       // An evaluation has a second to end by itself before its thread is stopped.
       await delay(1500);
       const before = server.workerCpuMs();
