@@ -8,7 +8,7 @@ import { needs, projectRoot, until } from "../support/environment.ts";
 
 t.test("behind the aggregator", needs({ tools: clusterTools }), async (t) => {
   const cluster = await startCluster({ controllerManager: false });
-  const chandler = await startChandler({ cluster });
+  const chandler = await startChandler({ cluster, flags: ["--namespace-quota", "1Mi"] });
   t.teardown(() => Promise.all([chandler.stop(), cluster.stop()]));
   const { kubectl } = cluster;
   await kubectl("apply", "-f", join(projectRoot, "manifests/base/user-roles.yaml"));
@@ -31,6 +31,29 @@ t.test("behind the aggregator", needs({ tools: clusterTools }), async (t) => {
       "ComponentNotFound",
     );
     await t.rejects(create(manifests.catalogQuery("q", { pakage: "a" })), /unknown field "spec.pakage"/);
+  });
+
+  await t.test("kubectl shows why a Release was refused, and a deletion makes room", async (t) => {
+    const create = (name, values) =>
+      kubectl("create", "-f", "-", {
+        input: `apiVersion: release.chandler.dev/v1alpha1
+kind: Release
+metadata: {name: ${name}}
+spec: {componentVersionRef: {name: app}, values: ${values}}`,
+      });
+    await t.rejects(
+      create("id", "{id: 9007199254740993}"),
+      /spec.values.id: Invalid value: 9007199254740993/,
+    );
+    const large = `{text: ${"x".repeat(600_000)}}`;
+    await create("first", large);
+    await t.rejects(
+      create("shop", large),
+      /"shop" is forbidden: exceeded --namespace-quota: requested: 600\d{3} /,
+    );
+    await kubectl("delete", "release", "first");
+    await create("shop", large);
+    t.match(await kubectl("get", "releases"), /^shop +app +/m);
   });
 
   await t.test("a user in 1,500 groups is served, and the last group counts", async (t) => {

@@ -10,6 +10,7 @@ import { freeObject, optional } from "../../registry/generic/schema/fields.ts";
 import { StorageFullError } from "../../storage/log.ts";
 import { APPLY_PATCH, MERGE_PATCH } from "../support/api.ts";
 import { startWithKinds, testNames, testObject, testPath } from "../support/api-kinds.ts";
+import { until } from "../support/environment.ts";
 import { scrape } from "../support/observation.ts";
 
 const things = storedKind({
@@ -199,4 +200,22 @@ t.test("admission runs after the quota, and its annotations and the kind's warni
     lines.filter(({ msg }) => msg === "audit").map(({ annotations }) => annotations?.["policy/key"]),
     [undefined, "first", "first", "first"],
   );
+});
+
+t.test("a large write that hangs holds up only the large writes of its namespace", async (t) => {
+  const admitted = [];
+  let proceed;
+  const validate = async ({ object: { metadata } }) => {
+    admitted.push(metadata.name);
+    if (metadata.name === "slow") await new Promise((resolve) => (proceed = resolve));
+  };
+  const { api, registry } = await start(t, { admit: { mutate: async () => {}, validate } });
+  const slow = post(api, thing("slow", 40_000));
+  await until("the first write to be admitted", () => proceed);
+  const next = registry.create(things, thing("next", 40_000, { namespace: "default" }));
+  await api.create(path, thing("small", 10));
+  await api.create(testPath("things", "other"), thing("elsewhere", 40_000));
+  proceed();
+  await Promise.all([slow, next]);
+  t.strictSame(admitted, ["slow", "small", "elsewhere", "next"]);
 });
