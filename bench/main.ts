@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { catalog } from "./cases/catalog.ts";
 import { discoveries } from "./cases/discoveries.ts";
+import { mirror } from "./cases/mirror.ts";
 import { objects } from "./cases/objects.ts";
 import { type OperatorFlags, operators } from "./cases/operators.ts";
 import { scale } from "./cases/scale.ts";
@@ -19,10 +20,10 @@ import { startChandler } from "./servers.ts";
 import { harness } from "./support.ts";
 import { buildRows, formatTables } from "./tables.ts";
 
-const cases = { objects, discoveries, catalog, scale, soak, tenants, operators };
+const cases = { objects, discoveries, catalog, scale, soak, tenants, operators, mirror };
 type CaseName = keyof typeof cases;
 /** These cases take many minutes, so they run only when named, and once unless --repeats is given. */
-const longCases: CaseName[] = ["scale", "soak", "tenants", "operators"];
+const longCases: CaseName[] = ["scale", "soak", "tenants", "operators", "mirror"];
 
 interface Flags extends OperatorFlags {
   repeats?: number;

@@ -60,6 +60,13 @@ interface Harness {
   scratch(this: void): string;
   toolPath(this: void, name: string): string | undefined;
   run(this: void, program: string, args: string[]): Promise<string>;
+  launch(this: void, program: string, args: string[]): { stop(): Promise<unknown> };
+  freePort(this: void): Promise<number>;
+  until(this: void, what: string, probe: () => Promise<boolean>): Promise<unknown>;
+  chandlerBin: string;
+  pushImage(this: void, host: string, name: string, image: { layers: { bytes: Buffer }[] }): Promise<string>;
+  publishOperator(this: void, host: string, name: string, versions: string[]): Promise<object[]>;
+  applyCatalog(this: void, api: Api, name: string, spec: object): Promise<KubeObject>;
   packageOf(this: void, name: string, versions: string[], more: { csv: object }): object[];
   catalogFolders(this: void, root?: string): { root: string; write(path: string, documents: object[]): void };
   descriptor(this: void, fields: { name: string; version: string; resources?: object[] }): object;
@@ -75,8 +82,10 @@ const modules = [
   "discovery",
   "environment",
   "extensions",
+  "mirror",
   "ocm",
   "processes",
+  "registry",
 ];
 
 export const harness = Object.assign(

@@ -8,6 +8,7 @@ import { addCheck } from "./commands/check.ts";
 import { addConvert } from "./commands/convert.ts";
 import { addGraph } from "./commands/graph.ts";
 import { addMigrate } from "./commands/migrate.ts";
+import { addMirror } from "./commands/mirror.ts";
 import { addPlan } from "./commands/plan.ts";
 import { addQuery } from "./commands/query.ts";
 import { addRestore } from "./commands/restore.ts";
@@ -26,7 +27,7 @@ const program = new Command(isPlugin ? "kubectl chandler" : "chandler")
   .enablePositionalOptions()
   .configureOutput({ outputError: (message) => tell(message.replace(/^error: /, ""), "error") });
 
-const clientCommands = [addSearch, addPlan, addQuery, addGraph, addConvert, addMigrate];
+const clientCommands = [addSearch, addPlan, addQuery, addGraph, addConvert, addMigrate, addMirror];
 for (const add of [...clientCommands, addUninstall, addBackup, addRestore, addCheck]) add(program);
 
 withServeFlags(program.command("serve"))

@@ -5,6 +5,7 @@ import { certificateProviders } from "../registry/extension/render/target.ts";
 import { type GroupName, groupNames } from "../server/groups.ts";
 import { withEtcdFlags } from "./etcd-flags.ts";
 import { parseBytes, repeated } from "./flag-values.ts";
+import { parseHost, withSourceFlags } from "./source-flags.ts";
 
 export function withServeFlags(command: Command): Command {
   command
@@ -29,18 +30,10 @@ export function withServeFlags(command: Command): Command {
     .option("--groups <list>", `serve only these API groups, of ${groupNames.join(", ")}`, parseGroups)
     .option("--source-root <dir>", "allow Directory catalogs and transport archives below this folder")
     .option(
-      "--registry-mirror <from=to>",
-      "pull FROM, a registry or a path in one, from TO (repeatable)",
-      repeated(parseMirror),
-    )
-    .option("--plain-http <host:port>", "reach this source without TLS (repeatable)", repeated(parseHost))
-    .option(
       "--allow-source <host>",
       "limit namespaced objects to these hosts, such as ghcr.io or *.example.com (repeatable)",
       repeated(parseHost),
     )
-    .option("--registry-ca <file>", "also trust the CAs in this PEM file (repeatable)", repeated(String))
-    .option("--registry-auth <file>", "a Docker config with logins for registries")
     .addOption(
       new Option("--webhook-certs <provider>", "who issues the certificates of installed operators' webhooks")
         .choices(certificateProviders)
@@ -57,7 +50,7 @@ export function withServeFlags(command: Command): Command {
       parseBytes(1),
     )
     .option("--examples", "load the examples, which need no network");
-  return withEtcdFlags(command);
+  return withEtcdFlags(withSourceFlags(command));
 }
 
 function parsePort(text: string): number {
@@ -74,26 +67,9 @@ function parseGroups(text: string): GroupName[] {
   return groupNames.filter((name) => names.includes(name));
 }
 
-function parseHost(text: string): string {
-  if (/[/@?#\s]/.test(text) || !URL.canParse(`https://${text}`))
-    throw new InvalidArgumentError("Expected HOST or HOST:PORT, with no scheme or path.");
-  return text.toLowerCase();
-}
-
 function parseHostName(text: string): string {
   if (isIP(text) !== 4 && !/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/i.test(text)) {
     throw new InvalidArgumentError("Expected a host name or an IPv4 address; the port is that of --port.");
   }
   return text.toLowerCase();
-}
-
-function parseMirror(text: string): { from: string; to: string } {
-  const [from = "", to = "", ...rest] = text.split("=").map((side) => side.replace(/\/+$/, ""));
-  if (!from || !to || rest.length > 0 || text.includes("://")) {
-    throw new InvalidArgumentError(
-      "Expected FROM=TO with no scheme, such as quay.io=mirror.example:5000/quay.",
-    );
-  }
-  for (const side of [from, to]) parseHost(side.split("/")[0] ?? "");
-  return { from, to };
 }

@@ -8,8 +8,13 @@ import { decodeText } from "../lib/text/decode.ts";
 import { examplesFolder } from "./examples.ts";
 import type { ServeFlags } from "./flags.ts";
 
+export type SourceFlags = Pick<
+  ServeFlags,
+  "sourceRoot" | "registryMirror" | "plainHttp" | "allowSource" | "registryCa" | "registryAuth" | "examples"
+>;
+
 /** Reads the files that the flags name, so that a mistake in one stops the start. */
-export async function loadSourceOptions(flags: ServeFlags): Promise<Omit<SourceOptions, "cluster">> {
+export async function loadSourceOptions(flags: SourceFlags): Promise<Omit<SourceOptions, "cluster">> {
   const { sourceRoot, registryAuth } = flags;
   if (sourceRoot && !(await stat(sourceRoot).catch(() => undefined))?.isDirectory())
     throw new Error(`--source-root ${sourceRoot} is not a folder`);

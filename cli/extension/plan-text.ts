@@ -51,7 +51,7 @@ function headline({ path }: PlanStatus, installed: BundleName | undefined): stri
   return installed ? `from ${installed.name} to ${next.name}` : `install ${next.name}`;
 }
 
-function overview({ bundle, path = [] }: PlanStatus, installed: BundleName | undefined): string[] {
+function overview({ bundle, path = [], vouchedBy }: PlanStatus, installed: BundleName | undefined): string[] {
   // With a far pin or an approval, the first step may not be what resolution alone gives.
   const source = bundle?.name === (path[0] ?? installed)?.name ? bundle : undefined;
   const versions = [...(installed ? [installed] : []), ...path].map(({ version }) => version);
@@ -59,6 +59,7 @@ function overview({ bundle, path = [] }: PlanStatus, installed: BundleName | und
   const facts = {
     Catalog: source?.catalog,
     Image: source?.image,
+    Signed: vouchedBy && `the ${vouchedBy.signature.toLowerCase()}, by ${vouchedBy.key}`,
     Path: versions.length > 1 ? versions.join(" → ") + later : undefined,
   };
   return Object.entries(facts).flatMap(([label, text]) => (text ? [`${label}:`.padEnd(9) + line(text)] : []));

@@ -1,5 +1,5 @@
 // A ClusterCatalog has OLM's Serving and Progressing beside the common conditions.
-import type { ReasonError } from "../../lib/errors/reason-error.ts";
+import type { Problem, ReasonError } from "../../lib/errors/reason-error.ts";
 import { type ClusterCatalog, contentLost } from "../../registry/catalog/cluster-catalog.ts";
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import {
@@ -16,6 +16,7 @@ type Status = StatusWriter<ClusterCatalog>;
 const noContent = {
   contentDigest: undefined,
   resolvedSource: undefined,
+  verification: undefined,
   lastUnpacked: undefined,
   urls: undefined,
   summary: undefined,
@@ -53,9 +54,15 @@ export function markDeleting(status: Status): void {
 
 export function markContentLost(status: Status): void {
   const message = "the stored content is missing or corrupt, and is being loaded again from the source";
-  const problem = { reason: contentLost, message };
+  markWithdrawn(status, { reason: contentLost, message });
+}
+
+export function markWithdrawn(status: Status, problem: Problem): void {
   status.mark(retrying(problem)).setFields(noContent);
-  status.setConditions(falseCondition("Serving", problem), progressingCondition("True", "Retrying", message));
+  status.setConditions(
+    falseCondition("Serving", problem),
+    progressingCondition("True", "Retrying", problem.message),
+  );
 }
 
 export function markLoading(status: Status, catalog: ClusterCatalog, progress: string): void {

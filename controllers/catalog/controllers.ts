@@ -15,9 +15,11 @@ import * as conditions from "./conditions.ts";
 import type { tasks as loadTasks } from "./load-worker.ts";
 import type { tasks as pollTasks } from "./poll-worker.ts";
 import type { Resolution, SourceRequest } from "./source.ts";
+import { Verifier } from "./verifier.ts";
 
 const minFolderPollMs = 1000;
 const maxFolderPollMs = 30_000;
+const keyPollMs = 10_000;
 
 /** An Attempt records the last load, so that neither an unchanged folder nor a broken image is read again. */
 interface Attempt {
@@ -31,6 +33,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
   // Polls are light and share a thread. Each load has its own thread, whose end returns the load's memory.
   const poller = new TaskThread<typeof pollTasks>(new URL("./poll-worker.js", import.meta.url), 90_000);
   const loaders = new ThreadPool<typeof loadTasks>(new URL("./load-worker.js", import.meta.url), 2, 0);
+  const verifier = new Verifier(sources, poller);
   const attempts = new Map<string, Attempt>();
   const buildUrls = ({ metadata }: ClusterCatalog): { base: string } => ({
     base: `${baseUrl}/catalogs/${metadata.name}`,
@@ -62,6 +65,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       conditions.markContentLost(status);
       return requeueNow;
     }
+    if (await verifier.withdrawUnlessSigned(catalog, status, signal)) return requeueNow;
     const { directory } = spec.source;
     const startedAt = performance.now();
     const request = {
@@ -95,12 +99,13 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     );
   }
 
-  function load(
+  async function load(
     catalog: ClusterCatalog,
     status: StatusWriter<ClusterCatalog>,
     request: SourceRequest & Resolution,
     signal: AbortSignal,
   ): Promise<void> {
+    const verification = await verifier.verify(catalog, request.resolvedSource, signal);
     const attempt: Attempt = {
       generation: generationKey(catalog),
       resolution: { resolvedSource: request.resolvedSource, fingerprint: request.fingerprint },
@@ -127,6 +132,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       conditions.markServing(status, summary).setFields({
         contentDigest: digest,
         resolvedSource,
+        verification,
         summary,
         problems: problems.length > 0 ? problems : undefined,
         urls: buildUrls(catalog),
@@ -152,7 +158,12 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
     for (const map of [attempts, folderPollsMs]) map.delete(previous.metadata.name);
     void removeLayers(previous);
   });
-  return [controller.start(reconcile)];
+  // A key that is taken out of a Secret must stop counting even for a catalog that is never polled.
+  const keyPoll = setInterval(() => {
+    for (const catalog of registry.list(clusterCatalogs))
+      void verifier.hasNewKeys(catalog).then((isDue) => isDue && controller.enqueueAll([catalog]));
+  }, keyPollMs);
+  return [controller.start(reconcile), { stop: () => clearInterval(keyPoll) }];
 }
 
 function explain(error: unknown, { spec }: ClusterCatalog): ReasonError {

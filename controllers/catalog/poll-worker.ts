@@ -1,5 +1,7 @@
 // This worker polls catalogs' sources. It lives long, so it imports only the clients that it needs.
 
+import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import { fingerprintFolder } from "../../artifacts/sources/fbc/files.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
@@ -32,6 +34,17 @@ async function resolve(request: SourceRequest, { signal }: TaskContext): Promise
   };
 }
 
-export const tasks = { resolve };
+/** Returns the key that signed the image, which is named by digest. */
+async function verify(
+  { image, access, keys }: { image: string; access: SourceAccess; keys: PublicKey[] },
+  { signal }: TaskContext,
+): Promise<PublicKey> {
+  const { withClient } = await import("../../artifacts/sources/oci/client.ts");
+  const { verifyImage } = await import("../../artifacts/sources/oci/signatures.ts");
+  const { digest = "", ...name } = parseImageReference(image);
+  return withClient(access, signal, (client) => verifyImage(client, name, digest, keys));
+}
+
+export const tasks = { resolve, verify };
 
 serveTasks(tasks);

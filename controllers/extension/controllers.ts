@@ -93,7 +93,12 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
   controller.watches(
     clusterCatalogs,
     (catalog) =>
-      catalog && [catalog.metadata.labels, catalog.metadata.generation, catalog.status?.contentDigest],
+      catalog && [
+        catalog.metadata.labels,
+        catalog.metadata.generation,
+        catalog.status?.contentDigest,
+        catalog.status?.verification,
+      ],
     () => registry.list(clusterExtensions),
   );
   controller.watches(

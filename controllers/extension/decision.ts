@@ -14,6 +14,7 @@ import {
   readFailedUpgrade,
 } from "../../registry/extension/history/failed-upgrade.ts";
 import type { CurrentRevision, History } from "../../registry/extension/history/history.ts";
+import { withPresentMirrors } from "../../registry/extension/image-mirrors.ts";
 import type { ObservedState, Step } from "../../registry/extension/plan/planner.ts";
 import { protectionOf } from "../../registry/extension/render/phases.ts";
 import { orFailure } from "../../registry/extension/resolution/resolve.ts";
@@ -123,7 +124,7 @@ function complete(
 ): Decision {
   const { spec, history } = observed;
   const { current, installed, mustAdopt, deployment } = history;
-  const { name, image } = choice.bundle;
+  const { name, image, imageMirrors } = withPresentMirrors(observed.reader, choice.bundle);
   const inputs = hash([
     name,
     image,
@@ -135,7 +136,7 @@ function complete(
     refresh,
     // Later fields count only when they are set, so that the hashes of existing revisions stay.
     ...(spec.install?.webhookConfigurations ?? []),
-    ...[spec.install?.impersonate, spec.install?.userRoles].filter(Boolean),
+    ...[spec.install?.impersonate, spec.install?.userRoles, imageMirrors].filter(Boolean),
   ]);
   const isRendered = current?.annotations[inputsAnnotation] === inputs && !(mustAdopt && !deployment);
   // A failure stays on record until another bundle is rolled out.

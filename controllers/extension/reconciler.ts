@@ -30,7 +30,7 @@ import { certificateCheckMs, WebhookCertificates } from "./webhook-certificates.
 const retry = { maxBackoffMs: 10_000 };
 /** Each retry of a pull asks the registry again, so those retries back off further. */
 const slowRetry = { maxBackoffMs: 60_000 };
-const pullReasons = ["BundleUnavailable", "InvalidBundle"];
+const pullReasons = ["BundleUnavailable", "InvalidBundle", "VerificationFailed"];
 /** Only a change of the extension or of a catalog can clear these reasons, and each of those starts a reconcile. */
 const eventReasons = [...finalReasons, "ResolutionFailed", "UpgradeFailed"];
 

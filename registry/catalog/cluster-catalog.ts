@@ -16,6 +16,7 @@ import {
   textList,
   timestamp,
 } from "../generic/schema/fields.ts";
+import { imageMirrorCauses, imageMirrors, verification, verify, verifyCauses } from "./trust-fields.ts";
 
 export const catalogGroupName = "catalog.chandler.dev";
 
@@ -79,6 +80,8 @@ export const clusterCatalogs = storedKind({
   properties: {
     spec: object("Which catalog to serve.", {
       source,
+      verify: optional(verify),
+      imageMirrors: optional(imageMirrors),
       priority: optional(
         integer("When several catalogs offer a package, the highest priority wins.", {
           format: "int32",
@@ -96,6 +99,7 @@ export const clusterCatalogs = storedKind({
         "Serving says whether there is content; Progressing and Ready, how the last load went.",
         {
           resolvedSource,
+          verification,
           contentDigest: text("The digest of the catalog's `all` stream, under which its content is stored."),
           lastUnpacked: timestamp("When the content was loaded."),
           urls: object("Where catalogd's HTTP interface is served.", {
@@ -151,7 +155,11 @@ export const clusterCatalogs = storedKind({
   prepare({ metadata }) {
     metadata.labels = { ...metadata.labels, [nameLabel]: metadata.name ?? "" };
   },
-  validate: ({ spec }) => sourceCauses(spec.source),
+  validate: ({ spec }) => [
+    ...sourceCauses(spec.source),
+    ...verifyCauses(spec.verify, spec.source.type === "Image"),
+    ...imageMirrorCauses(spec.imageMirrors),
+  ],
   content: ({ status }) => [status?.contentDigest],
 });
 

@@ -9,6 +9,8 @@ export interface BundleRecord {
   /** The image is absent when the catalog embeds the bundle's objects. */
   image?: string;
   catalog?: string;
+  /** These are the catalog's imageMirrors when the bundle was rendered, as `FROM=TO,FROM=TO`. */
+  imageMirrors?: string;
   /** This digest names the bundle's copy in the content store. */
   contentDigest?: string;
 }
@@ -20,6 +22,7 @@ const annotationKeys: Record<keyof BundleRecord, string> = {
   release: "chandler.dev/bundle-release",
   image: "chandler.dev/bundle-reference",
   catalog: "chandler.dev/catalog-name",
+  imageMirrors: "chandler.dev/image-mirrors",
   contentDigest: "chandler.dev/bundle-content",
 };
 

@@ -1,4 +1,6 @@
 // This worker thread pulls, parses, renders and compares bundles.
+import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
+import { verifyImage } from "../../artifacts/sources/oci/signatures.ts";
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { type BundleContent, invalidBundle } from "../../artifacts/formats/bundle/model.ts";
@@ -45,14 +47,20 @@ function pack(content: BundleContent): Packed {
 }
 
 export const tasks = {
-  async locate({ image, access }: { image: string; access: SourceAccess }, { signal }: TaskContext) {
+  /** Resolves the image to a digest. With `keys`, one of them must have signed what a tag resolves to. */
+  async locate(
+    { image, access, keys }: { image: string; access: SourceAccess; keys?: PublicKey[] },
+    { signal }: TaskContext,
+  ) {
     const reference = parseImageReference(image);
-    const digest =
-      reference.digest ??
-      (await withClient(access, signal, (client) =>
-        client.resolveDigest(reference, reference.tag ?? "latest"),
-      ));
-    return { ...reference, digest };
+    if (reference.digest) return { reference: { ...reference, digest: reference.digest }, signer: undefined };
+    return withClient(access, signal, async (client) => {
+      const digest = await client.resolveDigest(reference, reference.tag ?? "latest");
+      return {
+        reference: { ...reference, digest },
+        signer: keys && (await verifyImage(client, reference, digest, keys)),
+      };
+    });
   },
 
   async pull(

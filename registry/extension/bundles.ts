@@ -1,3 +1,5 @@
+import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
+import { mirrorImage } from "../../artifacts/sources/oci/image-mirrors.ts";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
@@ -15,9 +17,13 @@ import type { BundleRecord } from "./annotations.ts";
 import type { Packed } from "./bundle-worker.ts";
 import type { BundleWorker } from "./bundle-worker-client.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
+import { readImageMirrors } from "./image-mirrors.ts";
+import type { PlanStatus } from "./plan/plan-fields.ts";
 
 /** Returns the credentials and settings with which a catalog's bundles are pulled. */
 export type AccessFor = (catalog: ClusterCatalog | undefined) => Promise<SourceAccess>;
+
+export type LoadedBundle = Packed & Pick<PlanStatus, "vouchedBy">;
 
 const cacheIdleMs = 10 * 60_000;
 const pullTimeoutMs = 5 * 60_000;
@@ -36,7 +42,7 @@ export class Bundles {
     ttlAutopurge: true,
     updateAgeOnGet: true,
   });
-  readonly #pulling = new Map<string, Promise<Packed>>();
+  readonly #pulling = new Map<string, Promise<LoadedBundle>>();
 
   constructor(catalogs: CatalogContent, worker: BundleWorker, accessFor: AccessFor) {
     this.#worker = worker;
@@ -44,28 +50,49 @@ export class Bundles {
     this.#accessFor = accessFor;
   }
 
-  /** Fails with BundleUnavailable or InvalidBundle. With `isRefresh`, a stored copy is only the fallback. */
+  /** Fails with BundleUnavailable, InvalidBundle or VerificationFailed. With `isRefresh`, a stored copy is only the fallback. */
   async load(
     bundle: BundleRecord,
     catalog: ClusterCatalog | undefined,
     isRefresh: boolean,
     signal: AbortSignal,
-  ): Promise<Packed> {
-    const stored = await this.#readStored(bundle);
+  ): Promise<LoadedBundle> {
+    const vouchedBy = await this.#findCatalogSignature(bundle, catalog);
+    const copy = await this.#readStored(bundle);
+    // A stored copy of embedded objects may come from another edition of the catalog.
+    const stored = copy && { ...copy, vouchedBy: bundle.image ? vouchedBy : undefined };
     if (stored && !isRefresh) return stored;
+    const image = bundle.image && mirrorImage(bundle.image, readImageMirrors(bundle));
     try {
       signal.throwIfAborted();
-      return await untilAborted(
-        bundle.image ? this.#pullOnce(bundle.image, catalog) : this.#unembed(bundle, catalog),
-        signal,
-      );
+      if (catalog?.spec.verify && !catalog.status?.verification)
+        throw new Error(`the catalog ${catalog.metadata.name} is not verified; see its conditions`);
+      const loading = image ? this.#pullOnce(image, catalog) : this.#unembed(bundle, catalog);
+      return { vouchedBy, ...(await untilAborted(loading, signal)) };
     } catch (error) {
       signal.throwIfAborted();
       if (stored) return stored;
       if (error instanceof ReasonError && error.reason === "InvalidBundle") throw error;
-      const origin = bundle.image ? `pulled from ${bundle.image}` : "read from its catalog";
+      if (error instanceof ReasonError && error.reason === "VerificationFailed")
+        throw new ReasonError(
+          error.reason,
+          `${bundle.name} is named by a tag, so it needs its own signature: ${error.message}`,
+        );
+      const origin = image ? `pulled from ${image}` : "read from its catalog";
       throw new ReasonError("BundleUnavailable", `${bundle.name} cannot be ${origin}: ${messageOf(error)}`);
     }
+  }
+
+  /** A signed catalog vouches for what it embeds or names by digest, but not for what a tag points to. */
+  async #findCatalogSignature(
+    bundle: BundleRecord,
+    catalog: ClusterCatalog | undefined,
+  ): Promise<LoadedBundle["vouchedBy"]> {
+    const { image = "" } = bundle;
+    const key = catalog?.spec.verify && catalog.status?.verification?.key;
+    if (!key || (image && !image.includes("@"))) return undefined;
+    const isListed = (await this.readDocument(bundle, catalog)).text("image") === image;
+    return isListed ? { signature: "Catalog", key } : undefined;
   }
 
   /** Puts the content in the store, where `publish` must refer to it. */
@@ -103,8 +130,9 @@ export class Bundles {
   }
 
   /** Concurrent callers share one pull, which goes on even if they give up. */
-  #pullOnce(image: string, catalog: ClusterCatalog | undefined): Promise<Packed> {
-    const key = `${image} ${catalog?.metadata.name}`;
+  #pullOnce(image: string, catalog: ClusterCatalog | undefined): Promise<LoadedBundle> {
+    // A pull that began under other keys proves nothing for this caller.
+    const key = JSON.stringify([image, catalog?.metadata.name, trustedKeys(catalog)]);
     const pulling =
       this.#pulling.get(key) ??
       observeFetch(clusterExtensions, "load", undefined, this.#pull(image, catalog)).finally(() =>
@@ -114,10 +142,14 @@ export class Bundles {
     return pulling;
   }
 
-  async #pull(image: string, catalog: ClusterCatalog | undefined): Promise<Packed> {
+  async #pull(image: string, catalog: ClusterCatalog | undefined): Promise<LoadedBundle> {
     const access = await this.#accessFor(catalog);
     const options = { signal: AbortSignal.timeout(pullTimeoutMs) };
-    const reference = await this.#worker.run("locate", { image, access }, options);
+    const { reference, signer } = await this.#worker.run(
+      "locate",
+      { image, access, keys: trustedKeys(catalog) },
+      options,
+    );
     const result =
       this.#byDigest.get(reference.digest) ??
       (await this.#catalogs.store
@@ -128,6 +160,10 @@ export class Bundles {
         }));
     this.#byDigest.set(reference.digest, result);
     if (result instanceof ReasonError) throw result;
-    return result;
+    return signer ? { ...result, vouchedBy: { signature: "Bundle", key: signer.name } } : result;
   }
+}
+
+function trustedKeys(catalog: ClusterCatalog | undefined): PublicKey[] | undefined {
+  return catalog?.spec.verify && catalog.status?.verification?.trustedKeys;
 }

@@ -14,6 +14,7 @@ export interface ImageReference extends RepositoryName {
 
 const MAX_REFERENCE_LENGTH = 1000;
 const HOST = /^([a-z\d]([a-z\d.-]*[a-z\d])?|\[[a-f\d:.]+\])(:\d{1,5})?$/i;
+const EXPLICIT_HOST = /[.:A-Z]|^localhost$/;
 const PATH_SEGMENT = /^[a-z\d]+(([._]|__|-+)[a-z\d]+)*$/;
 
 export function isTag(text: string): boolean {
@@ -22,6 +23,16 @@ export function isTag(text: string): boolean {
 
 export function isRegistryHost(text: string): boolean {
   return HOST.test(text) && URL.canParse(`https://${text}`);
+}
+
+/** Tells whether the text is `host[:port][/path]`, with a host that no client takes for a name on Docker Hub. */
+export function isRegistryPrefix(text: string): boolean {
+  const [host = "", ...segments] = text.split("/");
+  return (
+    isRegistryHost(host) &&
+    EXPLICIT_HOST.test(host) &&
+    segments.every((segment) => PATH_SEGMENT.test(segment))
+  );
 }
 
 /** Spells out what Docker leaves implied: Docker Hub's one name, and `library/` before its official images. */
@@ -50,7 +61,7 @@ export function parseImageReference(text: string): ImageReference {
   const [, scheme, name = "", tag, digest] =
     /^(?:(https?|oci):\/\/)?([^@]*?)(?::([^:/@]*))?(?:@(.*))?$/s.exec(text.trim()) ?? [];
   const [first = "", ...rest] = name.split("/");
-  const hasHost = scheme !== undefined || (rest.length > 0 && /[.:A-Z]|^localhost$/.test(first));
+  const hasHost = scheme !== undefined || (rest.length > 0 && EXPLICIT_HOST.test(first));
   const registry = hasHost ? first : "docker.io";
   const segments = hasHost ? rest : [first, ...rest];
 

@@ -22,8 +22,6 @@ export class RegistryError extends Error {
   }
 }
 
-export { RetryLaterError };
-
 /**
  * Reads the registry's error code, such as MANIFEST_UNKNOWN. The free text is left out, since a server
  * may echo the request's credentials there.

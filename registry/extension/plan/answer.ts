@@ -1,9 +1,10 @@
-import type { Container } from "../../../artifacts/formats/bundle/model.ts";
+import { listPodImages } from "../../../artifacts/formats/oci/pod-images.ts";
+import { isInMirror, mirrorImage } from "../../../artifacts/sources/oci/image-mirrors.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
-import { valueAt } from "../../../lib/json/path.ts";
-import { isKind, isSecret, type Manifest } from "../../objectdeployment/manifest.ts";
+import { isSecret, type Manifest } from "../../objectdeployment/manifest.ts";
 import { nameOf } from "../extension-spec.ts";
 import { checkFailedUpgrade, readFailedUpgrade } from "../history/failed-upgrade.ts";
+import { readImageMirrors } from "../image-mirrors.ts";
 import { objectsIn } from "../render/phases.ts";
 import { allMessages, findDeprecations } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
@@ -71,6 +72,8 @@ async function addObjects(
   }));
   answer.images = listImages(rendered);
   answer.installerRBAC = installerRbac;
+  answer.vouchedBy = rendered.content.vouchedBy;
+  answer.warnings.push(...findUnmirrored(rendered, answer.images));
   answer.crdFindings = findings;
   answer.blockers.push(...blockers);
   answer.warnings.push(...rendered.warnings, ...rendered.leftOut.warnings, ...warnings);
@@ -96,14 +99,13 @@ function withoutSecretData(manifest: Manifest): Manifest {
 }
 
 function listImages({ phases, relatedImages }: RenderedBundle): string[] {
-  const containers = objectsIn(phases)
-    .filter((manifest) => isKind(manifest, "apps", "Deployment"))
-    .flatMap((manifest) =>
-      ["initContainers", "containers"].flatMap(
-        (key) => (valueAt(manifest, `spec.template.spec.${key}`) ?? []) as Container[],
-      ),
-    );
-  return [...new Set([...containers.map(({ image }) => image ?? ""), ...relatedImages])]
-    .filter(Boolean)
-    .sort();
+  return [...new Set([...listPodImages(objectsIn(phases)), ...relatedImages])].filter(Boolean).sort();
+}
+
+function findUnmirrored({ bundle }: RenderedBundle, images: string[]): string[] {
+  const mirrors = readImageMirrors(bundle);
+  if (mirrors.length === 0) return [];
+  return [...(bundle.image ? [mirrorImage(bundle.image, mirrors)] : []), ...images]
+    .filter((image, index, all) => !isInMirror(image, mirrors) && all.indexOf(image) === index)
+    .map((image) => `no rule in the imageMirrors of the catalog ${bundle.catalog} covers the image ${image}`);
 }

@@ -83,7 +83,18 @@ export const planStatus = object("The answer.", {
       }),
     ),
   ),
-  images: optional(textList("The images that the operator runs or refers to.")),
+  vouchedBy: optional(
+    object("The signature that covers the bundle's content. Absent when none does.", {
+      signature: choice(
+        "Catalog if the signed catalog names the bundle by digest or embeds it; Bundle if its own image is signed.",
+        ["Catalog", "Bundle"],
+      ),
+      key: text("The key of the catalog's spec.verify that signed."),
+    }),
+  ),
+  images: optional(
+    textList("The images that the operator runs or refers to, after the catalog's imageMirrors."),
+  ),
   changes: optional(list("How the objects differ from those of the live revision.", change)),
   permissions: optional(
     object("How the permissions that the bundle grants differ.", {

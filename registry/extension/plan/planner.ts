@@ -1,3 +1,4 @@
+import { mirrorImage, mirrorPodImages } from "../../../artifacts/sources/oci/image-mirrors.ts";
 import type { HostCluster } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
@@ -7,9 +8,8 @@ import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-cata
 import type { Reader } from "../../generic/reads/snapshot.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { type BundleRecord, bundleAnnotationKeys, toAnnotations } from "../annotations.ts";
-import type { Packed } from "../bundle-worker.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
-import { Bundles } from "../bundles.ts";
+import { Bundles, type LoadedBundle } from "../bundles.ts";
 import { type Api, type ClusterRequirements, describeApi, findMissingApis } from "../checks/apis.ts";
 import { toBlockers } from "../checks/blockers.ts";
 import { evaluateDependencies, type InstalledBundle } from "../checks/dependencies.ts";
@@ -19,6 +19,7 @@ import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
 import type { LeftOut } from "../history/left-out.ts";
+import { readImageMirrors, withPresentMirrors } from "../image-mirrors.ts";
 import { ownerLabels } from "../labels.ts";
 import { installerAccount } from "../rbac/account.ts";
 import { buildInstallerRbac } from "../rbac/installer-rbac.ts";
@@ -62,7 +63,7 @@ export interface Step {
 export interface RenderedBundle {
   /** This record includes the digest of `content`. */
   bundle: BundleRecord;
-  content: Packed;
+  content: LoadedBundle;
   phases: RenderedPhase[];
   relatedImages: string[];
   /** Only a bundle that is new to the cluster has requirements to meet. */
@@ -168,7 +169,7 @@ export class Planner {
     const known = rolledOutAs(history, step.bundle).find(({ image }) => image === step.bundle.image);
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
-    const located = { ...step.bundle, contentDigest: known?.contentDigest };
+    const located = { ...withPresentMirrors(reader, step.bundle), contentDigest: known?.contentDigest };
     const content = await this.#options.bundles.load(located, getCatalog(reader, located), isRefresh, signal);
     const bundle = { ...located, contentDigest: content.digest };
     const {
@@ -192,6 +193,8 @@ export class Planner {
       },
       { signal },
     );
+    const mirrors = readImageMirrors(bundle);
+    mirrorPodImages(all, mirrors);
     const apis = await this.#findSkippedApis(spec, all);
     const skipped = apis.map(describeApi);
     const manifests = all.filter((manifest) => !skipped.includes(describeApi(manifest)));
@@ -206,7 +209,7 @@ export class Planner {
       bundle,
       content,
       phases: phasesOf([...manifests.map((manifest) => withOrigin(manifest, name, bundle)), ...newer]),
-      relatedImages,
+      relatedImages: relatedImages.map((image) => mirrorImage(image, mirrors)),
       requirements: isNewBundle(history, step) ? requirements : undefined,
       leftOut: { apis, warnings: [...skipWarnings, ...warnings] },
       warnings: [
