@@ -5,9 +5,8 @@ import { createBackups } from "../registry/backup/backups.ts";
 import { referencedContent } from "../registry/generic/content-references.ts";
 import type { StoredKind } from "../registry/generic/kind.ts";
 import { isObjectKey } from "../registry/generic/version-record.ts";
-import { buildGroups } from "../server/groups.ts";
+import { buildOfflineGroups } from "../server/offline-groups.ts";
 import { buildId } from "../server/package-info.ts";
-import { createServices } from "../server/services.ts";
 import { isObjectAt } from "../storage/backup/read.ts";
 import { ContentStore } from "../storage/content-store.ts";
 import { ignoreMissing } from "../storage/durable-files.ts";
@@ -82,11 +81,7 @@ async function requireOutside(dataDir: string, file: string): Promise<void> {
 }
 
 async function loadStoredKinds(content: ContentStore): Promise<StoredKind[]> {
-  const services = createServices(content, "check", {
-    certificates: "chandler",
-    accessFor: () => Promise.reject(new Error("a check pulls no bundle")),
-  });
-  const groups = [...(await buildGroups(services)).values()];
+  const groups = await buildOfflineGroups(content);
   return groups.flatMap(({ kinds }) => kinds.filter((kind) => kind.resourceType === "stored"));
 }
 

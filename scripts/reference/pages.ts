@@ -11,9 +11,8 @@ import {
   type Subresource,
 } from "../../registry/generic/kind.ts";
 import type { Schema } from "../../registry/generic/schema/fields.ts";
-import { buildGroups } from "../../server/groups.ts";
+import { buildOfflineGroups } from "../../server/offline-groups.ts";
 import { packageRoot } from "../../server/package-info.ts";
-import { createServices } from "../../server/services.ts";
 import { ContentStore } from "../../storage/content-store.ts";
 import { fieldTable, keyOf, type Listed } from "./field-table.ts";
 import { code, page, prose, table } from "./markdown.ts";
@@ -39,11 +38,7 @@ export async function referencePages(): Promise<Map<string, string>> {
 async function declaredGroups(): Promise<Group[]> {
   const folder = await mkdtemp(join(tmpdir(), "chandler-reference-"));
   try {
-    const services = createServices(await ContentStore.open(folder), "reference", {
-      certificates: "chandler",
-      accessFor: () => Promise.reject(new Error("the reference pulls no bundle")),
-    });
-    return [...(await buildGroups(services)).values()];
+    return await buildOfflineGroups(await ContentStore.open(folder));
   } finally {
     await rm(folder, { recursive: true, force: true });
   }
