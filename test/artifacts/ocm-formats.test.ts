@@ -147,11 +147,11 @@ t.test("where the normalisations differ", async (t) => {
     normalisationAlgorithm: `jsonNormalisation/${name}`,
   });
   t.equal(
-    new DigestChecker(parsed).match(labelled("v3")),
+    new DigestChecker(() => parsed).match(labelled("v3")),
     "jsonNormalisation/v4alpha1",
     "v3 may mean v4alpha1",
   );
-  t.equal(new DigestChecker(parsed).match(labelled("v2")), undefined);
+  t.equal(new DigestChecker(() => parsed).match(labelled("v2")), undefined);
 });
 
 t.test("keys such as __proto__ are signed like any other", async (t) => {
