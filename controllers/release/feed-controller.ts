@@ -14,18 +14,20 @@ import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { progressing, retrying, stalled } from "../runtime/readiness.ts";
+import { defaultBackoff } from "../runtime/work-queue.ts";
 import { selectVersions } from "./feed-selection.ts";
 import { FeedSync } from "./feed-sync.ts";
+import { renderTemplates, templateUnavailable } from "./feed-templates.ts";
 import { hasBeenResolved } from "./feed-verification.ts";
 import { namespaceOf, type References } from "./references.ts";
 
 function summarizeSync({ fed, skipped }: FeedSync): string {
-  const templated = fed.filter(hasValuesResource).length;
+  const templated = fed.filter((version) => !version.values && hasValuesResource(version)).length;
   return [
     `${fed.length} versions can be released`,
     ...(skipped.length > 0 ? [`${skipped.length} are skipped; see status.skipped`] : []),
     ...(templated > 0
-      ? [`${templated} have a values template, which is not read; give values in the Release`]
+      ? [`${templated} have a values template, which is not read; see spec.valuesTemplates`]
       : []),
   ].join(". ");
 }
@@ -59,7 +61,10 @@ export function startFeedController(
     const sync = new FeedSync(registry, references, feed, component);
     const isWaiting =
       !hasBeenResolved(component) && (!component.status?.graph || !!component.spec.verify?.length);
-    const selection = isWaiting ? undefined : await selectVersions(evaluator, discovery.object, component);
+    const rendersTemplates = feed.spec.valuesTemplates === "Render";
+    const selection = isWaiting
+      ? undefined
+      : await selectVersions(evaluator, discovery.object, component, rendersTemplates);
     if (!selection?.object) {
       const failures = await sync.reviewVerification(signal);
       if (failures.length > 0) throw new ReasonError("WriteFailed", joinFirst(failures));
@@ -67,13 +72,19 @@ export function startFeedController(
       const message = `the Component ${componentRef.name} is being resolved`;
       return void status.mark(progressing({ reason: "ComponentNotResolved", message }));
     }
-    const failures = await sync.run(selection.object, await listPlainHttpHosts(component), signal);
+    const rules = {
+      plainHttpHosts: await listPlainHttpHosts(component),
+      mustBeSigned: !!component.spec.verify?.length,
+    };
+    if (rendersTemplates) await renderTemplates(context, component, selection.object.versions, rules, signal);
+    const failures = await sync.run(selection.object, rules, signal);
     status.setFields({
       componentVersions: sync.fed.length,
       skipped: sync.skipped.length > 0 ? sync.skipped.slice(0, maxSkipped) : undefined,
     });
     if (failures.length > 0) throw new ReasonError("WriteFailed", joinFirst(failures));
     status.markReady(summarizeSync(sync));
+    return sync.skipped.some(({ reason }) => reason === templateUnavailable) ? defaultBackoff : undefined;
   };
 
   const controller = controllerFor(context, componentFeeds, {

@@ -15,6 +15,13 @@ export interface Selection {
 
 type Row = Omit<SelectedVersion, "resources"> & { resource?: SelectedVersion["resources"][number] };
 
+const templateFields = {
+  provider: "component.provider",
+  labels: "component.labels",
+  sources: "component.sources",
+  references: "component.componentReferences",
+};
+
 export function identityOf({ component, version }: { component?: string; version?: string }): string {
   return `${component}:${version}`;
 }
@@ -23,12 +30,16 @@ export async function selectVersions(
   evaluator: DiscoveryEvaluator,
   { spec: { componentRef, referenceSelector, componentSelector } }: Discovery,
   component: Component | undefined,
+  forTemplates: boolean,
 ): Promise<Found<Selection>> {
   const identity = { component: "component.name", version: "component.version" };
   const versions = new Map<string, SelectedVersion>();
   let unresolved: UnresolvedComponent[] = [];
   // A version without resources has a row only in the first answer.
-  for (const discoveryFields of [identity, { ...identity, resource: "resource", type: "resource.type" }]) {
+  for (const discoveryFields of [
+    { ...identity, ...(forTemplates && templateFields) },
+    { ...identity, resource: "resource", type: "resource.type" },
+  ]) {
     const question = { componentRef, referenceSelector, componentSelector, discoveryFields };
     const answer = await evaluator.answer(question, component);
     if ("error" in answer) return { problem: answer.error };

@@ -13,11 +13,13 @@ import type { ComponentFeed, Skipped } from "../../registry/release/component-fe
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import {
   buildVersionSpec,
+  type FeedRules,
   findDigestMismatch,
   type SelectedVersion,
 } from "../../registry/release/feed-versions.ts";
 import { deriveVersionNames, truncateWithHash } from "../../registry/release/names.ts";
 import { identityOf, type Selection } from "./feed-selection.ts";
+import { templateUnavailable } from "./feed-templates.ts";
 import { planMarks, verifiedMark } from "./feed-verification.ts";
 import { namespaceOf, ownedBy, type References } from "./references.ts";
 
@@ -67,15 +69,13 @@ export class FeedSync {
   }
 
   /** Returns the messages of the writes that failed. */
-  async run(
-    { versions, unresolved }: Selection,
-    plainHttpHosts: string[],
-    signal: AbortSignal,
-  ): Promise<string[]> {
+  async run({ versions, unresolved }: Selection, rules: FeedRules, signal: AbortSignal): Promise<string[]> {
     // The newest version is written first, so that a following Release does not step through older ones.
-    const writes = versions.toReversed().flatMap((selected) => this.#plan(selected, plainHttpHosts) ?? []);
+    const writes = versions.toReversed().flatMap((selected) => this.#plan(selected, rules) ?? []);
     const failures = await inBatches(writes, signal);
     const missing = new Set(unresolved.map(({ name, version }) => identityOf({ component: name, version })));
+    for (const skipped of this.skipped)
+      if (skipped.reason === templateUnavailable) missing.add(identityOf(skipped));
     for (const { name, version, message } of unresolved)
       this.skipped.push({ component: name, version, reason: "Unresolved", message });
     const surplus = ownedBy(this.#references.versionsByOwnerUid, this.#feed.metadata).filter(
@@ -97,12 +97,11 @@ export class FeedSync {
   }
 
   /** Returns the write that the version needs, if any. */
-  #plan(selected: SelectedVersion, plainHttpHosts: string[]): (() => Promise<void>) | undefined {
+  #plan(selected: SelectedVersion, rules: FeedRules): (() => Promise<void>) | undefined {
     const { component, version } = selected;
     const skip = (problem: Problem): undefined =>
       void this.skipped.unshift({ component, version, ...problem });
-    const mustBeSigned = !!this.#component.spec.verify?.length;
-    const { object: spec, problem } = buildVersionSpec(selected, { plainHttpHosts, mustBeSigned });
+    const { object: spec, problem } = buildVersionSpec(selected, rules);
     if (problem) return skip(problem);
     const holder = this.#claimName(spec.componentRef.name, component);
     if (holder !== component)

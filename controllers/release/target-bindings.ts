@@ -23,6 +23,7 @@ import {
   isChartOf,
   publishedBy,
 } from "../../registry/release/task-specs.ts";
+import { findTargetValues } from "../../registry/release/values.ts";
 import { verificationProblem } from "../../registry/release/verification.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { isReady } from "../runtime/readiness.ts";
@@ -87,15 +88,23 @@ export class TargetBindings {
   }
 
   /** Returns the chart that the binding should have, or else notes its problem on the state. */
-  chooseChart(state: BindingState): WantedChart | undefined {
+  async chooseChart(state: BindingState, signal: AbortSignal): Promise<WantedChart | undefined> {
     const { release, version, loss, uniqueName = "" } = state;
     if (!release || !version || loss) return undefined;
     const { resources, entrypoint } = version.spec;
     state.problem = resolvePull(resources[entrypoint.resourceName]?.repository ?? "", this.#bound).problem;
     if (state.problem) return undefined;
+    const { object: values, problem } = await findTargetValues(release, version, this.#target, signal);
+    state.problem = problem;
+    if (problem) return undefined;
     try {
       const replaces = this.#published.get(uniqueName);
-      const spec = buildReleaseSpec(this.#target, this.#registry, release, version, this.#bound, replaces);
+      const spec = buildReleaseSpec(
+        this.#target,
+        this.#registry,
+        { release, version, bound: this.#bound, values },
+        replaces,
+      );
       return { release: release.metadata.name, spec, source: namespaceOf(version) };
     } catch (error) {
       state.problem = { reason: "ReleaseFailed", message: messageOf(error) };

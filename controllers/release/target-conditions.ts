@@ -60,7 +60,13 @@ function resolvedCondition(states: BindingState[]): ConditionState {
 }
 
 /** These reasons are ordered from the gravest down. */
-const renderReasons = [registryBindingConflict, "ReleaseFailed", "MissingDependencies", "Pending"];
+const renderReasons = [
+  registryBindingConflict,
+  "ReleaseFailed",
+  "ValuesFailed",
+  "MissingDependencies",
+  "Pending",
+];
 
 function renderProblem(states: BindingState[]): Problem | undefined {
   const problems = states.flatMap((state) => {

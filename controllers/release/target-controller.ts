@@ -101,6 +101,11 @@ export function startTargetController(
 
   return controllerFor(context, targets, { concurrency: 64, perNamespace: 16 })
     .watches(
+      targets,
+      (target) => target?.metadata.labels,
+      (target) => [target],
+    )
+    .watches(
       releaseBindings,
       (binding) => [generationKey(binding), binding?.metadata.ownerReferences],
       (binding) => references.named(targets, binding, binding.spec.targetRef),

@@ -103,7 +103,11 @@ export class TargetReconciler {
     const writes: Promise<void>[] = [];
     for (const state of states) {
       if (isSliceOver()) await yieldToEventLoop();
-      const wanted = bindings.chooseChart(state);
+      const wanted = await bindings.chooseChart(state, this.#signal).catch((error: unknown) => {
+        this.#signal.throwIfAborted();
+        state.problem = { reason: "ValuesFailed", message: messageOf(error) };
+        this.#result = defaultBackoff;
+      });
       if (wanted) writes.push(this.#ensureReleaseTask(state, wanted));
     }
     await Promise.all(writes);
@@ -114,7 +118,8 @@ export class TargetReconciler {
       await this.#cancelRemoval(plan.entries, published);
       await pulling;
       return (
-        this.#findReasonToWait(states, plan, pulled) ?? this.#ensureBootstrapTask(plan.entries, published)
+        this.#findReasonToWait(states, plan, pulled) ??
+        this.#ensureBootstrapTask(plan.entries, published, states)
       );
     };
     const bootstrap = await publish().catch((error: unknown): Found<RenderTask> => {
@@ -206,7 +211,11 @@ export class TargetReconciler {
     return pending("the registry holds other releases for this Target; waiting briefly for further bindings");
   }
 
-  async #ensureBootstrapTask(entries: Entries, published: Entries): Promise<Found<RenderTask>> {
+  async #ensureBootstrapTask(
+    entries: Entries,
+    published: Entries,
+    states: BindingState[],
+  ): Promise<Found<RenderTask>> {
     const [newest, lastUsed] = [this.#newest, this.#lastUsed];
     const specWith = (number: number): TaskSpec =>
       buildBootstrapSpec(this.#target, this.#registry, entries, number);
@@ -220,7 +229,7 @@ export class TargetReconciler {
       this.#result = requeueNow;
       return pending("the registry holds a newer chart for this Target, which is being read");
     }
-    if (this.#dropsClaimedEntry(entries, published)) {
+    if (this.#dropsClaimedEntry(entries, published, states)) {
       this.#result = requeueNow;
       return pending("the bindings changed while the registry was read");
     }
@@ -228,15 +237,16 @@ export class TargetReconciler {
   }
 
   /** A registry can take long to answer, so a removal is planned once more just before it becomes a task. */
-  #dropsClaimedEntry(entries: Entries, published: Entries): boolean {
+  #dropsClaimedEntry(entries: Entries, published: Entries, before: BindingState[]): boolean {
     const dropped = [...published.keys()].filter((name) => !entries.has(name));
     if (dropped.length === 0) return false;
     const [target = this.#target] = this.#references.named(targets, this.#target, this.#target.metadata);
     const bindings = this.#readBindings(target, published);
-    for (const state of bindings.states) {
-      const wanted = bindings.chooseChart(state);
-      state.task = wanted && this.#tasks.findRelease(wanted);
-    }
+    for (const state of bindings.states)
+      state.task = before.find(
+        ({ binding, uniqueName }) =>
+          keyOf(binding) === keyOf(state.binding) && uniqueName === state.uniqueName,
+      )?.task;
     const plan = planBootstrap(bindings.planInput());
     return dropped.some((name) => plan.entries.has(name));
   }

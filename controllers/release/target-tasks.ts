@@ -52,10 +52,6 @@ export class TargetTasks {
     });
   }
 
-  findRelease(wanted: WantedChart): RenderTask | undefined {
-    return this.#registry.get(renderTasks, namespaceOf(this.#target), this.#nameRelease(wanted));
-  }
-
   ensureBootstrap(spec: TaskSpec): Promise<RenderTask> {
     const prefix = truncateWithHash(`render-tgt-${this.#target.metadata.name}`, 236);
     return this.#ensure(`${prefix}-${parseBootstrapNumber(spec.tag)}`, spec);

@@ -1,6 +1,6 @@
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { integer, list, object, optional, type Static, text } from "../generic/schema/fields.ts";
+import { choice, integer, list, object, optional, type Static, text } from "../generic/schema/fields.ts";
 import { localReference, referenceCauses, releaseGroupName } from "./fields.ts";
 
 export const maxSkipped = 100;
@@ -25,6 +25,12 @@ export const componentFeeds = storedKind({
     spec: object("Where the versions come from.", {
       discoveryRef: localReference(
         "The Discovery, in this namespace. Only its referenceSelector and componentSelector count.",
+      ),
+      valuesTemplates: optional(
+        choice("Whether a component's values template becomes helm.valuesTemplate. Ignore is the default.", [
+          "Ignore",
+          "Render",
+        ]),
       ),
     }),
     status: optional(

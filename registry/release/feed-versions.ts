@@ -3,7 +3,7 @@ import { MANIFEST_MEDIA_TYPES } from "../../artifacts/formats/oci/manifest.ts";
 import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
 import { unversionedType } from "../../artifacts/formats/ocm/fields.ts";
 import { artifactAt, type ResourceLocation, signedDigest } from "../../artifacts/formats/ocm/location.ts";
-import type { Resource as DescribedResource } from "../../artifacts/formats/ocm/types.ts";
+import type { Resource as DescribedResource, Element, Label } from "../../artifacts/formats/ocm/types.ts";
 import { isListed } from "../../artifacts/sources/network/hosts.ts";
 import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import { valueAt } from "../../lib/json/path.ts";
@@ -15,6 +15,13 @@ export interface SelectedVersion {
   component: string;
   version: string;
   resources: (DescribedResource & { location?: ResourceLocation })[];
+  /** These parts of the descriptor are selected only for a values template. */
+  provider?: string;
+  labels?: Label[];
+  sources?: Element[];
+  references?: Element[];
+  /** The version's values template gave this text, or this problem. */
+  values?: Found<string>;
 }
 
 export interface FeedRules {
@@ -23,11 +30,11 @@ export interface FeedRules {
   mustBeSigned: boolean;
 }
 
-type Located = SelectedVersion["resources"][number];
+export type Located = SelectedVersion["resources"][number];
 
-const valuesLabel = "opendefense.cloud/helm/values-for";
+export const valuesLabel = "opendefense.cloud/helm/values-for";
 
-/** Reports whether the version has a values template, which a feed does not download. */
+/** Reports whether the version has a values template. */
 export function hasValuesResource({ resources }: SelectedVersion): boolean {
   return resources.some(({ labels }) => labels?.some(({ name }) => name === valuesLabel));
 }
@@ -45,7 +52,7 @@ function isBareBlob(resource: Located): boolean {
 }
 
 /** Flux pulls manifests, so the address of a bare blob is of no use. */
-function artifactLocation(resource: Located): ResourceLocation | undefined {
+export function artifactLocation(resource: Located): ResourceLocation | undefined {
   return isBareBlob(resource)
     ? artifactAt(textAt(resource, "access.globalAccess.imageReference"), resource)
     : resource.location;
@@ -112,7 +119,7 @@ function assignKeys(resources: Located[]): string[] {
 }
 
 export function buildVersionSpec(
-  { component, version, resources }: SelectedVersion,
+  { component, version, resources, values }: SelectedVersion,
   { plainHttpHosts, mustBeSigned }: FeedRules,
 ): Found<ComponentVersion["spec"]> {
   const keys = assignKeys(resources);
@@ -137,7 +144,12 @@ export function buildVersionSpec(
       "the signature covers no digest that its chart could be pulled by; store the chart as an OCI artifact with a digest, and sign again";
     return { problem: { reason: "Unsigned", message } };
   }
-  chart.resource.helm = { name: chart.described.name, version: chart.described.version };
+  if (values?.problem) return values;
+  chart.resource.helm = {
+    name: chart.described.name,
+    version: chart.described.version,
+    valuesTemplate: values?.object,
+  };
   return {
     object: {
       componentRef: { name: deriveComponentName(component) },

@@ -1,7 +1,7 @@
 // Several kinds of the group share these fields and their rules.
 import type { TObject, TSchema, TString, TUnsafe } from "typebox";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
-import { type JsonObject, member } from "../../lib/json/object.ts";
+import { member } from "../../lib/json/object.ts";
 import { invalidValue, parseCauses, problemCauses, tooLong } from "../generic/causes.ts";
 import type { Cause } from "../generic/errors.ts";
 import { dnsLabelProblem, dnsSubdomainProblem } from "../generic/names.ts";
@@ -55,7 +55,7 @@ export function mapOf<T extends TSchema>(description: string, values: T): TUnsaf
   return typed({ type: "object", description, additionalProperties: values });
 }
 
-export function sizeCauses(field: string, value: JsonObject | string | undefined, limit: number): Cause[] {
+export function sizeCauses(field: string, value: object | string | undefined, limit: number): Cause[] {
   const size = Buffer.byteLength(typeof value === "object" ? JSON.stringify(value) : (value ?? ""));
   return size > limit ? [tooLong(field, limit)] : [];
 }

@@ -1,3 +1,4 @@
+import { compileExpression } from "../../lib/cel/on-demand.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { exactlyOneOf, invalidValue, parseCauses, problemCauses } from "../generic/causes.ts";
 import { findCondition, reconciledStatus } from "../generic/conditions.ts";
@@ -65,6 +66,22 @@ export const releases = storedKind({
         text("Where the chart is installed on the target. It is created if need be."),
       ),
       values: optional(freeObject("Helm values. They reach the chart verbatim.")),
+      overrides: optional(
+        list(
+          "Values for some Targets. Each that matches goes over values, in order.",
+          object("Values, and the Targets that get them.", {
+            targetSelector: object(
+              "Selects Targets by label. An empty one selects all.",
+              labelSelectorFields,
+            ),
+            values: freeObject("Helm values. Maps are merged, and lists are replaced."),
+          }),
+          { maxItems: 256 },
+        ),
+      ),
+      computedValues: optional(
+        text("CEL over target, component and resources, which gives a map that goes over all other values."),
+      ),
       helmRelease: optional(helmSettings),
       dependsOn,
       deletionPolicy,
@@ -111,6 +128,13 @@ export const releases = storedKind({
     ...parseCauses("spec.follow.semver", spec.follow?.semver, parseConstraint),
     ...problemCauses("spec.targetNamespace", spec.targetNamespace || undefined, dnsLabelProblem),
     ...sizeCauses("spec.values", spec.values, maxValuesBytes),
+    ...sizeCauses("spec.overrides", spec.overrides, maxValuesBytes),
+    ...(spec.overrides ?? []).flatMap(({ targetSelector }, index) =>
+      labelSelectorCauses(`spec.overrides[${index}].targetSelector`, targetSelector),
+    ),
+    ...parseCauses("spec.computedValues", spec.computedValues || undefined, (source) =>
+      compileExpression(source, ["target", "component", "resources"]),
+    ),
     ...helmSettingsCauses("spec.helmRelease", spec.helmRelease),
     ...dependsOnCauses("spec.dependsOn", spec.dependsOn),
     ...problemCauses("spec.uniqueName", spec.uniqueName || undefined, dnsSubdomainProblem),

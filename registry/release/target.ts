@@ -2,7 +2,6 @@ import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditio
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
 import { reference, referenceCauses, referenceText, releaseGroupName, sizeCauses } from "./fields.ts";
-import { noEffectWarnings } from "./warnings.ts";
 
 /** The limit is low because a bootstrap chart repeats userdata for each release. */
 const maxUserdataBytes = 128 * 1024;
@@ -17,7 +16,9 @@ export const targets = storedKind({
   properties: {
     spec: object("Where the charts go.", {
       renderRegistryRef: reference("The Registry that the charts are pushed to."),
-      userdata: optional(freeObject("Passed to each release chart as the value userdata.")),
+      userdata: optional(
+        freeObject("Facts about the cluster, which a Release's computedValues reads as target.userdata."),
+      ),
     }),
     status: optional(
       reconciledStatus(
@@ -50,10 +51,6 @@ export const targets = storedKind({
     ...referenceCauses("spec.renderRegistryRef", spec.renderRegistryRef),
     ...sizeCauses("spec.userdata", spec.userdata, maxUserdataBytes),
   ],
-  warnings: (target, old) =>
-    noEffectWarnings(target, old, {
-      "spec.userdata": "it reaches no application; give values in the Release",
-    }),
 });
 
 export type Target = ObjectOf<typeof targets>;

@@ -1,6 +1,7 @@
 // This file builds the specs of the RenderTasks that a Target needs.
 import { posix } from "node:path";
 import { LRUCache } from "lru-cache";
+import { sha256Digest } from "../../artifacts/formats/oci/digest.ts";
 import { parseLocation, repositoryDepthProblem } from "../../artifacts/formats/oci/reference.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { computeReleaseVersion } from "./charts.ts";
@@ -13,6 +14,7 @@ import type { Release } from "./release.ts";
 import type { ReleaseBinding } from "./release-binding.ts";
 import type { Entry, ReleaseChart, RenderTask } from "./render-task.ts";
 import type { Target } from "./target.ts";
+import { layerValues, type TargetValues } from "./values.ts";
 
 export type TaskSpec = RenderTask["spec"];
 
@@ -47,6 +49,14 @@ function buildDestination(
   };
 }
 
+/** A ChartSource is all that the content of a release chart depends on. */
+export interface ChartSource {
+  release: Release;
+  version: ComponentVersion;
+  bound: BoundRegistry[];
+  values: TargetValues;
+}
+
 /** A tag is a hash of the whole chart, which is too costly to render for each Target and reconcile. */
 const releaseTags = new LRUCache<string, string>({ max: 10_000 });
 
@@ -57,11 +67,10 @@ const releaseTags = new LRUCache<string, string>({ max: 10_000 });
 export function buildReleaseSpec(
   target: Target,
   registry: ChartRegistry,
-  release: Release,
-  version: ComponentVersion,
-  bound: BoundRegistry[],
+  source: ChartSource,
   replaces: Entry | undefined,
 ): TaskSpec {
+  const { release, version, bound, values } = source;
   const { namespace = "", name } = release.metadata;
   const repository = releaseRepository(target.metadata.namespace ?? "", namespace, name);
   const chart = {
@@ -70,25 +79,27 @@ export function buildReleaseSpec(
     appVersion: version.spec.tag,
   };
   const inputs = [release, version, ...bound.map((one) => one.registry)];
-  const key = `${chart.name} ${inputs.map((input) => `${input?.metadata.uid}/${input?.metadata.generation}`).join()}`;
-  const tag = releaseTags.get(key) ?? computeReleaseVersion(buildContent(release, version, bound), chart);
+  const key = `${chart.name} ${sha256Digest(JSON.stringify(values))} ${inputs.map((input) => `${input?.metadata.uid}/${input?.metadata.generation}`).join()}`;
+  const tag = releaseTags.get(key) ?? computeReleaseVersion(buildContent(source), chart);
   releaseTags.set(key, tag);
   return {
     type: "release",
     // The getter keeps the parsed values of all a Target's Releases from being in memory at once.
     get release() {
-      return { chart: { ...chart, version: tag }, ...buildContent(release, version, bound) };
+      return { chart: { ...chart, version: tag }, ...buildContent(source) };
     },
     tag,
     ...buildDestination(target, registry, repository),
   };
 }
 
-function buildContent(
-  { spec }: Release,
-  { spec: version }: ComponentVersion,
-  bound: BoundRegistry[],
-): Omit<ReleaseChart, "chart"> {
+function buildContent({
+  release,
+  version: { spec: version },
+  bound,
+  values,
+}: ChartSource): Omit<ReleaseChart, "chart"> {
+  const { spec } = release;
   const resources = Object.fromEntries(
     Object.entries(version.resources).map(([key, resource]) => [
       key,
@@ -98,7 +109,7 @@ function buildContent(
   return {
     input: { component: version.componentRef, resources, entrypoint: version.entrypoint },
     targetNamespace: spec.targetNamespace,
-    values: spec.values,
+    values: layerValues(release, values),
     helmRelease: spec.helmRelease,
     deletionPolicy: spec.deletionPolicy === "Orphan" ? spec.deletionPolicy : undefined,
   };

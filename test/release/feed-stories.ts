@@ -11,23 +11,22 @@ const digestOf = (normalisationAlgorithm = "ociArtifactDigest/v1") => ({
   normalisationAlgorithm,
   value: signed,
 });
-const shop = (version, chart, ...others) =>
+export const shop = (version, chart, ...others) =>
   parentOf("example.org/shop", version, [], {
     resources: [{ name: "chart", type: "helmChart", digest: digestOf(), ...chart }, ...others],
   });
-const skippedBy = ({ status }) =>
+export const skippedBy = ({ status }) =>
   (status.skipped ?? [])
     .filter(({ reason }) => reason !== "NoChart")
     .map(({ version, reason }) => `${version} ${reason}`);
 
 /** Starts a feed, and returns the function that publishes the next umbrella component for it. */
-async function startFeed(world, client, name, { key, spec } = {}) {
-  const { host } = world.registry;
+export async function startFeed(world, client, name, { key, spec, feed, host = world.registry.host } = {}) {
   const subPath = `${client.namespace}/${name}`;
   const discovery = discoveryClient(world.api, client.namespace);
   await discovery.addRepository(name, registrySpec(`http://${host}`, subPath));
   await discovery.addDiscovery(name, name);
-  await client.add("ComponentFeed", name, { discoveryRef: { name } });
+  await client.add("ComponentFeed", name, { discoveryRef: { name }, ...feed });
   let count = 0;
   return async (...children) => {
     const version = `${++count}.0.0`;

@@ -213,7 +213,7 @@ export const handoverStories = {
         ["spec.scanInterval", "spec.webhookPath", "spec.flavor"],
       ],
       ["Profile", "none", { userdata: { a: 1 } }, ["spec.userdata"]],
-      ["Target", "edge", { userdata: { a: 1 } }, ["spec.userdata"]],
+      ["Target", "edge", { userdata: { a: 1 } }, []],
       ["ComponentVersion", "shop-2.0.0", { entrypoint: { type: "kro" } }, ["spec.entrypoint.type"]],
       ["ReferenceGrant", "grant", { to: [{ group: GROUP, kind: "Target" }] }, ["spec.from[0]", "spec.to[0]"]],
     ]) {

@@ -7,6 +7,7 @@ import { conflictStories } from "./binding-stories.ts";
 import { feedStories } from "./feed-stories.ts";
 import { handoverStories } from "./handover-stories.ts";
 import { standaloneStories } from "./standalone-stories.ts";
+import { valuesStories } from "./values-stories.ts";
 import { startWorld, tellStories } from "./worlds.ts";
 
 t.test("standalone", needs({ tools: ["crane", "helm", "kubectl"] }), async (t) => {
@@ -15,6 +16,7 @@ t.test("standalone", needs({ tools: ["crane", "helm", "kubectl"] }), async (t) =
   await tellStories(t, await startWorld(t, { flags: ["--examples", "--registry-ca", caFile] }), {
     ...standaloneStories,
     ...handoverStories,
+    ...valuesStories,
     ...feedStories,
     ...conflictStories,
   });

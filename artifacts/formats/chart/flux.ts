@@ -1,5 +1,5 @@
 // This file writes the template of a chart of Flux objects. Helm fills in only their names and namespace.
-import { isJsonObject, type JsonObject } from "../../../lib/json/object.ts";
+import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { chartLayerType, checkFileSize } from "./package.ts";
 import { Action, stringifyYaml } from "./yaml-text.ts";
 
@@ -45,11 +45,12 @@ function nameExpression(name: string): string {
   return `include "name" (print .Release.Name ${JSON.stringify(`-${name}`)})`;
 }
 
-/** Maps are merged, and anything else is replaced. */
-function merge(base: unknown, override: unknown): unknown {
-  if (!isJsonObject(base) || !isJsonObject(override)) return override ?? base;
+/** Merges as Flux and Helm do: maps are merged, and anything else is replaced. */
+export function mergeValues(base: unknown, override: unknown): unknown {
+  if (override === undefined) return base;
+  if (!isJsonObject(base) || !isJsonObject(override)) return override;
   const keys = Object.keys({ ...base, ...override });
-  return Object.fromEntries(keys.map((key) => [key, merge(base[key], override[key])]));
+  return Object.fromEntries(keys.map((key) => [key, mergeValues(member(base, key), member(override, key))]));
 }
 
 export function renderFluxTemplate(releases: FluxRelease[]): string {
@@ -107,7 +108,7 @@ function buildObjects(release: FluxRelease): object[] {
     apiVersion: "helm.toolkit.fluxcd.io/v2",
     kind: "HelmRelease",
     metadata,
-    spec: merge(defaults, { ...settings, valuesFrom: valuesFrom.length > 0 ? valuesFrom : undefined }),
+    spec: mergeValues(defaults, { ...settings, valuesFrom: valuesFrom.length > 0 ? valuesFrom : undefined }),
   };
   const configMap = {
     apiVersion: "v1",
