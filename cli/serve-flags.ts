@@ -40,6 +40,10 @@ export function withServeFlags(command: Command): Command {
         .default("chandler"),
     )
     .option(
+      "--require-impersonation",
+      "refuse extensions, object deployments and sets that name no service account which their writer may impersonate",
+    )
+    .option(
       "--memory-limit <quantity>",
       "the memory to stay within, such as 2Gi (default: the container's limit, else the machine's memory)",
       parseBytes(minMemoryLimit),

@@ -17,6 +17,7 @@ export interface ServeFlags extends EtcdFlags {
   registryCa?: string[];
   registryAuth?: string;
   webhookCerts?: CertificateProvider;
+  requireImpersonation?: boolean;
   /** Both limits are in bytes. */
   memoryLimit?: number;
   namespaceQuota?: number;

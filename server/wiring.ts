@@ -12,6 +12,7 @@ import { EventRecorder } from "../controllers/system/events/recorder.ts";
 import { startHousekeeping } from "../controllers/system/housekeeping.ts";
 import { ServingCertificate } from "../controllers/system/serving-certificate.ts";
 import { createBackups } from "../registry/backup/backups.ts";
+import { requireImpersonation } from "../registry/extension/rbac/require-impersonation.ts";
 import { Registry } from "../registry/generic/registry.ts";
 import { recordVersion } from "../registry/generic/version-record.ts";
 import { stateMetrics } from "../registry/observability/state-metrics.ts";
@@ -75,7 +76,7 @@ export async function wire(
     log,
     groups: served.flatMap((name) => groups.get(name) ?? []),
     version: build,
-    admit: mode.admit,
+    admit: flags.requireImpersonation ? requireImpersonation(mode) : mode.admit,
     content,
     namespaceQuota: flags.namespaceQuota,
     logger,

@@ -63,14 +63,13 @@ export function formatReport(results: PackageResult[]): string {
     own.map((fault) => [name, shorten(fault, maxReasonLength)]),
   );
   const liveObjects = results.reduce((sum, result) => sum + result.liveObjects, 0);
-  const refused = results.flatMap(({ refusedExamples }) => refusedExamples).length;
   const replacing = results.filter((result) => result.steps.upgrade?.replaced.length).length;
   return [
     formatTable(
       ["Step", "`LiveObjects`", "`Strict`"],
       steps.map((step, index) => [step, live[index] ?? "", strict[index] ?? ""]),
     ),
-    `Live objects: ${liveObjects}. Examples that the cluster refused: ${refused}. Upgrades that replace an object: ${replacing}. Faults: ${faults.length}.`,
+    `Live objects: ${liveObjects}. Upgrades that replace an object: ${replacing}. Faults: ${faults.length}.`,
     ...(faults.length > 0 ? [formatTable(["Package", "Fault"], faults)] : []),
     ...(blocked.length > 0
       ? [formatTable(["Package", "Blocked at", "Reason under `LiveObjects`"], blocked)]

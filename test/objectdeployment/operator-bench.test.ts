@@ -49,7 +49,7 @@ t.test(
     const main = join(projectRoot, "dist/bench/main.js");
     const report = await run(process.execPath, [main, "operators", "--pairs", pairs, "--results", results]);
     t.match(report, "| upgrade | 1 of 2 (50.0%) | 0 of 2 (0.0%) |");
-    t.match(report, "Live objects: 3. Examples that the cluster refused: 0.");
+    t.match(report, "Live objects: 3.");
     t.match(report, /\| used 1.9.0 to 1.10.0 \| upgrade \| UnsafeCRDChange: .*colour/);
     t.same(
       documentsIn(readFileSync(results, "utf8")).map(({ faults }) => faults),

@@ -3,6 +3,7 @@ import type { PolicyRule } from "../../../artifacts/formats/bundle/model.ts";
 import { type Account, type ClusterClient, ClusterError } from "../../../cluster/client.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
 import type { Problem } from "../../../lib/errors/reason-error.ts";
+import { groupBy } from "../../objectdeployment/group-by.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 
 /** A Right is one verb on one resource or URL. */
@@ -94,18 +95,16 @@ async function findMissing(
 
 /** Writes one phrase for each resource and set of verbs, such as `create, patch deployments.apps (web) in apps`. */
 function describeRights(rights: Right[], namespace: string | undefined): string[] {
-  const groups = new Map<string, { verbs: Set<string>; names: Set<string> }>();
-  for (const { verb, group, resource, name, path } of rights) {
-    const key = `${path ?? [resource, group].filter(Boolean).join(".")} ${!!name}`;
-    const found = groups.get(key) ?? { verbs: new Set(), names: new Set() };
-    groups.set(key, found);
-    found.verbs.add(verb);
-    if (name) found.names.add(name);
-  }
-  return Array.from(groups, ([key, { verbs, names }]) => {
-    const listed = [...names].slice(0, 3).join(", ") + (names.size > 3 ? `, and ${names.size - 3} more` : "");
-    const target = key.slice(0, key.lastIndexOf(" "));
-    return `${[...verbs].join(", ")} ${target}${listed && ` (${listed})`}${namespace ? ` in ${namespace}` : ""}`;
+  const targetOf = ({ path, resource, group }: Right): string =>
+    path ?? [resource, group].filter(Boolean).join(".");
+  const objects = groupBy(rights, (right) => [targetOf(right), right.name]).map((same) => ({
+    phrase: `${[...new Set(same.map(({ verb }) => verb))].join(", ")} ${targetOf(same[0])}`,
+    name: same[0].name,
+  }));
+  return groupBy(objects, ({ phrase, name }) => [phrase, !name]).map((same) => {
+    const names = same.flatMap(({ name }) => name ?? []);
+    const listed = names.slice(0, 3).join(", ") + (names.length > 3 ? `, and ${names.length - 3} more` : "");
+    return `${same[0].phrase}${listed && ` (${listed})`}${namespace ? ` in ${namespace}` : ""}`;
   });
 }
 

@@ -2,27 +2,15 @@
 // This file rewrites each to one that has the same meaning and no repeated key.
 import { groupOf } from "../../../cluster/resource-mapper.ts";
 import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
-import { stringifySorted } from "../../../lib/json/sorted.ts";
+import { groupBy } from "../group-by.ts";
 import type { Manifest } from "../manifest.ts";
 
 type Rewrite = (items: unknown[]) => unknown[];
 /** Each rule rewrites the lists that have its name, at any depth. */
 type Rules = Record<string, Rewrite>;
 
-/** Groups items by key, in the order in which the keys first appear. */
-function groupBy<T>(items: T[], keyOf: (item: T) => unknown): T[][] {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = stringifySorted(keyOf(item) ?? null);
-    const group = groups.get(key) ?? [];
-    groups.set(key, group);
-    group.push(item);
-  }
-  return [...groups.values()];
-}
-
 const dropRepeats = <T>(items: T[], keyOf = (item: T): unknown => item): T[] =>
-  groupBy(items, keyOf).map(([first]) => first as T);
+  groupBy(items, keyOf).map(([first]) => first);
 
 /** A list with other items than objects is left for the cluster to refuse. */
 const ofObjects =
@@ -84,9 +72,7 @@ function keepPortNames(items: JsonObject[]): JsonObject[] {
 /** Each entry is a line of /etc/hosts, so all the names of an address count. */
 function joinHostAliases(items: JsonObject[]): JsonObject[] {
   return groupBy(items, ({ ip }) => ip).map(([first, ...rest]) =>
-    rest.length > 0
-      ? { ...first, hostnames: [first, ...rest].flatMap((one) => one?.hostnames ?? []) }
-      : { ...first },
+    rest.length > 0 ? { ...first, hostnames: [first, ...rest].flatMap((one) => one.hostnames ?? []) } : first,
   );
 }
 
