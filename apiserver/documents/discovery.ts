@@ -49,6 +49,8 @@ function listSubresources(group: Group, kind: Kind): { name: string; kind: strin
       kind: typeof returns === "string" ? kind.kind : returns.kind,
       verbs: ["get"],
     }));
+  for (const { of, name } of group.actions ?? [])
+    if (of === kind) declared.push({ name, kind: kind.kind, verbs: ["create"] });
   return hasStatusSubresource(kind)
     ? [...declared, { name: "status", kind: kind.kind, verbs: Object.keys(statusHandlers) }]
     : declared;

@@ -1,5 +1,11 @@
 // This module describes the operations and schemas of a group, in terms that both OpenAPI versions can express.
-import { apiVersionName, type Group, hasStatusSubresource, type Kind } from "../../registry/generic/kind.ts";
+import {
+  type Action,
+  apiVersionName,
+  type Group,
+  hasStatusSubresource,
+  type Kind,
+} from "../../registry/generic/kind.ts";
 import { listMeta, objectMeta } from "../../registry/generic/object-meta.ts";
 import type { Schema } from "../../registry/generic/schema/fields.ts";
 import { handlersByResourceType, statusHandlers } from "../resources/routes.ts";
@@ -80,7 +86,7 @@ const definitionName = (group: string, kind: string): string =>
 
 const groupVersionKind = (group: string, kind: string): object => ({ group, version: apiVersionName, kind });
 
-export function buildOperations({ kinds, subresources }: Group): Operation[] {
+export function buildOperations({ kinds, subresources, actions = [] }: Group): Operation[] {
   return kinds.flatMap((kind) => [
     ...Object.keys(handlersByResourceType[kind.resourceType]).flatMap((verb) =>
       operation(kind, verb, kind.namespaced),
@@ -90,6 +96,7 @@ export function buildOperations({ kinds, subresources }: Group): Operation[] {
     ...(hasStatusSubresource(kind)
       ? Object.keys(statusHandlers).flatMap((verb) => operation(kind, verb, kind.namespaced, "status"))
       : []),
+    ...actions.filter(({ of }) => of === kind).flatMap(actionOperation),
     ...subresources
       .filter(({ of }) => of === kind)
       .flatMap(({ name, description, parameters = {}, returns }) =>
@@ -107,6 +114,21 @@ export function buildOperations({ kinds, subresources }: Group): Operation[] {
         })),
       ),
   ]);
+}
+
+function actionOperation({ of: kind, name, description }: Action): Operation[] {
+  return operation(kind, "get", kind.namespaced, name).map((get) => ({
+    ...get,
+    method: "post",
+    body: { mediaTypes: objectMediaTypes, isRequired: true },
+    response: { code: "200", mediaType: "application/json" },
+    common: {
+      ...get.common,
+      operationId: get.common.operationId.replace(/^get/, "create"),
+      description,
+      "x-kubernetes-action": "post",
+    },
+  }));
 }
 
 /**

@@ -7,7 +7,7 @@ import type { RequestInfo, ResourceRequest } from "../request-info.ts";
 import type { Traffic } from "../traffic.ts";
 import type { Call } from "./call.ts";
 import { get, list } from "./reads.ts";
-import { readSubresource } from "./subresources.ts";
+import { readSubresource, runAction } from "./subresources.ts";
 import { watch } from "./watch.ts";
 import { ask, create, patch, remove, removeCollection, update } from "./writes.ts";
 
@@ -30,10 +30,10 @@ export function servedFinder({ groups }: Registry): (info: RequestInfo) => Reque
   const byPath = new Map<string, Request["served"]>();
   const add = (kind: Kind, subresource: string): void =>
     void byPath.set(`${kind.group}/${apiVersionName}/${kind.plural}/${subresource}`, { kind, subresource });
-  for (const { kinds, subresources } of groups) {
+  for (const { kinds, subresources, actions = [] } of groups) {
     for (const kind of kinds) add(kind, "");
     for (const kind of kinds.filter(hasStatusSubresource)) add(kind, "status");
-    for (const { of, name } of subresources) add(of, name);
+    for (const { of, name } of [...subresources, ...actions]) add(of, name);
   }
   return ({ resource: asked }) =>
     asked && byPath.get(`${asked.group}/${asked.version}/${asked.resource}/${asked.subresource ?? ""}`);
@@ -41,9 +41,12 @@ export function servedFinder({ groups }: Registry): (info: RequestInfo) => Reque
 
 export function resourceRoutes(app: App, registry: Registry, authorizer: Authorizer, traffic: Traffic): void {
   const subresources = registry.groups.flatMap((group) => group.subresources);
+  const actions = registry.groups.flatMap((group) => group.actions ?? []);
 
   function findHandlers(kind: Kind, name: string | undefined): Handlers {
     if (name === undefined) return handlersByResourceType[kind.resourceType];
+    const action = actions.find((other) => other.of === kind && other.name === name);
+    if (action) return { create: (call: Call) => runAction(call, action) };
     const subresource = subresources.find((other) => other.of === kind && other.name === name);
     return subresource ? { get: (call: Call) => readSubresource(call, subresource) } : statusHandlers;
   }
@@ -61,7 +64,9 @@ export function resourceRoutes(app: App, registry: Registry, authorizer: Authori
 
     const handlers = findHandlers(kind, resource.subresource);
     const fitsPath =
-      verb === "create" ? !name : isCollectionRead || verb === "deletecollection" || name !== "";
+      verb === "create"
+        ? !name === !resource.subresource
+        : isCollectionRead || verb === "deletecollection" || name !== "";
     const fitsScope = isCollectionRead || !kind.namespaced || namespace !== "";
     if (!Object.hasOwn(handlers, verb) || !fitsPath || !fitsScope) throw unsupportedVerb(kind, resource);
     const authorize = (access: Access): Promise<void> => authorizer.authorize(request.user, access);

@@ -1,8 +1,11 @@
-import type { Download, Subresource } from "../../registry/generic/kind.ts";
+import { ApiError, badRequest, type Status } from "../../registry/generic/errors.ts";
+import { auditRequest } from "../audit.ts";
+import { parseObjectBody } from "./write-options.ts";
+import type { Action, Download, Subresource } from "../../registry/generic/kind.ts";
 import { type Pieces, toPieces } from "../../registry/generic/pieces.ts";
 import type { Reply } from "../http.ts";
 import { negotiate } from "../negotiation.ts";
-import { acceptsGzip, sendParts, sendStream } from "../responses.ts";
+import { acceptsGzip, sendParts, sendStream, sendText } from "../responses.ts";
 import type { Call } from "./call.ts";
 
 /** Below one packet, compression gains nothing. */
@@ -17,6 +20,20 @@ export async function readSubresource(
   const load = async (): Promise<Pieces> => toPieces((await read()) as string | Pieces);
   const { contentType } = negotiate(request.headers.accept, "plain");
   await sendParts(reply, contentType, (write) => ticket.sendCounted(load, write));
+}
+
+export async function runAction(call: Call, action: Action): Promise<void> {
+  const { request, reply, target, parameters, registry } = call;
+  if (parameters.has("dryRun")) throw badRequest(`the subresource ${action.name} has no dry run`);
+  if (((request.body as Buffer | undefined)?.length ?? 0) > action.maxBytes)
+    throw new ApiError(
+      "RequestEntityTooLarge",
+      `the request body is over the limit of ${action.maxBytes} bytes`,
+    );
+  await action.create(target, parseObjectBody(call).value, registry);
+  auditRequest(request, { code: 200 });
+  const status: Status = { kind: "Status", apiVersion: "v1", metadata: {}, status: "Success" };
+  await sendText(reply, "application/json", [JSON.stringify(status)]);
 }
 
 async function sendDownload(reply: Reply, download: Download): Promise<void> {

@@ -179,10 +179,28 @@ export interface Subresource {
   ): Promise<string | Pieces | Download>;
 }
 
+/** An Action is a subresource that takes a POST of any JSON, and may change the status of objects. */
+export interface Action {
+  of: StoredKind;
+  name: string;
+  description: string;
+  maxBytes: number;
+  create(target: { namespace: string; name: string }, body: unknown, store: StatusStore): Promise<void>;
+}
+
+export interface StatusStore extends Reader {
+  modifyStatus<T extends KubeObject>(
+    kind: StoredKind<T>,
+    object: T,
+    change: (status: T["status"]) => T["status"],
+  ): Promise<void>;
+}
+
 export interface Group {
   name: string;
   kinds: Kind[];
   subresources: Subresource[];
+  actions?: Action[];
 }
 
 type Envelope<P extends TProperties> = Pick<KubeObject, "apiVersion" | "kind" | "metadata"> &

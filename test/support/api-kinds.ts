@@ -29,11 +29,11 @@ const authority = await createAuthority("test");
 const serving = await issueServing(authority, ["127.0.0.1"]);
 
 /** Returns {as(user), api, registry, storage, lines, url, ca}, where `lines` holds what the server has logged. */
-export async function startWithKinds(t, kinds, { registry: registryOptions, ...appOptions } = {}) {
+export async function startWithKinds(t, kinds, { actions, registry: registryOptions, ...appOptions } = {}) {
   const storage = await openDataFolder(scratch());
   const lines = [];
   const logger = pino({}, { write: (line) => lines.push(JSON.parse(line)) });
-  const groups = [{ name: testGroup, kinds, subresources: [] }];
+  const groups = [{ name: testGroup, kinds, subresources: [], actions }];
   const registry = await Registry.open({
     log: storage.log,
     content: storage.content,

@@ -94,7 +94,10 @@ for (const { groupVersion, resources } of resourceLists) {
     t.strictSame(danglingIn(document), []);
 
     const patches = Object.values(document.paths).flatMap(({ patch }) => patch ?? []);
-    t.equal(patches.length, resources.filter(({ verbs }) => /patch|create/.test(verbs)).length);
+    t.equal(
+      patches.length,
+      resources.filter(({ name, verbs }) => verbs.includes(name.includes("/") ? "patch" : "create")).length,
+    );
     const misleading = patches.filter(
       ({ parameters, requestBody }) =>
         !parameters.some(({ name }) => name === "fieldValidation") ||
