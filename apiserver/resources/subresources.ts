@@ -1,12 +1,12 @@
 import { ApiError, badRequest, type Status } from "../../registry/generic/errors.ts";
-import { auditRequest } from "../audit.ts";
-import { parseObjectBody } from "./write-options.ts";
 import type { Action, Download, Subresource } from "../../registry/generic/kind.ts";
 import { type Pieces, toPieces } from "../../registry/generic/pieces.ts";
+import { auditRequest } from "../audit.ts";
 import type { Reply } from "../http.ts";
 import { negotiate } from "../negotiation.ts";
 import { acceptsGzip, sendParts, sendStream, sendText } from "../responses.ts";
 import type { Call } from "./call.ts";
+import { parseObjectBody } from "./write-options.ts";
 
 /** Below one packet, compression gains nothing. */
 const minGzipBytes = 1400;

@@ -1,9 +1,9 @@
 // This worker polls catalogs' sources. It lives long, so it imports only the clients that it needs.
 
 import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
-import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import { fingerprintFolder } from "../../artifacts/sources/fbc/files.ts";
+import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
 import { type Resolution, resolveFolder, type SourceRequest } from "./source.ts";

@@ -17,6 +17,9 @@ rules:
   - apiGroups: [discovery.chandler.dev]
     resources: [discoveryqueries]
     verbs: [create]
+  - apiGroups: [release.chandler.dev]
+    resources: [releaseplans]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -42,6 +45,7 @@ rules:
       - registries
       - registrybindings
       - releasebindings
+      - releaseplans
       - releases
       - targets
     verbs: [create, update, patch, delete, deletecollection]

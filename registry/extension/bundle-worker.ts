@@ -1,16 +1,17 @@
 // This worker thread pulls, parses, renders and compares bundles.
-import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
-import { verifyImage } from "../../artifacts/sources/oci/signatures.ts";
+
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { type BundleContent, invalidBundle } from "../../artifacts/formats/bundle/model.ts";
 import { parseBundle } from "../../artifacts/formats/bundle/parse.ts";
 import { decodeRelease, encodeRelease } from "../../artifacts/formats/chart/helm-release.ts";
+import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
 import { type ImageReference, parseImageReference } from "../../artifacts/formats/oci/reference.ts";
 import { readBundleFolder, readEmbeddedBundle } from "../../artifacts/sources/bundle/files.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { withClient } from "../../artifacts/sources/oci/client.ts";
 import { pullImage, UnpackError } from "../../artifacts/sources/oci/image.ts";
+import { verifyImage } from "../../artifacts/sources/oci/signatures.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";

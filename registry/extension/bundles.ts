@@ -1,11 +1,11 @@
-import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
-import { mirrorImage } from "../../artifacts/sources/oci/image-mirrors.ts";
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { LRUCache } from "lru-cache";
 import { readProperties } from "../../artifacts/formats/fbc/csv.ts";
 import { Fields } from "../../artifacts/formats/fbc/fields.ts";
+import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
+import { mirrorImage } from "../../artifacts/sources/oci/image-mirrors.ts";
 import { untilAborted } from "../../lib/async/until-aborted.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";

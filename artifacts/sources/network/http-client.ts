@@ -1,5 +1,5 @@
-import { Readable } from "node:stream";
 import { addAbortListener, setMaxListeners } from "node:events";
+import { Readable } from "node:stream";
 import { RetryLaterError, type RetryPolicy, retry } from "../../../lib/async/retry.ts";
 import { parseRetryAfter } from "../../../lib/text/retry-after.ts";
 import type { SourceAccess } from "../oci/access.ts";

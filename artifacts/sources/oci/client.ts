@@ -1,6 +1,6 @@
-import { parseJsonObject } from "../../../lib/json/parse.ts";
 import { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
+import { parseJsonObject } from "../../../lib/json/parse.ts";
 import {
   assertDigest,
   DigestVerifier,
@@ -9,11 +9,11 @@ import {
   sha256Digest,
 } from "../../formats/oci/digest.ts";
 import {
-  type RawManifest,
   MANIFEST_MEDIA_TYPES,
-  type OciDescriptor,
   NotFoundError,
+  type OciDescriptor,
   parseManifest,
+  type RawManifest,
   toRawManifest,
 } from "../../formats/oci/manifest.ts";
 import { isTag, type RepositoryName } from "../../formats/oci/reference.ts";

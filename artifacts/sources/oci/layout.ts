@@ -5,9 +5,9 @@ import { dirname, join } from "node:path";
 import { parseJsonObject } from "../../../lib/json/parse.ts";
 import { assertDigest, DigestVerifier } from "../../formats/oci/digest.ts";
 import {
-  type RawManifest,
-  type OciDescriptor,
   OCI_INDEX_TYPE,
+  type OciDescriptor,
+  type RawManifest,
   toRawManifest,
 } from "../../formats/oci/manifest.ts";
 import type { RepositoryName } from "../../formats/oci/reference.ts";
