@@ -1,7 +1,7 @@
 // This file prints a plan for people. All text in a plan is untrusted.
 
 import type { CrdFinding } from "../../registry/extension/checks/crd-fields.ts";
-import type { Change, Permission, PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
+import type { Change, Install, Permission, PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
 import { counted } from "../output.ts";
 import { paint, type Style } from "../terminal/style.ts";
@@ -34,6 +34,7 @@ export function planText(name: string, status: PlanStatus, installed: BundleName
         line(`${met ? "met" : "unmet"}: ${requirement}: ${message}`, met ? undefined : "red"),
       ),
     ],
+    ["Installed first", status.installs && installLines(status.installs)],
     ["Risky changes to CRDs", crdFindings?.flatMap(findingLines)],
     ["Warnings", warnings?.map((warning) => line(warning, "yellow"))],
     ["Blockers", blockers.map(({ reason, message }) => `${line(`${reason}:`, "red")} ${line(message)}`)],
@@ -63,6 +64,27 @@ function overview({ bundle, path = [], vouchedBy }: PlanStatus, installed: Bundl
     Path: versions.length > 1 ? versions.join(" → ") + later : undefined,
   };
   return Object.entries(facts).flatMap(([label, text]) => (text ? [`${label}:`.padEnd(9) + line(text)] : []));
+}
+
+/** Draws the dependencies as a tree. A package that several require appears in full only once. */
+function installLines(installs: Install[]): string[] {
+  const packages = installs.map((install) => install.package);
+  const shown = new Set<Install>();
+  const draw = (install: Install): string[] => {
+    const { name, catalog, namespace = "its own namespace" } = install;
+    if (shown.has(install)) return [line(`${name} (see above)`, "dim")];
+    shown.add(install);
+    const required = installs.filter(({ requiredBy }) => requiredBy.includes(install.package));
+    return [
+      line(`+ ${name} from ${catalog}, into ${namespace}`, "green"),
+      ...indented(required.flatMap(draw)),
+    ];
+  };
+  return installs
+    .filter(
+      ({ requiredBy }) => !requiredBy.every((name) => packages.includes(name)) || requiredBy.length === 0,
+    )
+    .flatMap(draw);
 }
 
 function findingLines(finding: CrdFinding): string[] {

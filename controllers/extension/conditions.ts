@@ -46,6 +46,7 @@ const stalledReasons = [
   "ObjectRefused",
   "ImmutableFieldChanged",
   "UpgradeFailed",
+  "BreaksDependents",
 ];
 
 export function toBlocker(error: unknown, logger: Context["logger"]): Blocker {

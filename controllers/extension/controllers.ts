@@ -76,6 +76,13 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
         ({ metadata }) => delete metadata.ownerReferences,
       );
     if (isTearingDown(extension)) {
+      const { requiredBy } = extension.status ?? {};
+      if (requiredBy && findCondition(extension.status, "Ready")?.reason !== "Deleting")
+        context.events?.warn(
+          extension,
+          "BreaksDependents",
+          `it is uninstalled, though ${requiredBy.join(", ")} requires it`,
+        );
       const left = await reconciler.uninstall(extension, signal);
       if (left) {
         markBlocked(status, extension, { reason: "Deleting", message: left });
@@ -103,11 +110,14 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
   );
   controller.watches(
     clusterExtensions,
-    (extension) => extension?.status?.install,
-    () =>
-      registry
-        .list(clusterExtensions)
-        .filter(({ status }) => findCondition(status, "Ready")?.reason === "DependenciesUnmet"),
+    (extension) => [
+      extension?.status?.install,
+      extension?.status?.targetBundle,
+      !extension?.metadata.deletionTimestamp,
+    ],
+    // Any other extension may require this one, or be required by it.
+    (changed) =>
+      registry.list(clusterExtensions).filter(({ metadata }) => metadata.name !== changed.metadata.name),
   );
   controller.onChange(clusterExtensions, (current, previous) => {
     if (current && isOrphaning(current)) controller.enqueue("", current.metadata.name);

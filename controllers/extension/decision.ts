@@ -1,4 +1,5 @@
 // This file decides which bundle an extension goes to next, and whether that takes a new revision.
+
 import { createHash } from "node:crypto";
 import { type Problem, ReasonError } from "../../lib/errors/reason-error.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
@@ -6,6 +7,8 @@ import { stringifySorted } from "../../lib/json/sorted.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import type { BundleRecord } from "../../registry/extension/annotations.ts";
 import { usesHelm } from "../../registry/extension/cluster-extension.ts";
+import type { Dependents } from "../../registry/extension/dependencies/dependents.ts";
+import { findSuitablePath } from "../../registry/extension/dependencies/next-step.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
 import {
   checkFailedUpgrade,
@@ -18,7 +21,6 @@ import { withPresentMirrors } from "../../registry/extension/image-mirrors.ts";
 import type { ObservedState, Step } from "../../registry/extension/plan/planner.ts";
 import { protectionOf } from "../../registry/extension/render/phases.ts";
 import { orFailure } from "../../registry/extension/resolution/resolve.ts";
-import { findUpgradePath } from "../../registry/extension/resolution/upgrade-path.ts";
 import { now } from "../../registry/generic/object-meta.ts";
 
 /** This hash covers the inputs of rendering. While it is unchanged, not even a newer Chandler renders again. */
@@ -41,6 +43,7 @@ export interface Decision extends Step {
 /** Every decision of one reconcile is made from these inputs. */
 export interface DecisionInputs {
   observed: ObservedState;
+  dependents: Dependents;
   refresh: string;
   certificates: string;
   /** The newest revision left objects out that must now be added. */
@@ -64,14 +67,14 @@ const hashRequest = ({ observed: { spec }, refresh }: DecisionInputs): string =>
 
 /** Decides where the spec and the catalogs lead. Throws the ReasonError ResolutionFailed. */
 export function decideNext(inputs: DecisionInputs): Decision {
-  const { spec, catalogs, history } = inputs.observed;
+  const { history } = inputs.observed;
   const { installed, current, mustAdopt } = history;
   const request = hashRequest(inputs);
   // The running bundle is adopted first, so that a later upgrade knows which of its objects to remove.
   if (installed && mustAdopt) return complete(inputs, { bundle: installed }, request);
   if (current && !current.isComplete && current.annotations[requestAnnotation] === request)
     return complete(inputs, stayOn(current.bundle, history), request);
-  const upgrade = findUpgradePath(catalogs, spec, history);
+  const upgrade = findSuitablePath(inputs.observed, inputs.dependents);
   const { bundle, isRollback, needsApproval, warnings } = upgrade;
   if (installed && needsApproval) {
     const waiting = `the upgrade to ${bundle.name} waits for approval; set spec.upgrade.approvedBundle to that name`;
@@ -81,7 +84,10 @@ export function decideNext(inputs: DecisionInputs): Decision {
       request,
     );
   }
-  const blockers = checkFailedUpgrade(upgrade, readFailedUpgrade(current?.annotations));
+  const blockers = [
+    ...checkFailedUpgrade(upgrade, readFailedUpgrade(current?.annotations)),
+    ...upgrade.blockers,
+  ];
   return complete(inputs, { bundle, isRollback, warnings, blockers }, request);
 }
 
@@ -99,8 +105,7 @@ export function decideRollback(
   inputs: DecisionInputs,
   { installed, bundle, message }: { installed: BundleRecord; bundle: BundleRecord; message: string },
 ): Decision {
-  const { spec, catalogs, history } = inputs.observed;
-  const upgrade = orFailure(() => findUpgradePath(catalogs, spec, history));
+  const upgrade = orFailure(() => findSuitablePath(inputs.observed, inputs.dependents));
   const failed = {
     ...nameOf(bundle),
     image: bundle.image,

@@ -1,6 +1,7 @@
 import { ClusterError } from "../../cluster/client.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { type ClusterExtension, usesHelm } from "../../registry/extension/cluster-extension.ts";
+import { type Dependents, findDependents } from "../../registry/extension/dependencies/dependents.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
 import { readFailedUpgrade } from "../../registry/extension/history/failed-upgrade.ts";
 import { readLeftOut } from "../../registry/extension/history/left-out.ts";
@@ -31,13 +32,14 @@ const retry = { maxBackoffMs: 10_000 };
 /** Each retry of a pull asks the registry again, so those retries back off further. */
 const slowRetry = { maxBackoffMs: 60_000 };
 const pullReasons = ["BundleUnavailable", "InvalidBundle", "VerificationFailed"];
-/** Only a change of the extension or of a catalog can clear these reasons, and each of those starts a reconcile. */
-const eventReasons = [...finalReasons, "ResolutionFailed", "UpgradeFailed"];
+/** Only a change of an extension or of a catalog can clear these reasons, and each of those starts a reconcile. */
+const eventReasons = [...finalReasons, "ResolutionFailed", "UpgradeFailed", "BreaksDependents"];
 
 /** The steps of one reconcile share this state. */
 interface ReconcileState extends ReconcileContext<ClusterExtension> {
   extension: ClusterExtension;
   observed: ObservedState;
+  dependents: Dependents;
   rollout?: RolloutState;
   decision?: Decision;
   blockers: Blocker[];
@@ -80,7 +82,8 @@ export class Reconciler {
     try {
       const { metadata, spec } = extension;
       const observed = await this.#planner.observe(this.#context.registry, metadata.name, spec, signal);
-      const state: ReconcileState = { extension, observed, signal, status, blockers: [] };
+      const dependents = await findDependents(observed);
+      const state: ReconcileState = { extension, observed, dependents, signal, status, blockers: [] };
       for (const step of this.#steps) {
         signal.throwIfAborted();
         const end = await step(state);
@@ -190,7 +193,7 @@ export class Reconciler {
   }
 }
 
-function report({ status, observed, rollout, decision, blockers }: ReconcileState): void {
+function report({ status, observed, dependents, rollout, decision, blockers }: ReconcileState): void {
   const { spec, catalogs, history } = observed;
   const { installed, current, kept } = history;
   const warnings = [...(decision?.warnings ?? []), ...readLeftOut(current?.annotations).warnings];
@@ -217,6 +220,7 @@ function report({ status, observed, rollout, decision, blockers }: ReconcileStat
       kept.length > 0
         ? reachable.map((bundle) => ({ ...nameOf(bundle), catalog: bundle.catalog }))
         : undefined,
+    requiredBy: dependents.names.length > 0 ? dependents.names : undefined,
     activeRevisions: rollout?.activeRevisions,
     contentDigests: digests.length > 0 ? digests : undefined,
   });

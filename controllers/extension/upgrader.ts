@@ -3,6 +3,7 @@ import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../lib/versions/release.ts";
 import type { Bundles } from "../../registry/extension/bundles.ts";
 import { type ClusterExtension, clusterExtensions } from "../../registry/extension/cluster-extension.ts";
+import type { Dependents } from "../../registry/extension/dependencies/dependents.ts";
 import { rollsBack } from "../../registry/extension/extension-spec.ts";
 import {
   failedUpgradeAnnotation,
@@ -30,6 +31,7 @@ import {
   decideRollback,
   decideWhileBlocked,
 } from "./decision.ts";
+import { createDependencies } from "./dependency-installer.ts";
 import type { RolloutState, Runtime } from "./runtime.ts";
 import type { WebhookCertificates } from "./webhook-certificates.ts";
 
@@ -51,6 +53,7 @@ export interface UpgraderOptions {
 interface Request {
   extension: ClusterExtension;
   observed: ObservedState;
+  dependents: Dependents;
   status: StatusWriter<ClusterExtension>;
   runtime: Runtime;
   rollout?: RolloutState;
@@ -111,12 +114,13 @@ export class Upgrader {
     return { isChanged, decision: next.decision, blockers: [...next.blockers, ...others] };
   }
 
-  async #readInputs({ extension, observed }: Request): Promise<DecisionInputs> {
+  async #readInputs({ extension, observed, dependents }: Request): Promise<DecisionInputs> {
     const { name, spec, history } = observed;
     const { apis } = readLeftOut(history.current?.annotations);
     const hasNewApi = await this.#options.apis.check(name, apis);
     return {
       observed,
+      dependents,
       refresh: extension.metadata.annotations?.[refreshAnnotation] ?? "",
       certificates: this.#options.services.certificates,
       isIncomplete: hasNewApi || (apis.length > 0 && spec.install?.missingAPIs === "Block"),
@@ -162,8 +166,12 @@ export class Upgrader {
       return { blockers: [] };
     }
     const dependencies = await services.planner.checkDependencies(observed, decision);
-    if (dependencies.blockers.length > 0) return { blockers: dependencies.blockers };
+    if (dependencies.blockers.length > 0 && !dependencies.installs?.length)
+      return { blockers: dependencies.blockers };
+    // Nothing is installed for a bundle that cannot even be rendered.
     const rendered = await this.#render(request, decision);
+    await createDependencies(context.registry, dependencies.installs ?? []);
+    if (dependencies.blockers.length > 0) return { blockers: dependencies.blockers };
     const { blockers, migrations, warnings } = await services.planner.preflight(observed, rendered, {
       stopsEarly: true,
     });

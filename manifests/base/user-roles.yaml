@@ -53,6 +53,20 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: chandler-previewer
+  annotations:
+    kubernetes.io/description: Plans extensions as if there were no cluster, which is safe for pull requests.
+rules:
+  - apiGroups: [catalog.chandler.dev]
+    resources: [catalogbundles]
+    verbs: [list]
+  - apiGroups: [extension.chandler.dev]
+    resources: [extensionplans]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: chandler-planner
   annotations:
     kubernetes.io/description: Plans extensions. That needs the right to create one, which equals cluster-admin.

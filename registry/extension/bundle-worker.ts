@@ -20,6 +20,7 @@ import type { ClusterRequirements } from "./checks/apis.ts";
 import type { CrdSchema } from "./checks/crd-schema.ts";
 import { crdTasks } from "./checks/crd-tasks.ts";
 import { findViolations } from "./checks/crd-violations.ts";
+import { solve } from "./dependencies/solver.ts";
 import { changesBetween, type Revisions } from "./plan/changes.ts";
 import { permissionChanges } from "./plan/permissions.ts";
 import { manifestsOf } from "./render/manifests.ts";
@@ -102,6 +103,7 @@ export const tasks = {
   }),
 
   ...crdTasks,
+  solve,
 
   /** Lists why the cluster would refuse to apply a manifest under a CRD's schema. */
   findSchemaFaults: ({ schema, manifest }: { schema: CrdSchema; manifest: Manifest }): string[] =>

@@ -49,6 +49,7 @@ export const clusterExtensions = storedKind({
               catalog: optional(text("The ClusterCatalog that it came from.")),
             }),
           ),
+          requiredBy: textList("The extensions that require its package or one of its APIs."),
           activeRevisions: keyedList(
             "The ClusterObjectSets that hold its objects, oldest first.",
             object("A revision.", {

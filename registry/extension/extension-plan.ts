@@ -1,9 +1,10 @@
 import { ClusterError } from "../../cluster/client.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { parseStrictVersion } from "../../lib/versions/version.ts";
+import { catalogGroupName, clusterCatalogs } from "../catalog/cluster-catalog.ts";
 import { problemCauses } from "../generic/causes.ts";
-import { unavailable } from "../generic/errors.ts";
-import { type QueryKind, queryKind } from "../generic/kind.ts";
+import { hasReason, unavailable } from "../generic/errors.ts";
+import { type QueryKind, queryKind, type Reader } from "../generic/kind.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
 import { flag, object, optional } from "../generic/schema/fields.ts";
 import { changeCauses, clusterExtensions } from "./cluster-extension.ts";
@@ -18,7 +19,19 @@ import { answerPlan, toBlocker } from "./plan/answer.ts";
 import { planStatus } from "./plan/plan-fields.ts";
 import { findRecord, type Planner } from "./plan/planner.ts";
 
-export function extensionPlans(planner: Planner): QueryKind {
+const createExtensions = { verb: "create", group: extensionGroupName, resource: clusterExtensions.plural };
+const listBundles = { verb: "list", group: catalogGroupName, resource: "catalogbundles" };
+
+/** A previewer may read nothing but the catalogs, and so learns nothing of what is installed. */
+function onlyCatalogs(reader: Reader): Reader {
+  const isCatalog = (kind: object): boolean => kind === clusterCatalogs;
+  return {
+    get: (kind, namespace, name) => (isCatalog(kind) ? reader.get(kind, namespace, name) : undefined),
+    list: (kind) => (isCatalog(kind) ? reader.list(kind) : []),
+  };
+}
+
+export function extensionPlans(fullPlanner: Planner): QueryKind {
   return queryKind({
     group: extensionGroupName,
     kind: "ExtensionPlan",
@@ -43,9 +56,24 @@ export function extensionPlans(planner: Planner): QueryKind {
         parseStrictVersion(version) ? undefined : "must be a version such as 1.2.3",
       ),
     ],
-    requires: () => [{ verb: "create", group: extensionGroupName, resource: clusterExtensions.plural }],
-    async answer({ metadata, spec: { installed, resolveOnly = false, ...spec } }, { log, signal }) {
-      const reader = new Snapshot(log);
+    // The answer depends on which of two rights the asker has, so `answer` checks them.
+    requires: () => [],
+    async answer(
+      { metadata, spec: { installed, resolveOnly = false, ...spec } },
+      { log, signal, authorize, warn },
+    ) {
+      const seesCluster = await authorize(createExtensions).then(
+        () => true,
+        async (error: unknown) => {
+          if (!hasReason(error, "Forbidden")) throw error;
+          await authorize(listBundles);
+          return false;
+        },
+      );
+      if (!seesCluster)
+        warn("you may not create clusterextensions, so this plan is made as if there were no cluster");
+      const planner = seesCluster ? fullPlanner : fullPlanner.withoutCluster();
+      const reader = seesCluster ? new Snapshot(log) : onlyCatalogs(new Snapshot(log));
       const name = metadata.name || spec.source.catalog.packageName.slice(0, 63).replace(/[-.]+$/, "");
       const existing = metadata.name ? reader.get(clusterExtensions, "", name) : undefined;
       const refused = existing ? changeCauses(spec, existing.spec) : [];

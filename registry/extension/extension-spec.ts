@@ -130,6 +130,17 @@ export const extensionSpecFields = {
       ),
     }),
   ),
+  dependencies: optional(
+    object("How the bundle's requirements, and those of other extensions, are treated.", {
+      policy: optional(
+        choice(
+          "Require, the default, waits until they are met. Install creates a ClusterExtension for each package that is missing.",
+          ["Require", "Install"],
+        ),
+      ),
+      ignoreDependents: optional(flag("Upgrades even past what other extensions require of this one.")),
+    }),
+  ),
   config: optional(
     object("Settings for the bundle, checked against it once it is resolved.", {
       configType: choice("Where the settings are.", ["Inline"]),

@@ -3,8 +3,10 @@ import type { CatalogContent } from "../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../catalog/cluster-catalog.ts";
 import { deprecatedColumn, deprecation } from "../catalog/view-fields.ts";
 import { ageColumn, type ViewKind, viewKind } from "../generic/kind.ts";
-import { list, object, optional, type Static, text } from "../generic/schema/fields.ts";
+import { list, object, optional, type Static, text, textList } from "../generic/schema/fields.ts";
 import { type ClusterExtension, clusterExtensions } from "./cluster-extension.ts";
+import { findBreach, findDependents, keepSuitable } from "./dependencies/dependents.ts";
+import { BundleGraph } from "./dependencies/graph.ts";
 import { bundleName, extensionGroupName, nameOf } from "./extension-spec.ts";
 import { allMessages, findDeprecations } from "./resolution/deprecations.ts";
 import { loadPackage } from "./resolution/packages.ts";
@@ -18,13 +20,15 @@ const upgradeSpec = object("What the catalogs offer the extension now.", {
     bundleName("The newest bundle in its channels, whatever its version range and the upgrade edges say."),
   ),
   path: optional(list("Every step that its spec leads to, approved or not.", bundleName("A step."))),
+  heldBy: optional(textList("The extensions whose requirements keep it from a newer bundle.")),
   deprecation,
   error: optional(text("Why no path can be worked out.")),
 });
 
 export function extensionUpgrades(content: CatalogContent): ViewKind {
   async function computeUpgrade(
-    { spec, status }: ClusterExtension,
+    { metadata, spec, status }: ClusterExtension,
+    extensions: ClusterExtension[],
     allCatalogs: ClusterCatalog[],
   ): Promise<Static<typeof upgradeSpec>> {
     const filter = spec.source.catalog;
@@ -33,7 +37,17 @@ export function extensionUpgrades(content: CatalogContent): ViewKind {
       catalog: status.revisions?.at(-1)?.catalog,
     };
     const catalogs = await loadPackage(content, allCatalogs, filter);
-    const found = orFailure(() => findPathFrom(catalogs, filter, installed));
+    const graph = await BundleGraph.load(content, allCatalogs);
+    const neighbours = await graph.readNeighbours(extensions, metadata.name);
+    const dependents = await findDependents({ graph, neighbours, spec, history: { installed } });
+    const free = orFailure(() => findPathFrom(catalogs, filter, installed));
+    const breach =
+      free instanceof ReasonError || spec.dependencies?.ignoreDependents
+        ? undefined
+        : findBreach(free, dependents);
+    const found = breach
+      ? orFailure(() => findPathFrom(keepSuitable(catalogs, spec, dependents), filter, installed))
+      : free;
     const path = found instanceof ReasonError ? undefined : found.map(nameOf);
     const latest = orFailure(() => resolveStep(catalogs, { ...filter, version: undefined }));
     const messages = allMessages(findDeprecations(catalogs, filter, installed));
@@ -42,6 +56,7 @@ export function extensionUpgrades(content: CatalogContent): ViewKind {
       next: path?.[0],
       latest: latest instanceof ReasonError ? undefined : nameOf(latest),
       path,
+      heldBy: breach?.extensions,
       deprecation: messages.length > 0 ? { message: messages.join("\n") } : undefined,
       error: found instanceof ReasonError ? found.message : undefined,
     };
@@ -83,15 +98,20 @@ export function extensionUpgrades(content: CatalogContent): ViewKind {
       },
     ],
     source: clusterExtensions,
-    inputs: [{ kind: clusterCatalogs, bearsOn: () => true }],
+    inputs: [
+      { kind: clusterCatalogs, bearsOn: () => true },
+      { kind: clusterExtensions, bearsOn: () => true },
+    ],
     rows(extension, reader) {
       const allCatalogs = reader.list(clusterCatalogs);
+      const extensions = reader.list(clusterExtensions);
       const { name, labels } = extension.metadata;
       return [
         {
           name,
           labels,
-          body: async () => JSON.stringify({ spec: await computeUpgrade(extension, allCatalogs) }),
+          body: async () =>
+            JSON.stringify({ spec: await computeUpgrade(extension, extensions, allCatalogs) }),
         },
       ];
     },

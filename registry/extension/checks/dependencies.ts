@@ -1,6 +1,8 @@
-// This file checks a bundle's requirements. Chandler never installs anything to meet one.
+// This file checks a bundle's requirements against what the cluster has now.
+
 import { readProperties } from "../../../artifacts/formats/fbc/csv.ts";
-import type { Fields } from "../../../artifacts/formats/fbc/fields.ts";
+import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
+import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
 import type { ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { Budget } from "../../../lib/cel/budget.ts";
 import { FieldExpression } from "../../../lib/cel/field-expression.ts";
@@ -8,20 +10,27 @@ import { messageOf } from "../../../lib/errors/message.ts";
 import { parseSkipRange } from "../../../lib/versions/skip-range.ts";
 import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { isApiVersion } from "../../objectdeployment/manifest.ts";
+import { isHeld } from "../../objectdeployment/ownership.ts";
+import type { Leaf } from "../dependencies/requirements.ts";
+import { definitionsPath } from "../history/recovery.ts";
+import { extensionOf } from "../labels.ts";
 import type { Dependency } from "../plan/plan-fields.ts";
 
 /** An InstalledBundle is the bundle that another extension has installed. */
 export interface InstalledBundle {
   packageName: string;
   version: string;
+  /** Each provided API is given by the text of the requirement that it meets. */
+  apis: string[];
   /** Reads the bundle's document from its catalog. Only CEL rules need it. */
   document(): Promise<Fields>;
 }
 
 export interface Environment {
   installedBundles: InstalledBundle[];
-  /** The mapper is absent when there is no cluster. */
-  mapper?: ResourceMapper;
+  /** These bundles are installed together, and meet each other's requirements on packages and APIs. */
+  arriving?: InstalledBundle[];
+  cluster?: { client: ClusterClient; mapper: ResourceMapper };
 }
 
 type Verdict = Omit<Dependency, "type">;
@@ -55,6 +64,13 @@ export async function evaluateDependencies(
   return dependencies;
 }
 
+/** Reports whether the cluster meets an API requirement or a CEL rule without any further bundle. */
+export async function isMetByCluster(leaf: Leaf, environment: Environment): Promise<boolean> {
+  const checker = new Checker(new Fields({}), environment);
+  if (leaf.type === "api") return (await checker.api(new Fields(leaf.api))).met;
+  return leaf.type === "cel" && (await checker.rule(leaf.rule)).met;
+}
+
 class Checker {
   readonly #own: Fields;
   readonly #environment: Environment;
@@ -70,7 +86,8 @@ class Checker {
     const name = value.text("packageName") || value.text("name");
     const range = value.text("versionRange");
     const requirement = `the package ${name} ${range}`.trim();
-    const versions = this.#environment.installedBundles
+    const { installedBundles, arriving = [] } = this.#environment;
+    const versions = [...installedBundles, ...arriving]
       .filter(({ packageName }) => packageName === name)
       .map(({ version }) => version);
     if (versions.length === 0)
@@ -91,13 +108,22 @@ class Checker {
     const requirement = `the API ${kind} in ${apiVersion}`;
     if (readProperties(this.#own)("olm.gvk").some((api) => partsOf(api).join() === partsOf(value).join()))
       return { requirement, met: true, message: "the bundle provides it" };
+    const { installedBundles, arriving = [], cluster } = this.#environment;
+    const provider = [...installedBundles, ...arriving].find(({ apis }) => apis.includes(requirement));
+    if (provider) return { requirement, met: true, message: `${provider.packageName} provides it` };
     const location =
-      isApiVersion(apiVersion) && (await this.#environment.mapper?.locate({ apiVersion, kind, name: "" }));
-    return {
-      requirement,
-      met: !!location,
-      message: location ? "the cluster serves it" : "install an operator that provides it",
-    };
+      isApiVersion(apiVersion) && (await cluster?.mapper.locate({ apiVersion, kind, name: "" }));
+    if (!location) return { requirement, met: false, message: "install an operator that provides it" };
+    const path = `${definitionsPath}/${location.resource}.${group}`;
+    const crd = await cluster?.client.find<ClusterObject>(path, metadataOnly.object);
+    const formerOwner = crd && !isHeld(crd) && extensionOf(crd);
+    return formerOwner
+      ? {
+          requirement,
+          met: false,
+          message: `the extension ${formerOwner} left its CRD behind; install an operator that provides it`,
+        }
+      : { requirement, met: true, message: "the cluster serves it" };
   }
 
   async constraint(value: Fields): Promise<Verdict> {
@@ -109,7 +135,7 @@ class Checker {
     if (++this.#constraints > maxConstraints) return tooMany;
     if (value.get("package")) return this.package(value.object("package"));
     if (value.get("gvk")) return this.api(value.object("gvk"));
-    if (value.get("cel")) return this.#rule(value.object("cel").text("rule"));
+    if (value.get("cel")) return this.rule(value.object("cel").text("rule"));
     const operator = (["all", "any", "not"] as const).find((name) => value.get(name));
     if (!operator)
       return { requirement: "a constraint of an unknown sort", met: false, message: "it cannot be checked" };
@@ -129,7 +155,7 @@ class Checker {
     };
   }
 
-  async #rule(source: string): Promise<Verdict> {
+  async rule(source: string): Promise<Verdict> {
     const requirement = `a bundle for which ${source}`;
     try {
       const rule = new FieldExpression("its rule", source, ["properties"], "DependenciesUnmet");

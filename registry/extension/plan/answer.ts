@@ -2,13 +2,14 @@ import { listPodImages } from "../../../artifacts/formats/oci/pod-images.ts";
 import { isInMirror, mirrorImage } from "../../../artifacts/sources/oci/image-mirrors.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import { isSecret, type Manifest } from "../../objectdeployment/manifest.ts";
+import { findDependents } from "../dependencies/dependents.ts";
+import { findSuitablePath } from "../dependencies/next-step.ts";
 import { nameOf } from "../extension-spec.ts";
 import { checkFailedUpgrade, readFailedUpgrade } from "../history/failed-upgrade.ts";
 import { readImageMirrors } from "../image-mirrors.ts";
 import { objectsIn } from "../render/phases.ts";
 import { allMessages, findDeprecations } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
-import { findUpgradePath } from "../resolution/upgrade-path.ts";
 import type { PlanStatus } from "./plan-fields.ts";
 import type { ObservedState, Planner, RenderedBundle, Step } from "./planner.ts";
 
@@ -28,14 +29,19 @@ export async function answerPlan(
     const resolved = orFailure(() => resolveStep(catalogs, spec.source.catalog, history.installed));
     if (!(resolved instanceof ReasonError))
       answer.bundle = { ...nameOf(resolved), catalog: resolved.catalog, image: resolved.image };
-    const upgrade = findUpgradePath(catalogs, spec, history);
+    const upgrade = findSuitablePath(observed, await findDependents(observed));
     const { bundle, path, isRollback, needsApproval, warnings } = upgrade;
     const step = { bundle, isRollback };
-    const { dependencies, blockers } = await planner.checkDependencies(observed, step);
-    Object.assign(answer, { path: path.map(nameOf), dependencies });
+    const { dependencies, blockers, installs } = await planner.checkDependencies(observed, step);
+    Object.assign(answer, {
+      path: path.map(nameOf),
+      dependencies,
+      installs: installs?.map(({ install }) => install),
+    });
     answer.blockers.push(
       ...checkFailedUpgrade(upgrade, readFailedUpgrade(history.current?.annotations)),
-      ...blockers,
+      ...upgrade.blockers,
+      ...(installs ? [] : blockers),
     );
     answer.warnings.push(
       ...warnings,

@@ -25,6 +25,14 @@ const dependency = object("Something that the bundle requires.", {
   message: text("How it is met, or what to do."),
 });
 
+const install = object("A package that is installed as a dependency.", {
+  package: text("The package, after which its ClusterExtension is named."),
+  ...bundleNameFields,
+  catalog: text("The ClusterCatalog that offers it."),
+  namespace: optional(text("Where it is installed. Absent when it gets the namespace that it suggests.")),
+  requiredBy: textList("The packages that require it."),
+});
+
 const change = object("What happens to one object.", {
   action: choice(
     "Replace deletes the object and creates it again, because an immutable field changes. A dropped CRD follows crdDeletionPolicy.",
@@ -109,12 +117,16 @@ export const planStatus = object("The answer.", {
     ),
   ),
   dependencies: optional(list("What the bundle requires.", dependency)),
+  installs: optional(
+    list("With dependencies.policy Install, what is installed first, in that order.", install),
+  ),
   crdFindings: optional(list("Risky changes to CRDs.", crdFinding)),
   warnings: optional(textList("What is worth knowing, and stops nothing.")),
   blockers: optional(list("Empty when the install would go ahead.", blocker)),
 });
 
 export type Dependency = Static<typeof dependency>;
+export type Install = Static<typeof install>;
 export type Change = Static<typeof change>;
 export type Permission = Static<typeof permission>;
 export type PlanStatus = Static<typeof planStatus>;

@@ -1,7 +1,7 @@
 import { mirrorImage, mirrorPodImages } from "../../../artifacts/sources/oci/image-mirrors.ts";
 import type { HostCluster } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
-import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../catalog/cluster-catalog.ts";
@@ -11,10 +11,11 @@ import { type BundleRecord, bundleAnnotationKeys, toAnnotations } from "../annot
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import { Bundles, type LoadedBundle } from "../bundles.ts";
 import { type Api, type ClusterRequirements, describeApi, findMissingApis } from "../checks/apis.ts";
-import { toBlockers } from "../checks/blockers.ts";
-import { evaluateDependencies, type InstalledBundle } from "../checks/dependencies.ts";
 import { checkReleaseSize, nothingFound, type PreflightResult, runPreflight } from "../checks/preflight.ts";
 import { clusterExtensions, usesHelm } from "../cluster-extension.ts";
+import { checkDependencies, type DependencyVerdict } from "../dependencies/check.ts";
+import { keepBundles } from "../dependencies/dependents.ts";
+import { BundleGraph, firstBundleAnnotation, type Neighbour } from "../dependencies/graph.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
@@ -30,7 +31,7 @@ import { findListed, loadPackage, type PackageInCatalogs, toRecord } from "../re
 import type { Installed } from "../resolution/resolve.ts";
 import type { Revisions } from "./changes.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
-import type { Dependency, PlanStatus } from "./plan-fields.ts";
+import type { PlanStatus } from "./plan-fields.ts";
 
 export interface PlannerOptions {
   /** The planner changes nothing in the cluster. A standalone server has none. */
@@ -49,6 +50,8 @@ export interface ObservedState {
   reader: Reader;
   catalogs: PackageInCatalogs;
   history: History;
+  graph: BundleGraph;
+  neighbours: Neighbour[];
   /** The signal is aborted when nobody waits for the outcome any more. */
   signal: AbortSignal;
 }
@@ -99,55 +102,38 @@ export class Planner {
     signal: AbortSignal,
   ): Promise<ObservedState> {
     const [catalogs, history] = await Promise.all([
-      this.#loadPackage(reader, spec),
+      loadPackage(this.#options.catalogs, reader.list(clusterCatalogs), spec.source.catalog),
       readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
-    const observed = { name, spec, reader, catalogs, history, signal };
+    const own = reader.get(clusterExtensions, "", name);
+    const graph = await BundleGraph.load(this.#options.catalogs, reader.list(clusterCatalogs));
+    const neighbours = await graph.readNeighbours(reader.list(clusterExtensions), name);
+    const observed = { name, spec, reader, catalogs, history, graph, neighbours, signal };
     // An extension whose revisions were deleted still must not jump to the newest bundle.
-    const remembered = reader.get(clusterExtensions, "", name)?.status?.install?.bundle;
+    const remembered = own?.status?.install?.bundle;
     if (remembered && !history.installed)
       observed.history = {
         ...history,
         installed: findRecord(observed, remembered),
         mustAdopt: !history.current,
       };
+    // The solver may have chosen an older bundle than resolution would. An edit of the spec overrides that choice.
+    const first = own?.metadata.generation === 1 && own.metadata.annotations?.[firstBundleAnnotation];
+    if (first && !observed.history.installed && findListed(catalogs, { name: first }))
+      observed.catalogs = keepBundles(catalogs, (bundle) => bundle === first);
     return observed;
   }
 
-  #loadPackage(reader: Reader, spec: ExtensionSpec): Promise<PackageInCatalogs> {
-    return loadPackage(this.#options.catalogs, reader.list(clusterCatalogs), spec.source.catalog);
-  }
-
-  #readDocument(reader: Reader, bundle: BundleRecord): ReturnType<InstalledBundle["document"]> {
-    return this.#options.bundles.readDocument(bundle, getCatalog(reader, bundle));
-  }
-
-  async checkDependencies(
-    { name, reader, history }: ObservedState,
-    step: Step,
-  ): Promise<{ dependencies: Dependency[]; blockers: Problem[] }> {
-    const { bundle } = step;
-    const installedBundles = reader
-      .list(clusterExtensions)
-      .flatMap(({ metadata, spec, status }): InstalledBundle[] => {
-        const { packageName } = spec.source.catalog;
-        const installed = status?.install?.bundle;
-        if (!installed || metadata.name === name || metadata.deletionTimestamp) return [];
-        const document = async (): ReturnType<InstalledBundle["document"]> => {
-          const catalog = findListed(await this.#loadPackage(reader, spec), installed)?.source.catalog;
-          return this.#readDocument(reader, { ...installed, packageName, catalog });
-        };
-        return [{ packageName, version: installed.version, document }];
-      });
-    const dependencies = await evaluateDependencies(await this.#readDocument(reader, bundle), {
-      installedBundles,
-      mapper: this.#options.cluster && new ResourceMapper(this.#options.cluster.client),
+  checkDependencies(observed: ObservedState, step: Step): Promise<DependencyVerdict> {
+    const { cluster, bundleWorker: worker, bundles } = this.#options;
+    return checkDependencies({
+      ...observed,
+      bundle: step.bundle,
+      isNew: isNewBundle(observed.history, step),
+      client: cluster?.client,
+      worker,
+      readDocument: (bundle) => bundles.readDocument(bundle, getCatalog(observed.reader, bundle)),
     });
-    const unmet = isNewBundle(history, step) ? dependencies.filter(({ met }) => !met) : [];
-    const problems = unmet.map(
-      ({ requirement, message }) => `${bundle.name} needs ${requirement}: ${message}`,
-    );
-    return { dependencies, blockers: toBlockers("DependenciesUnmet", problems) };
   }
 
   /** Fails with BundleUnavailable, InvalidBundle or InvalidConfiguration. */

@@ -1,0 +1,99 @@
+// An extension's dependents limit which bundles of its package it may move to.
+import type { Problem } from "../../../lib/errors/reason-error.ts";
+import type { ExtensionSpec } from "../extension-spec.ts";
+import type { PackageInCatalogs } from "../resolution/packages.ts";
+import { parsePin } from "../resolution/paths.ts";
+import type { Installed } from "../resolution/resolve.ts";
+import type { BundleGraph, Neighbour } from "./graph.ts";
+import { type BundleNode, dependsOn, holds, matches, type Requirement } from "./requirements.ts";
+
+/** A Breach is a requirement of a dependent that is met now, and would not be with another bundle. */
+export interface Breach {
+  extension: string;
+  requirement: string;
+}
+
+export interface Dependents {
+  /** These extensions require this one. */
+  names: string[];
+  /** For each bundle of the package that would break a dependent, this map says how. */
+  breaches: Map<string, Breach[]>;
+}
+
+export async function findDependents({
+  graph,
+  neighbours,
+  spec,
+  history: { installed },
+}: {
+  graph: BundleGraph;
+  neighbours: Neighbour[];
+  spec: ExtensionSpec;
+  history: { installed?: Installed };
+}): Promise<Dependents> {
+  const { packageName } = spec.source.catalog;
+  const bundles = graph.listBundles(packageName);
+  const own = installed && (await graph.readBundle(packageName, installed));
+  const isDependent = (node?: BundleNode): boolean =>
+    !!node && (own ? [own] : bundles).some((bundle) => dependsOn(node, bundle));
+  const names = neighbours
+    .filter(({ installed: node, target }) => isDependent(node) || isDependent(target))
+    .map(({ name }) => name);
+  const others = neighbours.flatMap((neighbour) => neighbour.installed ?? []);
+  const holdsWith = (bundle: BundleNode, requirement: Requirement): boolean =>
+    holds(requirement, (leaf) => [bundle, ...others].some((node) => matches(leaf, node)));
+  const met = neighbours.flatMap(({ name, installed: node }) =>
+    (node?.requirements ?? [])
+      .filter((one) => own && holdsWith(own, one))
+      .map((requirement) => ({ name, requirement })),
+  );
+  const breaches = bundles.map((bundle): [string, Breach[]] => [
+    bundle.name,
+    met
+      .filter(({ requirement }) => bundle.name !== own?.name && !holdsWith(bundle, requirement))
+      .map(({ name, requirement }) => ({ extension: name, requirement: requirement.text })),
+  ]);
+  return { names, breaches: new Map(breaches.filter(([, found]) => found.length > 0)) };
+}
+
+/** A range passes over the bundles that would break a dependent. An exact version is blocked instead. */
+export function keepSuitable(
+  catalogs: PackageInCatalogs,
+  spec: ExtensionSpec,
+  { breaches }: Dependents,
+): PackageInCatalogs {
+  if (breaches.size === 0 || spec.dependencies?.ignoreDependents || parsePin(spec.source.catalog))
+    return catalogs;
+  return keepBundles(catalogs, (name) => !breaches.has(name));
+}
+
+export function keepBundles(
+  catalogs: PackageInCatalogs,
+  isKept: (name: string) => boolean,
+): PackageInCatalogs {
+  const served = catalogs.served.map((source) => ({
+    ...source,
+    bundles: source.bundles.filter(({ bundle }) => isKept(bundle)),
+  }));
+  return { ...catalogs, served };
+}
+
+/** Finds the first step of a path that would break dependents, and says how. */
+export function findBreach(
+  path: { name: string }[],
+  { breaches }: Dependents,
+): { extensions: string[]; message: string } | undefined {
+  const step = path.find(({ name }) => breaches.has(name));
+  const found = step && breaches.get(step.name);
+  if (!found) return undefined;
+  const reasons = found.map(({ extension, requirement }) => `${extension}, which needs ${requirement}`);
+  return {
+    extensions: [...new Set(found.map(({ extension }) => extension))],
+    message: `${step.name} would break ${reasons.join(", and ")}`,
+  };
+}
+
+export const breaksDependents = (message: string): Problem => ({
+  reason: "BreaksDependents",
+  message: `${message}; upgrade or remove the dependents first, or set spec.dependencies.ignoreDependents`,
+});

@@ -1,0 +1,151 @@
+// These tests install dependencies, and protect dependents, on a real control plane.
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import t from "tap";
+import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { conditionOf } from "../support/api.ts";
+import { clusterTools } from "../support/cluster.ts";
+import { commandsFor } from "../support/commands.ts";
+import { needs, projectRoot, until } from "../support/environment.ts";
+import {
+  extensionOf,
+  extensionTools,
+  publishPackage,
+  specOf,
+  startExtensionWorld,
+  upgrades,
+} from "../support/extensions.ts";
+import { pathOf } from "../support/rollouts.ts";
+
+const requires = (packageName, versionRange = ">=1.0.0") => ({
+  type: "olm.package.required",
+  value: { packageName, versionRange },
+});
+const widgets = { group: "disk.example.com", version: "v1", kind: "Widget" };
+const installing = { dependencies: { policy: "Install" } };
+const version = (...properties) => ({ crd: null, properties });
+
+const packages = {
+  app: { "1.0.0": version(requires("db", "<3.0.0")) },
+  db: {
+    "1.0.0": version({ type: "olm.constraint", value: { any: { constraints: [{ gvk: widgets }] } } }),
+    "2.0.0": version(requires("absent")),
+  },
+  disk: { "1.0.0": { crd: { type: "object" }, properties: [{ type: "olm.gvk", value: widgets }] } },
+  hen: { "1.0.0": version(requires("egg")) },
+  egg: { "1.0.0": version(requires("hen")) },
+  base: { "1.0.0": version(), "1.1.0": version(), "2.0.0": version() },
+  user: { "1.0.0": version(requires("base", "<2.0.0")) },
+};
+
+t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) => {
+  const world = await startExtensionWorld(t);
+  const { api, apply, install, installed, held, plan, uninstall, pathTo } = world;
+  const documents = Object.entries(packages).map(([name, versions]) =>
+    publishPackage(undefined, name, versions),
+  );
+  await world.publish(world.host, "main", (await Promise.all(documents)).flat());
+
+  await t.test("Install brings in the closure, and nothing removes it", async (t) => {
+    const spec = specOf(
+      "app",
+      {},
+      { ...installing, upgrade: { approval: "Manual" }, install: { crdDeletionPolicy: "Keep" } },
+    );
+    const answer = await plan("app", spec);
+    t.strictSame(answer.blockers, []);
+    const common = { version: "1.0.0", catalog: "main", namespace: "default" };
+    t.strictSame(answer.installs, [
+      { package: "disk", name: "disk.v1.0.0", ...common, requiredBy: ["db"] },
+      { package: "db", name: "db.v1.0.0", ...common, requiredBy: ["app"] },
+    ]);
+    t.match(
+      await commandsFor(world.cluster.kubeconfig)("plan", "-f", "-", {
+        input: JSON.stringify(extensionOf("app", spec)),
+      }),
+      /Installed first\n {2}\+ db.v1.0.0 from main, into default\n {4}\+ disk.v1.0.0 /,
+    );
+    await install("app", spec, "1.0.0");
+    t.match(await api.until(pathTo("db"), ({ status }) => status.requiredBy), {
+      metadata: { labels: { "chandler.dev/installed-as": "dependency" } },
+      spec: { namespace: "default", upgrade: spec.upgrade, install: spec.install },
+      status: { requiredBy: ["app"], install: { bundle: { version: "1.0.0" } } },
+    });
+    await uninstall("app");
+    t.ok(await api.until(pathTo("db"), ({ status }) => !status.requiredBy));
+  });
+
+  await t.test("a CRD that was left behind meets no requirement", async (t) => {
+    await uninstall("disk");
+    t.match((await plan("other", specOf("db", { version: "1.0.0" }, { resolveOnly: true }))).blockers, [
+      { reason: "DependenciesUnmet", message: /disk left its CRD behind/ },
+    ]);
+  });
+
+  await t.test("packages that require each other install together, under either policy", async (t) => {
+    await apply("hen", specOf("hen"));
+    await held("hen", "DependenciesUnmet");
+    await install("egg", specOf("egg"), "1.0.0");
+    await installed("hen", "1.0.0");
+    await Promise.all([uninstall("hen"), uninstall("egg")]);
+    await install("hen", specOf("hen", {}, installing), "1.0.0");
+    t.ok(await installed("egg", "1.0.0"));
+  });
+
+  await t.test("a provider does not upgrade past its dependents", async (t) => {
+    await install("base", specOf("base", { version: "1.0.0" }), "1.0.0");
+    await install("user", specOf("user"), "1.0.0");
+    const message = /base.v2.0.0 would break user, which needs the package base <2.0.0/;
+    t.match(conditionOf(await install("base", specOf("base"), "1.1.0"), "Ready").message, message);
+    t.match((await api.get(`${upgrades}/base`)).spec, { heldBy: ["user"], path: { length: 0 } });
+    await apply("base", specOf("base", { version: "2.0.0" }));
+    await held("base", "BreaksDependents", message);
+    await install(
+      "base",
+      specOf("base", { version: "2.0.0" }, { dependencies: { ignoreDependents: true } }),
+      "2.0.0",
+    );
+  });
+
+  await t.test("a previewer's plan knows nothing of the cluster", async (t) => {
+    const roles = parseYamlDocuments(
+      readFileSync(join(projectRoot, "manifests/base/user-roles.yaml"), "utf8"),
+    );
+    const role = roles.find(({ metadata }) => metadata.name === "chandler-previewer");
+    const binding = {
+      ...role,
+      kind: "ClusterRoleBinding",
+      rules: undefined,
+      roleRef: { kind: "ClusterRole", name: role.metadata.name },
+      subjects: [{ kind: "User", name: "robot" }],
+    };
+    for (const object of [role, binding]) await api.apply(pathOf(object), object);
+    const robot = extensionTools(await world.cluster.clientFor("robot"));
+    const answer = await until("the role to hold", () => robot.plan("user", specOf("user", {}, installing)));
+    t.match(answer, {
+      path: [{ version: "1.0.0" }],
+      installs: [{ name: "base.v1.1.0" }],
+      warnings: [/no cluster/],
+    });
+    const input = JSON.stringify(
+      extensionOf(
+        "base",
+        specOf("base", {}, { install: { impersonate: { serviceAccountName: "installer" } } }),
+      ),
+    );
+    t.match(
+      await commandsFor(world.cluster.kubeconfig)("plan", "--rbac", "-f", "-", { input }),
+      /^kind: List$[^]*name: chandler:installer:base/m,
+    );
+  });
+
+  await t.test("spec.serviceAccount is warned of", async (t) => {
+    const input = JSON.stringify(
+      extensionOf("old", specOf("base", {}, { serviceAccount: { name: "installer" } })),
+    );
+    const { stderr } = await world.chandler.kubectl.attempt("create", "--dry-run=server", "-f", "-", {
+      input,
+    });
+    t.match(stderr, /Warning: spec.serviceAccount has no effect.*spec.install.impersonate/);
+  });
+});
