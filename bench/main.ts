@@ -1,9 +1,11 @@
 // This is the entry point of `npm run bench`. docs/performance.md says what each case does.
+
 import { statSync } from "node:fs";
 import { availableParallelism, cpus, totalmem } from "node:os";
 import { resolve } from "node:path";
 import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { catalog } from "./cases/catalog.ts";
+import { dependencies } from "./cases/dependencies.ts";
 import { discoveries } from "./cases/discoveries.ts";
 import { mirror } from "./cases/mirror.ts";
 import { objects } from "./cases/objects.ts";
@@ -20,10 +22,10 @@ import { startChandler } from "./servers.ts";
 import { harness } from "./support.ts";
 import { buildRows, formatTables } from "./tables.ts";
 
-const cases = { objects, discoveries, catalog, scale, soak, tenants, operators, mirror };
+const cases = { objects, discoveries, catalog, scale, soak, tenants, operators, mirror, dependencies };
 type CaseName = keyof typeof cases;
 /** These cases take many minutes, so they run only when named, and once unless --repeats is given. */
-const longCases: CaseName[] = ["scale", "soak", "tenants", "operators", "mirror"];
+const longCases: CaseName[] = ["scale", "soak", "tenants", "operators", "mirror", "dependencies"];
 
 interface Flags extends OperatorFlags {
   repeats?: number;
