@@ -21,7 +21,7 @@ async function withRegistry<T>(work: (host: string) => Promise<T>): Promise<T> {
   const storage = { filesystem: { rootdirectory: folder } };
   const config = {
     version: "0.1",
-    log: { level: "fatal", accesslog: { disabled: true } },
+    log: { level: "error", accesslog: { disabled: true } },
     storage,
     http: { addr: host },
   };
