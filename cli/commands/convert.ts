@@ -4,9 +4,9 @@ import { filesOption } from "../flag-values.ts";
 export function addConvert(program: Command): void {
   program
     .command("convert")
-    .summary("turn OLM v1, OCM controller and SolAr manifests into Chandler's")
+    .summary("turn OLM, OCM controller and SolAr manifests into Chandler's")
     .description(
-      "Print the files with their OLM v1, OCM controller and SolAr manifests turned into Chandler's. Comments and other documents stay. What cannot be carried is reported on standard error. No server is needed.",
+      "Print the files with their OLM v0, OLM v1, OCM controller and SolAr manifests turned into Chandler's. Comments and other documents stay. What cannot be carried is reported on standard error. No server is needed.",
     )
     .addOption(filesOption())
     .option("--strict", "exit with 1 if there is any warning")

@@ -3,12 +3,13 @@ import { type JsonObject, member } from "../../lib/json/object.ts";
 import { pruneUnknown } from "../../registry/generic/schema/structure.ts";
 import { refusalsOf } from "../refusals.ts";
 import { alternativesTo } from "../suggestions.ts";
-import { Draft, type Origin, type Remark } from "./draft.ts";
+import { Draft, type Origin, Peers, type Remark, type Rule } from "./draft.ts";
 import { ocm } from "./ocm.ts";
 import { olm } from "./olm.ts";
+import { olmV0 } from "./olm-v0.ts";
 import { solar } from "./solar.ts";
 
-const origins = [olm, ocm, solar];
+const origins = [olm, olmV0, ocm, solar];
 
 const upstreamFinalizer =
   /^(olm\.operatorframework\.io|finalizers\.ocm\.software|solar\.opendefense\.cloud)\//;
@@ -25,6 +26,10 @@ const serverMetadata = [
 
 export interface Outcome {
   isConverted: boolean;
+  /** A removed object has become part of others. */
+  isRemoved?: boolean;
+  /** The obstacle says why an upstream object is left as it is. */
+  obstacle?: string;
   remarks: Remark[];
   /** Each refusal says why the server would not take the result. */
   refusals: string[];
@@ -35,35 +40,43 @@ export function findOrigin(apiVersion: unknown): Origin | undefined {
 }
 
 /** Converts an upstream object in place. Any other object stays unchanged. */
-export function convertObject(object: JsonObject): Outcome {
-  const draft = new Draft(object);
+export function convertObject(object: JsonObject, peers = new Peers()): Outcome {
+  const draft = new Draft(object, peers);
   const origin = findOrigin(object.apiVersion);
   const rule = origin && findRule(draft, origin);
   if (typeof rule === "string") {
     draft.warn(`it is left as it is: ${rule}`);
-    return { isConverted: false, remarks: draft.remarks, refusals: [] };
+    return { isConverted: false, obstacle: rule, remarks: draft.remarks, refusals: [] };
   }
-  if (rule) {
+  if (rule && !rule.to) {
+    rule.adapt?.(draft);
+    return { isConverted: true, isRemoved: true, remarks: draft.remarks, refusals: [] };
+  }
+  if (rule?.to) {
     object.apiVersion = rule.to.apiVersion;
+    object.kind = rule.to.kind;
     dropServerState(draft);
     rule.adapt?.(draft);
     for (const path of pruneUnknown(rule.to.schema, object))
       draft.warn(`${path} is left out: Chandler has no such field`);
   }
   const text = JSON.stringify(object);
-  for (const { group, version } of origins)
-    if (text.includes(`"${group}"`) || text.includes(`"${group}/${version}"`))
+  for (const { group, versions } of origins)
+    if (
+      [group, ...versions.map((version) => `${group}/${version}`)].some((name) => text.includes(`"${name}"`))
+    )
       draft.warn(`it refers to ${group}, which is left for you to change`);
   return {
     isConverted: rule !== undefined,
     remarks: draft.remarks,
-    refusals: rule ? refusalsOf(rule.to, object) : [],
+    refusals: rule?.to ? refusalsOf(rule.to, object) : [],
   };
 }
 
-function findRule(draft: Draft, { group, version, kinds }: Origin): Origin["kinds"][string] {
+function findRule(draft: Draft, { group, versions, kinds }: Origin): Rule | string {
   const { apiVersion, kind } = draft.object;
-  if (apiVersion !== `${group}/${version}`) return `only ${group}/${version} can be converted`;
+  const known = versions.map((version) => `${group}/${version}`);
+  if (!known.some((one) => one === apiVersion)) return `only ${known.join(", ")} can be converted`;
   const name = typeof kind === "string" ? kind : "";
   const rule = member(kinds, name);
   if (!rule) {
@@ -73,7 +86,8 @@ function findRule(draft: Draft, { group, version, kinds }: Origin): Origin["kind
   const maker = draft
     .objectsAt("metadata.ownerReferences")
     .find((owner) => owner.controller && findOrigin(owner.apiVersion));
-  return maker ? `its ${String(maker.kind)} made it, and will make Chandler's own; remove it` : rule;
+  if (maker) return `its ${String(maker.kind)} made it, and will make Chandler's own; remove it`;
+  return typeof rule === "string" ? rule : (rule.findObstacle?.(draft.object, draft.peers) ?? rule);
 }
 
 /** Drops what `kubectl get -o yaml` adds to a manifest. Nothing would ever remove an upstream finalizer. */

@@ -1,11 +1,13 @@
 import { cloneJson } from "../../lib/json/deep.ts";
+import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import { type ManifestDocument, objectsOf, readManifests, titleOf } from "../manifest-files.ts";
 import { asData, counted, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";
 import { convertObject, findOrigin } from "./convert-object.ts";
-import type { Remark } from "./draft.ts";
+import { Peers, type Remark } from "./draft.ts";
 import { checkLargeIntegers } from "./large-integers.ts";
-import { rewrite } from "./rewrite.ts";
+import { olmV0 } from "./olm-v0.ts";
+import { findComments, rewrite } from "./rewrite.ts";
 
 interface Converted extends ManifestDocument {
   count: number;
@@ -13,31 +15,38 @@ interface Converted extends ManifestDocument {
 }
 
 export async function convert(paths: string[], isStrict: boolean): Promise<void> {
-  const documents = await Promise.all((await readManifests(paths)).map(convertDocument));
+  const given = await readManifests(paths);
+  const peers = new Peers(
+    given.flatMap(({ value }) => objectsOf(cloneJson(value ?? null))).filter(isOfOlmV0),
+  );
+  const documents = await Promise.all(given.map((document) => convertDocument(document, peers)));
   print(joinDocuments(documents));
   const remarks = documents.flatMap((document) => document.remarks);
   for (const { message, level } of remarks) tell(message, level);
   const count = documents.reduce((sum, document) => sum + document.count, 0);
   const warnings = remarks.filter(({ level }) => level === "warning").length;
   const summary = `Converted ${counted(count, "object")}${warnings ? `, with ${counted(warnings, "warning")}` : ""}.`;
-  tell(count + warnings > 0 ? summary : "There is no OLM v1, OCM controller or SolAr object to convert.");
+  tell(count + warnings > 0 ? summary : "There is no OLM, OCM controller or SolAr object to convert.");
   if (isStrict && warnings > 0) process.exitCode = 1;
 }
+
+const isOfOlmV0 = ({ apiVersion }: JsonObject): boolean => findOrigin(apiVersion) === olmV0;
 
 const asWarning = (refusal: string): Remark => ({
   level: "warning",
   message: `Chandler will refuse it: ${refusal}`,
 });
 
-async function convertDocument(document: ManifestDocument): Promise<Converted> {
+async function convertDocument(document: ManifestDocument, peers: Peers): Promise<Converted> {
   const { place, text, value, warning } = document;
   if (value === undefined) return { ...document, count: 0, remarks: [] };
-  const after = cloneJson(value);
-  const objects = objectsOf(after, (list) => {
+  const converted = cloneJson(value);
+  const objects = objectsOf(converted, (list) => {
     // A list that names its items' group would still name upstream's.
     if (findOrigin(list.apiVersion)) Object.assign(list, { apiVersion: "v1", kind: "List" });
   });
-  const outcomes = objects.map((object) => ({ title: titleOf(object), ...convertObject(object) }));
+  const movesFields = objects.some(isOfOlmV0);
+  const outcomes = objects.map((object) => ({ title: titleOf(object), ...convertObject(object, peers) }));
   const remarks = outcomes.flatMap(({ title, remarks: own, refusals }) =>
     [...own, ...refusals.map(asWarning)].map(({ level, message }) => ({
       level,
@@ -48,7 +57,11 @@ async function convertDocument(document: ManifestDocument): Promise<Converted> {
   const count = outcomes.filter(({ isConverted }) => isConverted).length;
   if (count === 0) return { ...document, count, remarks };
 
-  const edited = rewrite(text, value, after);
+  const removed = new Set<unknown>(objects.filter((_, index) => outcomes[index]?.isRemoved));
+  if (removed.has(converted))
+    return { ...document, text: withComments(endMarkerOf(text), text), count, remarks };
+  const after = removed.size > 0 ? without(removed, converted) : converted;
+  const edited = removed.size > 0 ? await serializeDocument(text, after) : rewrite(text, value, after);
   if (edited === undefined)
     remarks.push({
       level: "warning",
@@ -56,14 +69,31 @@ async function convertDocument(document: ManifestDocument): Promise<Converted> {
     });
   const output = edited ?? (await serializeDocument(text, after));
   remarks.push(...checkLargeIntegers(document, output, after));
-  return { ...document, text: output, count, remarks };
+  return { ...document, text: movesFields && edited ? withComments(output, text) : output, count, remarks };
 }
+
+function without(removed: Set<unknown>, value: unknown): unknown {
+  if (Array.isArray(value))
+    return value.filter((one) => !removed.has(one)).map((one) => without(removed, one));
+  return isJsonObject(value) && value.items ? { ...value, items: without(removed, value.items) } : value;
+}
+
+/** Comments on fields that moved have lost their place, so they go to the top of the document. */
+function withComments(output: string, source: string): string {
+  const kept = new Set(findComments(output));
+  const lost = findComments(source).filter((comment) => !kept.has(comment));
+  return output.replace(
+    /^(?:(?:---)? *(?:#.*)?\n)*/,
+    (preamble) => preamble + lost.map((line) => `${line}\n`).join(""),
+  );
+}
+
+const endMarkerOf = (text: string): string => (/\n\.\.\.(?:\s|$)/.test(text) ? "...\n" : "");
 
 /** Serializes the value afresh, keeping the document's markers, or the braces of JSON. */
 async function serializeDocument(text: string, value: unknown): Promise<string> {
   const start = text.startsWith("---") ? "---\n" : "";
-  const end = /\n\.\.\.(?:\s|$)/.test(text) ? "...\n" : "";
-  return start + (await asData(/^\s*\{/.test(text) ? "json" : "yaml", value)) + end;
+  return start + (await asData(/^\s*\{/.test(text) ? "json" : "yaml", value)) + endMarkerOf(text);
 }
 
 /** One file keeps its own separators. Several become one YAML stream. */
@@ -71,7 +101,8 @@ function joinDocuments(documents: ManifestDocument[]): string {
   const isOneFile = documents.filter(({ startsFile }) => startsFile).length === 1;
   return documents
     .map(({ text }, index) => {
-      const needsMarker = !isOneFile && !text.startsWith("---") && (index > 0 || /^\s*\{/.test(text));
+      const needsMarker =
+        !isOneFile && text !== "" && !text.startsWith("---") && (index > 0 || /^\s*\{/.test(text));
       return (needsMarker ? "---\n" : "") + text + (text.endsWith("\n") || text === "" ? "" : "\n");
     })
     .join("");

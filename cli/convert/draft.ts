@@ -11,18 +11,51 @@ export interface Remark {
 /** An origin says how the kinds of one upstream API group become Chandler's. */
 export interface Origin {
   group: string;
-  version: string;
-  /** Each upstream kind maps to Chandler's kind and its further changes, or to the reason why there is none. */
-  kinds: Record<string, { to: StoredKind; adapt?(draft: Draft): void } | string>;
+  versions: string[];
+  /** Each upstream kind maps to a rule, or to the reason why there is none. */
+  kinds: Record<string, Rule | string>;
+}
+
+export interface Rule {
+  /** Without a kind of its own, the object becomes part of others, and is removed. */
+  to?: StoredKind;
+  /** Says why this object cannot be converted. */
+  findObstacle?(object: JsonObject, peers: Peers): string | undefined;
+  adapt?(draft: Draft): void;
+}
+
+/** Peers are the objects that are converted together, as they were before. */
+export class Peers {
+  readonly #objects: JsonObject[];
+  readonly #indexes = new Map<string, Map<unknown, JsonObject[]>>();
+
+  constructor(objects: JsonObject[] = []) {
+    this.#objects = objects;
+  }
+
+  /** Lists the objects of a kind that have this value at the path. */
+  find(kind: string, path: string, value: unknown): JsonObject[] {
+    let index = this.#indexes.get(`${kind} ${path}`);
+    if (!index) {
+      this.#indexes.set(`${kind} ${path}`, (index = new Map()));
+      for (const object of this.#objects.filter((one) => one.kind === kind)) {
+        const key = valueAt(object, path);
+        index.set(key, [...(index.get(key) ?? []), object]);
+      }
+    }
+    return index.get(value) ?? [];
+  }
 }
 
 /** A draft is an object that is being converted in place. Its content may have any shape. */
 export class Draft {
   readonly object: JsonObject;
+  readonly peers: Peers;
   readonly remarks: Remark[] = [];
 
-  constructor(object: JsonObject) {
+  constructor(object: JsonObject, peers: Peers) {
     this.object = object;
+    this.peers = peers;
   }
 
   at(path: string): unknown {

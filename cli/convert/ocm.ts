@@ -11,7 +11,7 @@ const aliasOrString = /(?<![\w.])identity(?:\.name\b|\[(["'])name\1\])|"(?:[^"\\
 
 export const ocm: Origin = {
   group,
-  version: "v1alpha1",
+  versions: ["v1alpha1"],
   kinds: {
     Repository: { to: repositories, adapt: adaptRepository },
     Component: { to: components, adapt: adaptComponent },

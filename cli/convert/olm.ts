@@ -11,7 +11,7 @@ const watchAnnotation = `${olmGroup}/watch-namespace`;
 
 export const olm: Origin = {
   group: olmGroup,
-  version: "v1",
+  versions: ["v1"],
   kinds: {
     ClusterCatalog: { to: clusterCatalogs },
     ClusterExtension: { to: clusterExtensions, adapt: adaptExtension },
@@ -25,7 +25,11 @@ export const olm: Origin = {
 };
 
 function adaptExtension(draft: Draft): void {
-  draft.drop("spec.serviceAccount", "Chandler installs with its own rights, whoever is named here", "note");
+  draft.drop(
+    "spec.serviceAccount",
+    "it has no effect; to install as an account, set spec.install.impersonate",
+    "note",
+  );
   // Before spec.config, an annotation chose the namespace to watch.
   const annotations = draft.objectAt("metadata.annotations");
   const watchNamespace = annotations[watchAnnotation];

@@ -4,6 +4,7 @@ import {
   isNode,
   isScalar,
   isSeq,
+  Lexer,
   type Pair,
   type ParsedNode,
   parseDocument,
@@ -40,6 +41,10 @@ export function rewrite(source: string, before: unknown, after: unknown): string
   }
 }
 
+export function findComments(source: string): string[] {
+  return [...new Lexer().lex(source)].filter((token) => token.startsWith("#"));
+}
+
 /** Writes a value on one line. A string is bare or single-quoted only if `like` was, and that is safe. */
 function inline(value: unknown, like?: string): string {
   if (typeof value === "string") {
@@ -50,11 +55,19 @@ function inline(value: unknown, like?: string): string {
   return JSON.stringify(value);
 }
 
+const isFilled = (value: unknown): value is object =>
+  typeof value === "object" && value !== null && Object.keys(value).length > 0;
+
 function blockLines(key: string, value: unknown): string[] {
   const name = inline(key, "PLAIN");
-  if (!isJsonObject(value) || Object.keys(value).length === 0) return [`${name}: ${inline(value, "PLAIN")}`];
-  const members = Object.entries(value).flatMap((entry) => blockLines(...entry));
-  return [`${name}:`, ...members.map((line) => `  ${line}`)];
+  if (!isFilled(value)) return [`${name}: ${inline(value, "PLAIN")}`];
+  return [`${name}:`, ...valueLines(value).map((line) => `  ${line}`)];
+}
+
+function valueLines(value: unknown): string[] {
+  if (!isFilled(value)) return [inline(value, "PLAIN")];
+  if (!Array.isArray(value)) return Object.entries(value).flatMap((entry) => blockLines(...entry));
+  return value.flatMap((item) => valueLines(item).map((line, index) => `${index ? " " : "-"} ${line}`));
 }
 
 const keyOf = ({ key }: Entry): string => (isScalar(key) ? String(key.value) : "");
@@ -94,7 +107,9 @@ class Rewriter {
       const key = keyOf(entry);
       if (!Object.hasOwn(before, key)) continue;
       if (Object.hasOwn(after, key)) {
-        if (entry.value) edits.push(...this.diff(entry.value, before[key], after[key]));
+        if (!map.flow && isJsonObject(after[key]) && isFilled(after[key]) && !isMap(entry.value))
+          edits.push(...this.#asBlock(entry, before[key], after[key]));
+        else if (entry.value) edits.push(...this.diff(entry.value, before[key], after[key]));
         continue;
       }
       const renamedTo = added.findIndex((other) => jsonEqual(after[other], before[key]));
@@ -104,11 +119,23 @@ class Rewriter {
     }
     const additions = added.map((key): [string, unknown] => [key, after[key]]);
     const kept = map.items.filter((entry) => !removed.has(entry));
-    if (kept.length === 0) return [this.#replaced(map, inline(after))];
+    if (kept.length === 0)
+      return [this.#replaced(map, map.flow ? inline(after) : this.#joinAt(map.range[0], valueLines(after)))];
     return [
       ...edits,
       ...(map.flow ? this.#flowEdits(map, kept, additions) : this.#blockEdits(map, kept, additions)),
     ];
+  }
+
+  #asBlock(entry: Entry, before: unknown, after: unknown): Edit[] {
+    if (jsonEqual(before, after)) return [];
+    const start = entry.key.range[0];
+    return [{ start, end: this.#endOf(entry), text: this.#joinAt(start, blockLines(keyOf(entry), after)) }];
+  }
+
+  /** Joins lines so that each starts in the column of the position. */
+  #joinAt(position: number, lines: string[]): string {
+    return lines.join(`\n${" ".repeat(position - this.#lineStart(position))}`);
   }
 
   #blockEdits({ items }: MapNode, kept: Entry[], additions: [string, unknown][]): Edit[] {

@@ -14,7 +14,7 @@ const noArtifacts = "Chandler never deletes a pushed chart, so it keeps no recor
 
 export const solar: Origin = {
   group,
-  version: "v1alpha1",
+  versions: ["v1alpha1"],
   kinds: {
     ComponentVersion: { to: componentVersions, adapt: (draft) => checkVerbatim(draft, "spec.resources") },
     Release: { to: releases, adapt: adaptRelease },

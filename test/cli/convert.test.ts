@@ -175,7 +175,7 @@ t.test("only what must change is touched, and the rest is reported", async (t) =
     code: 0,
     stdout: olm.after,
     stderr: `warning: standard input:23: ClusterObjectSet app-1: spec.progressDeadlineMinutes is left out: only a ClusterObjectDeployment has a deadline
-note: standard input:40: ClusterExtension lighthouse: spec.serviceAccount is left out: Chandler installs with its own rights, whoever is named here
+note: standard input:40: ClusterExtension lighthouse: spec.serviceAccount is left out: it has no effect; to install as an account, set spec.install.impersonate
 Converted 3 objects, with 1 warning.
 `,
   });

@@ -51,7 +51,7 @@ export function renderedByOlm([csv, ...shipped], namespace) {
 }
 
 /** Serves a kind that takes any content. */
-export async function defineKind(api, group, kind, scope = "Cluster") {
+export async function defineKind(api, group, kind, scope = "Cluster", version = "v1") {
   const schema = { openAPIV3Schema: { type: "object", "x-kubernetes-preserve-unknown-fields": true } };
   const plural = pluralOf(kind);
   const subresources = { status: {} };
@@ -61,10 +61,12 @@ export async function defineKind(api, group, kind, scope = "Cluster") {
       group,
       scope,
       names: { kind, plural },
-      versions: [{ name: "v1", served: true, storage: true, schema, subresources }],
+      versions: [{ name: version, served: true, storage: true, schema, subresources }],
     },
   });
-  await api.until(`/apis/${group}/v1`, ({ resources }) => resources.some(({ name }) => name === plural));
+  await api.until(`/apis/${group}/${version}`, ({ resources }) =>
+    resources.some(({ name }) => name === plural),
+  );
 }
 
 const ownerOf = ({ kind, metadata: { name, uid } }, controller = true) => ({
