@@ -5,14 +5,25 @@ import { repeated } from "../flag-values.ts";
 import type { MigrateFlags } from "../migrate/migrate.ts";
 
 export function addMigrate(program: Command): void {
-  const command = program
-    .command("migrate")
-    .description("take a cluster over from another installer")
+  const migrate = program.command("migrate").description("take a cluster over from another installer");
+  const v1 = migrate
     .command("olm")
     .summary("take over the catalogs and extensions of OLM v1")
     .description(
       "Take over the catalogs and extensions of OLM v1, whose controllers must be stopped. Each extension is pinned to its installed bundle, and its objects are adopted in place. Nothing is deleted. After an interruption, run it again.",
-    )
+    );
+  const v0 = migrate
+    .command("olm-v0")
+    .summary("take over the catalogs and operators of OLM v0")
+    .description(
+      "Take over the CatalogSources and operators of OLM v0, whose controllers must be stopped. Each operator becomes an extension that is named as its package and pinned to its installed bundle, and its objects are adopted in place. Its Subscription, its CSV and the roles that Chandler's replace are deleted last. After an interruption, run it again.",
+    );
+  addAction(v1, "v1");
+  addAction(v0, "v0");
+}
+
+function addAction(command: Command, generation: "v0" | "v1"): void {
+  command
     .option("--dry-run", "say what would be done, and change nothing; OLM may still run")
     .option("--skip <extension>", "leave this extension to OLM (repeatable)", repeated(String))
     .addOption(
@@ -21,8 +32,8 @@ export function addMigrate(program: Command): void {
         .default(300_000, "5m"),
     );
   withConnectionFlags(command).action(async (flags: MigrateFlags) => {
-    const { migrateOlm } = await import("../migrate/migrate.ts");
-    await withConnection(flags, (connection) => migrateOlm(connection, flags));
+    const { migrate } = await import("../migrate/migrate.ts");
+    await withConnection(flags, (connection) => migrate(connection, generation, flags));
   });
 }
 

@@ -1,29 +1,27 @@
 // These checks confirm that Chandler would install just what OLM did, and take nothing else.
-import { type ClusterClient, ClusterError } from "../../cluster/client.ts";
+import type { ClusterClient } from "../../cluster/client.ts";
 import { groupOf, ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
-import { jsonEqual } from "../../lib/json/deep.ts";
 import { valueAt } from "../../lib/json/path.ts";
-import { certificateAnnotations, extensionOf } from "../../registry/extension/labels.ts";
+import { certificateAnnotations } from "../../registry/extension/labels.ts";
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
+import { dryRunApply } from "../../registry/objectdeployment/apply/apply.ts";
 import { describe, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { Dependent } from "./dependents.ts";
-import type { Installation, InstalledBundle } from "./olm-state.ts";
-
-export interface Findings {
-  /** Each problem stops the migration. */
-  problems: string[];
-  warnings: string[];
-}
+import type { Findings, Installation, InstalledBundle, PlannedObject } from "./olm.ts";
 
 export async function checkAdoption(
   client: ClusterClient,
   from: Installation,
   installed: InstalledBundle,
   { bundle, phases = [], blockers = [] }: PlanStatus,
-): Promise<Findings> {
-  const findings: Findings = { problems: blockers.map(({ message }) => message), warnings: [] };
+): Promise<Findings & { objects: PlannedObject[] }> {
+  const findings = {
+    problems: blockers.map(({ message }) => message),
+    warnings: [] as string[],
+    objects: [],
+  };
   const { problems, warnings } = findings;
   if (!bundle || phases.length === 0) return findings;
   if (bundle.name !== installed.name) {
@@ -36,34 +34,28 @@ export async function checkAdoption(
     warnings.push(`OLM installed it from ${installed.image}, and the catalog now names ${bundle.image}`);
 
   const manifests = phases.flatMap(({ objects }) => objects as Manifest[]);
-  const [theirs, ours] = [detectProvider(from.dependents), detectProvider(manifests)];
-  if (theirs && ours !== theirs) {
+  if (from.certificates && detectProvider(manifests) !== from.certificates) {
     problems.push(
-      `its webhook certificates come from ${theirs}; run Chandler with --webhook-certs ${theirs}`,
+      `no other provider can continue its webhook certificates; run Chandler with --webhook-certs ${from.certificates}`,
     );
     return findings;
   }
 
   const mapper = new ResourceMapper(client);
-  await inParallel(manifests, async (manifest) => {
+  const objects = await inParallel(manifests, async (manifest): Promise<PlannedObject> => {
     const location = await mapper.locate(referenceOf(manifest));
-    const live = location && (await client.find<Manifest>(location.path));
-    const title = describe(referenceOf(live ?? manifest));
-    if (!live) warnings.push(`${title} does not exist, and will be created`);
-    else if (!belongsTo(from, live))
-      problems.push(`${title} is not OLM's for this extension, and would be overwritten`);
-    else if (await wouldRestart(client, location.path, manifest, live))
-      warnings.push(`the pod template of ${title} differs from the bundle's, so its pods will be replaced`);
+    const object = { manifest, location, live: location && (await client.find<Manifest>(location.path)) };
+    await from.checkObject(object, findings);
+    return object;
   });
-  return { problems: problems.sort(), warnings: warnings.sort() };
+  return { problems: problems.sort(), warnings: warnings.sort(), objects };
 }
 
-function belongsTo({ name, dependents }: Installation, live: Manifest): boolean {
-  return dependents.some(({ metadata }) => metadata.uid === live.metadata.uid) || extensionOf(live) === name;
-}
+export const describePlanned = ({ manifest, live }: PlannedObject): string =>
+  describe(referenceOf(live ?? manifest));
 
 /** Two providers would overwrite each other's certificates and CA bundles. */
-function detectProvider(objects: (Manifest | Dependent)[]): CertificateProvider | undefined {
+export function detectProvider(objects: (Manifest | Dependent)[]): CertificateProvider | undefined {
   if (
     objects.some(({ apiVersion, kind }) => `${kind}.${groupOf(apiVersion)}` === "Certificate.cert-manager.io")
   )
@@ -75,17 +67,13 @@ function detectProvider(objects: (Manifest | Dependent)[]): CertificateProvider 
   return isOpenShift ? "openshift" : undefined;
 }
 
-async function wouldRestart(
+/** Returns a deployment's pod template as it is, and as the rollout would leave it. */
+export async function previewTemplate(
   client: ClusterClient,
-  path: string,
-  manifest: Manifest,
-  live: Manifest,
-): Promise<boolean> {
-  if (manifest.kind !== "Deployment") return false;
-  const result = await client.apply<Manifest>(path, manifest, true).catch((error: unknown) => {
-    throw ClusterError.is(error, 422)
-      ? new Error(`the cluster would refuse it: ${(error as Error).message}`)
-      : error;
-  });
-  return !jsonEqual(valueAt(result, "spec.template"), valueAt(live, "spec.template"));
+  { manifest, location, live }: PlannedObject,
+): Promise<[unknown, unknown]> {
+  if (manifest.kind !== "Deployment" || !location || !live) return [undefined, undefined];
+  const answer = await dryRunApply({ client, location, manifest, live });
+  if (answer.outcome !== "Accepted") throw new Error(`the cluster would refuse it: ${answer.message}`);
+  return [valueAt(live, "spec.template"), valueAt(answer.result, "spec.template")];
 }

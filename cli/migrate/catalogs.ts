@@ -1,9 +1,9 @@
 import { jsonEqual } from "../../lib/json/deep.ts";
 import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
 import { tell } from "../terminal/style.ts";
-import { migratedAnnotation } from "./disown.ts";
-import { convertForImport, type Importer } from "./importer.ts";
-import type { OlmObject } from "./olm-state.ts";
+import { isRetired } from "./disown.ts";
+import { convertCopy, convertForImport, type Importer } from "./importer.ts";
+import type { OlmCatalog } from "./olm.ts";
 
 export interface CatalogImport {
   name: string;
@@ -16,14 +16,14 @@ export interface CatalogImport {
 export async function planCatalogImports(
   { connection }: Importer,
   base: string,
-  catalogs: OlmObject[],
+  catalogs: OlmCatalog[],
 ): Promise<CatalogImport[]> {
   const imports: CatalogImport[] = [];
   for (const from of catalogs) {
-    const { name, deletionTimestamp, annotations } = from.object.metadata;
-    if (deletionTimestamp || annotations?.[migratedAnnotation]) continue;
+    const { name } = from;
+    if (from.object.metadata.deletionTimestamp || isRetired(from)) continue;
     const existing = await connection.client.find<ClusterCatalog>(`${base}/clustercatalogs/${name}`);
-    if (existing && !jsonEqual(existing.spec.source, from.object.spec.source))
+    if (existing && !jsonEqual(existing.spec.source, convertCopy<ClusterCatalog>(from).copy.spec.source))
       tell(`Chandler has a catalog ${name} with another source, which stays as it is`, "warning");
     try {
       imports.push({ name, catalog: existing ?? convertForImport(from), isNew: !existing });

@@ -2,13 +2,18 @@
 import { type ClusterClient, ClusterError, listPages, metadataOnly } from "../../cluster/client.ts";
 import { basePath, groupOf, type ObjectReference } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
+import type { JsonObject } from "../../lib/json/object.ts";
 import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
-import { olmGroup } from "../convert/olm.ts";
 
-/** A dependent has an ownerReference to one of OLM's objects, or belongs to OLM by `keptFor`. */
+/** A dependent has an ownerReference to one of OLM's objects, or bears another mark of OLM's. */
 export interface Dependent extends ObjectReference {
   path: string;
   metadata: ObjectMeta;
+}
+
+export interface OlmObject<Status = JsonObject> {
+  path: string;
+  object: { kind: string; metadata: ObjectMeta; spec: JsonObject; status?: Status };
 }
 
 interface Resource {
@@ -24,24 +29,26 @@ interface APIServiceSpec {
   service?: object;
 }
 
-const apiServices = "/apis/apiregistration.k8s.io/v1/apiservices";
-
-/** Secrets of these types are OLM's records of what it applied, and may be deleted with OLM. */
-const recordTypes = ["operatorframework.io/index.v1", `${olmGroup}/object-data`];
-
-export const isInOlmGroup = ({ apiVersion }: { apiVersion: string }): boolean =>
-  groupOf(apiVersion) === olmGroup;
-
-export const ownerLabel = `${olmGroup}/owner-name`;
-
-/** An object that Helm is told to keep names its extension in a label alone. */
-export function keptFor({ labels, annotations }: ObjectMeta): string | undefined {
-  return annotations?.["helm.sh/resource-policy"] === "keep" ? labels?.[ownerLabel] : undefined;
+export interface Search {
+  dependents: Dependent[];
+  /** These APIs are down, and may hold more dependents. */
+  unsearched: string[];
 }
 
+export const apiServices = "/apis/apiregistration.k8s.io/v1/apiservices";
+
+export const ownersIn = (
+  group: string,
+  { ownerReferences = [] }: ObjectMeta,
+): NonNullable<ObjectMeta["ownerReferences"]> =>
+  ownerReferences.filter(({ apiVersion }) => groupOf(apiVersion) === group);
+
+/** Finds the objects outside OLM's API group that have an owner in it, or for which `isMarked` holds. */
 export async function findDependents(
   client: ClusterClient,
-): Promise<{ dependents: Dependent[]; unsearched: string[] }> {
+  group: string,
+  isMarked: (metadata: ObjectMeta) => boolean,
+): Promise<Search> {
   const unsearched: string[] = [];
   const local = new Set(["v1"]);
   const { items } = await client.request<{ items: { spec: APIServiceSpec }[] }>("GET", apiServices);
@@ -57,10 +64,6 @@ export async function findDependents(
       return [];
     }
   };
-  const records = new Set<string | undefined>();
-  for (const type of recordTypes)
-    for await (const { uid } of iterateMetadata(client, "/api/v1/secrets", { fieldSelector: `type=${type}` }))
-      records.add(uid);
 
   const { groups } = await client.request<{ groups: { versions: { groupVersion: string }[] }[] }>(
     "GET",
@@ -69,7 +72,7 @@ export async function findDependents(
   const apiVersions = ["v1", ...groups.flatMap(({ versions }) => versions.map((one) => one.groupVersion))];
   const served = await inParallel(
     apiVersions.filter(
-      (apiVersion) => !isInOlmGroup({ apiVersion }) && !groupOf(apiVersion).endsWith(".chandler.dev"),
+      (apiVersion) => ![group, "chandler.dev"].some((one) => `.${groupOf(apiVersion)}`.endsWith(`.${one}`)),
     ),
     (apiVersion) => unlessDown(apiVersion, apiVersion, listResources(client, apiVersion)),
   );
@@ -84,10 +87,14 @@ export async function findDependents(
     unlessDown(
       resource.apiVersion,
       `${resource.name} of ${resource.apiVersion}`,
-      listDependents(client, resource),
+      listDependents(
+        client,
+        resource,
+        (metadata) => ownersIn(group, metadata).length > 0 || isMarked(metadata),
+      ),
     ),
   );
-  return { dependents: found.flat().filter(({ metadata }) => !records.has(metadata.uid)), unsearched };
+  return { dependents: found.flat(), unsearched };
 }
 
 async function listResources(client: ClusterClient, apiVersion: string): Promise<Resource[]> {
@@ -97,17 +104,43 @@ async function listResources(client: ClusterClient, apiVersion: string): Promise
     .map((resource) => ({ ...resource, apiVersion }));
 }
 
-async function listDependents(client: ClusterClient, resource: Resource): Promise<Dependent[]> {
+async function listDependents(
+  client: ClusterClient,
+  resource: Resource,
+  isDependent: (metadata: ObjectMeta) => boolean,
+): Promise<Dependent[]> {
   const { apiVersion, kind } = resource;
   const dependents: Dependent[] = [];
   for await (const metadata of iterateMetadata(client, `${basePath(apiVersion)}/${resource.name}`)) {
-    if (!metadata.ownerReferences?.some(isInOlmGroup) && !keptFor(metadata)) continue;
+    if (!isDependent(metadata)) continue;
     const { namespace, name } = metadata;
-    const scope = namespace ? `/namespaces/${namespace}` : "";
-    const path = `${basePath(apiVersion)}${scope}/${resource.name}/${encodeURIComponent(name)}`;
+    const path = pathOf(apiVersion, resource.name, metadata);
     dependents.push({ apiVersion, kind, namespace, name, path, metadata });
   }
   return dependents;
+}
+
+function pathOf(apiVersion: string, plural: string, { namespace, name }: ObjectMeta): string {
+  const scope = namespace ? `/namespaces/${namespace}` : "";
+  return `${basePath(apiVersion)}${scope}/${plural}/${encodeURIComponent(name)}`;
+}
+
+/** Lists nothing for a kind that this release of OLM does not have. */
+export async function listOlmObjects<Status>(
+  client: ClusterClient,
+  apiVersion: string,
+  plural: string,
+  query: Record<string, string> = {},
+): Promise<OlmObject<Status>[]> {
+  const objects: OlmObject<Status>["object"][] = [];
+  try {
+    const collection = `${basePath(apiVersion)}/${plural}`;
+    for await (const { items } of listPages<(typeof objects)[number]>(client, collection, query))
+      objects.push(...(items ?? []));
+  } catch (error) {
+    if (!ClusterError.is(error, 404)) throw error;
+  }
+  return objects.map((object) => ({ path: pathOf(apiVersion, plural, object.metadata), object }));
 }
 
 export async function* iterateMetadata(

@@ -5,11 +5,11 @@ import { cloneJson } from "../../lib/json/deep.ts";
 import { findCondition, type ReconciledStatus } from "../../registry/generic/conditions.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
 import type { Connection } from "../connection.ts";
-import { convertObject } from "../convert/convert-object.ts";
+import { convertObject, type Outcome } from "../convert/convert-object.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
-import { migratedAnnotation } from "./disown.ts";
-import type { OlmObject } from "./olm-state.ts";
+import { fieldManager, migratedAnnotation } from "./disown.ts";
+import type { OlmCatalog } from "./olm.ts";
 
 const pollMs = 200;
 
@@ -21,9 +21,9 @@ const pruningLabels = [
   "applyset.kubernetes.io/part-of",
 ];
 
-/** Returns Chandler's copy of an object, and throws if Chandler would refuse the copy. */
-export function convertForImport<T extends KubeObject>({ object }: OlmObject): T {
-  const { kind, metadata } = object;
+type Original = Pick<OlmCatalog, "object" | "peers">;
+
+export function convertCopy<T extends KubeObject>({ object, peers }: Original): Outcome & { copy: T } {
   const copy = cloneJson(object);
   // Whatever owns OLM's object must not take an operator along when it goes.
   delete copy.metadata.ownerReferences;
@@ -31,11 +31,18 @@ export function convertForImport<T extends KubeObject>({ object }: OlmObject): T
   delete copy.metadata.annotations?.[migratedAnnotation];
   delete copy.metadata.annotations?.["argocd.argoproj.io/tracking-id"];
   for (const label of pruningLabels) delete copy.metadata.labels?.[label];
-  const { remarks, refusals } = convertObject(copy);
+  return { ...convertObject(copy, peers), copy: copy as unknown as T };
+}
+
+/** Returns Chandler's copy of an object, and throws if there can be none. */
+export function convertForImport<T extends KubeObject>(original: Original): T {
+  const { kind, metadata } = original.object;
+  const { copy, obstacle, remarks, refusals } = convertCopy<T>(original);
+  if (obstacle) throw new Error(obstacle);
   if (refusals.length > 0) throw new Error(`Chandler would refuse it: ${refusals.join("; ")}`);
   for (const { level, message } of remarks)
     if (level === "warning") tell(`${kind} ${metadata.name}: ${message}`, level);
-  return copy as unknown as T;
+  return copy;
 }
 
 export class Importer {
@@ -48,7 +55,7 @@ export class Importer {
   }
 
   async create(collection: string, body: object): Promise<void> {
-    await this.connection.client.request("POST", `${collection}?fieldManager=chandler-migrate`, { body });
+    await this.connection.client.request("POST", `${collection}?fieldManager=${fieldManager}`, { body });
   }
 
   /** Waits for a condition, across restarts of the server. Throws with the object's message if it stays false. */

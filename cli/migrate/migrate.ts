@@ -1,21 +1,21 @@
-// Each step of `chandler migrate olm` can be repeated, and OLM loses nothing until all extensions are verified.
+// Each step of `chandler migrate` can be repeated, and OLM loses nothing until all extensions are verified.
 import { ClusterError } from "../../cluster/client.ts";
-import { inParallel } from "../../lib/async/in-parallel.ts";
-import { describe } from "../../registry/objectdeployment/manifest.ts";
-import { isHeld } from "../../registry/objectdeployment/ownership.ts";
 import type { Connection, ConnectionFlags } from "../connection.ts";
 import { counted, print } from "../output.ts";
 import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
 import { safeLine } from "../terminal/text.ts";
+import { describePlanned } from "./adoption-checks.ts";
 import { importCatalogs, planCatalogImports } from "./catalogs.ts";
-import { findDependents, isInOlmGroup } from "./dependents.ts";
-import { disown, migratedAnnotation, retire } from "./disown.ts";
+import type { Dependent } from "./dependents.ts";
+import { retire } from "./disown.ts";
 import { Importer } from "./importer.ts";
+import type { Installation, Olm, OlmState, Remainder } from "./olm.ts";
 import { findRunningControllers } from "./olm-controllers.ts";
-import { type Installation, listOlmResources, type OlmState, readOlmState } from "./olm-state.ts";
 import { Takeover } from "./takeover.ts";
+import { olmV0 } from "./v0/olm.ts";
+import { olmV1 } from "./v1/olm.ts";
 
 export interface MigrateFlags extends ConnectionFlags {
   dryRun?: boolean;
@@ -26,22 +26,28 @@ export interface MigrateFlags extends ConnectionFlags {
 
 const say = (text: string): void => print(`${safeLine(text)}\n`);
 
-export async function migrateOlm(
+export async function migrate(
   connection: Connection,
+  generation: "v0" | "v1",
   { dryRun = false, skip = [], timeout }: MigrateFlags,
 ): Promise<void> {
   const catalogBase = await connection.groupPath("catalog");
   const extensionBase = await connection.groupPath("extension");
-  const resources = await listOlmResources(connection);
-  await requireStopped(connection, dryRun);
-  const state = await withProgress("Finding what OLM owns", () => readOlmState(connection, resources));
+  const olm = { v0: olmV0, v1: olmV1 }[generation];
+  if (!(await connection.client.find(`/apis/${olm.apiVersion}`)))
+    throw new Error(
+      `${connection.server} does not serve ${olm.apiVersion}: there is no ${olm.name} to take over from`,
+    );
+  await requireStopped(connection, olm, dryRun);
+  const state = await withProgress("Finding what OLM owns", () => olm.read(connection));
   for (const what of state.unsearched)
     tell(`${what} cannot be read, and is not searched for OLM's objects`, "warning");
   const importer = new Importer(connection, timeout);
 
   const takeovers: Takeover[] = [];
-  await checkEach(chosenExtensions(state, skip), async (from) => {
-    takeovers.push(await Takeover.prepare(importer, extensionBase, from));
+  const chosen = chooseInstallations(state, skip);
+  await checkEach(chosen, async (from) => {
+    takeovers.push(await Takeover.prepare(importer, extensionBase, from, chosen));
     return [];
   });
   const catalogs = await planCatalogImports(importer, catalogBase, state.catalogs);
@@ -54,44 +60,48 @@ export async function migrateOlm(
 
   if (dryRun) {
     for (const takeover of takeovers) say(summarize(takeover, "would adopt"));
-    const left = [...state.others, ...state.extensions.filter(({ name }) => skip.includes(name))];
-    for (const one of left.filter((other) => !isHandedOver(other)))
-      tell(`${one.object.kind} ${one.name} would stay with OLM`, "warning");
+    const skipped = state.installations.filter(
+      ({ name, dependents }) => skip.includes(name) && dependents[0],
+    );
+    for (const title of [...state.staying, ...skipped.map((one) => one.title)])
+      tell(`${title} would stay with OLM`, "warning");
     return say("Nothing was changed.");
   }
 
-  for (const takeover of takeovers) await takeover.begin();
-  for (const takeover of takeovers) {
-    for (const unused of await takeover.verify())
-      tell(
-        `${takeover.name}: ${describe(unused)} is no part of the bundle; it stays, with no owner`,
-        "warning",
-      );
-    say(summarize(takeover, "adopted"));
+  const unused = new Map<Takeover, Dependent[]>();
+  // A new install comes last, so that it finds its dependencies adopted.
+  for (const batch of [true, false].map((runs) => takeovers.filter(({ bundle }) => !!bundle === runs))) {
+    for (const takeover of batch) await takeover.begin();
+    for (const takeover of batch) {
+      unused.set(takeover, await takeover.verify());
+      say(summarize(takeover, "adopted"));
+    }
   }
 
-  await requireStopped(connection, false);
-  for (const takeover of takeovers) await release(connection, takeover.from, () => takeover.protect());
-  for (const other of state.others.filter(isHandedOver)) await release(connection, other);
-  for (const { path } of state.catalogs) await retire(connection.client, path);
-  await conclude(connection);
+  await requireStopped(connection, olm, false);
+  for (const [takeover, objects] of unused) {
+    await withProgress(`Releasing ${takeover.name}`, () => takeover.from.release(objects));
+    await takeover.protect();
+    await takeover.from.retire();
+  }
+  for (const catalog of state.catalogs) await retire(connection.client, catalog);
+  conclude(await withProgress("Checking that OLM owns nothing", () => state.finish()));
 }
 
-async function requireStopped(connection: Connection, isDryRun: boolean): Promise<void> {
-  const problems = await findRunningControllers(connection);
+async function requireStopped(connection: Connection, olm: Olm, isDryRun: boolean): Promise<void> {
+  const problems = await findRunningControllers(connection, olm);
   if (isDryRun) for (const problem of problems) tell(problem, "warning");
   else if (problems.length > 0) throw new Error(problems.join("; "));
 }
 
 /** An extension that an earlier run finished may have been uninstalled since, and must not come back. */
-function chosenExtensions({ extensions }: OlmState, skip: string[]): Installation[] {
-  const names = extensions.map(({ name }) => name);
+function chooseInstallations({ installations }: OlmState, skip: string[]): Installation[] {
+  const names = installations.map(({ name }) => name);
   const unknown = skip.find((name) => !names.includes(name));
   if (unknown !== undefined)
     throw new Error(`--skip: OLM has no extension "${unknown}"${alternativesTo(unknown, names)}`);
-  return extensions.filter(
-    ({ name, object, dependents }) =>
-      !skip.includes(name) && (dependents.length > 0 || !object.metadata.annotations?.[migratedAnnotation]),
+  return installations.filter(
+    ({ name, isMigrated, dependents }) => !skip.includes(name) && (dependents.length > 0 || !isMigrated),
   );
 }
 
@@ -116,42 +126,28 @@ async function checkEach<T extends { name: string }>(
 }
 
 function checkTakeovers(takeovers: Takeover[]): Promise<void> {
+  const claimants = new Map<string, string>();
   return checkEach(takeovers, async (takeover) => {
     const { problems, warnings } = await takeover.check();
     for (const warning of warnings) tell(`${takeover.name}: ${warning}`, "warning");
+    for (const object of takeover.objects) {
+      const path = object.location?.path ?? describePlanned(object);
+      const other = claimants.get(path);
+      if (other) problems.push(`${other} ships ${describePlanned(object)} too, and only one can hold it`);
+      claimants.set(path, takeover.name);
+    }
     return problems;
   });
 }
 
-function summarize({ name, from, bundle }: Takeover, verb: string): string {
+function summarize({ name, from, bundle, isSuspended }: Takeover, verb: string): string {
   return bundle
-    ? `extension ${name}: ${verb} ${counted(from.dependents.length, "object")}, pinned to ${bundle.version}`
-    : `extension ${name}: OLM has not installed it, so Chandler will`;
+    ? `extension ${name}: ${verb} ${from.summary}, pinned to ${bundle.version}`
+    : `extension ${name}: OLM has not installed it, so Chandler will${isSuspended ? " once spec.suspend is cleared" : ""}`;
 }
 
-/** An object deployment that was written by hand is moved by hand, and only released here. */
-const isHandedOver = ({ dependents }: Installation): boolean => dependents.every(isHeld);
-
-async function release(
-  { client }: Connection,
-  from: Installation,
-  beforeRetiring?: () => Promise<void>,
-): Promise<void> {
-  await withProgress(`Releasing ${from.name}`, () =>
-    inParallel(from.dependents, ({ path }) => disown(client, path)),
-  );
-  await beforeRetiring?.();
-  for (const { path } of [...from.parts, from]) await retire(client, path);
-}
-
-/** Searches for dependents again, because users delete OLM on the strength of this result. */
-async function conclude({ client }: Connection): Promise<void> {
-  const { dependents, unsearched } = await withProgress("Checking that OLM owns nothing", () =>
-    findDependents(client),
-  );
-  const owners = dependents
-    .map(({ metadata }) => metadata.ownerReferences?.find(isInOlmGroup))
-    .filter((one) => !!one);
+/** Users delete OLM on the strength of this result, so it comes from a new search. */
+function conclude({ owners, unsearched }: Remainder): void {
   const names = [...new Set(owners.map(({ kind, name }) => `${kind} ${name}`))].join(", ");
   if (owners.length > 0)
     throw new Error(

@@ -4,13 +4,14 @@ import { inParallel } from "../../lib/async/in-parallel.ts";
 import type { ClusterExtension } from "../../registry/extension/cluster-extension.ts";
 import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { KubeObject } from "../../registry/generic/object-meta.ts";
-import { describe, isNamespace } from "../../registry/objectdeployment/manifest.ts";
+import { describe } from "../../registry/objectdeployment/manifest.ts";
 import { revisionIn } from "../../registry/objectdeployment/ownership.ts";
 import { askPlan } from "../extension/ask-plan.ts";
-import { checkAdoption, type Findings } from "./adoption-checks.ts";
+import { checkAdoption } from "./adoption-checks.ts";
 import type { Dependent } from "./dependents.ts";
-import { convertForImport, type Importer } from "./importer.ts";
-import { type Installation, type InstalledBundle, readInstalledBundle } from "./olm-state.ts";
+import { patch } from "./disown.ts";
+import type { Importer } from "./importer.ts";
+import type { Findings, Installation, InstalledBundle, PlannedObject } from "./olm.ts";
 
 /** An extension has this annotation while its collisionProtection is None for the sake of adoption. */
 const adoptingAnnotation = "chandler.dev/adopting";
@@ -21,6 +22,8 @@ export class Takeover {
   readonly from: Installation;
   /** The bundle is absent when OLM never began to install the extension. */
   readonly bundle: InstalledBundle | undefined;
+  /** The check finds these objects in the extension's plan. */
+  objects: PlannedObject[] = [];
   readonly #importer: Importer;
   readonly #base: string;
   readonly #path: string;
@@ -29,35 +32,45 @@ export class Takeover {
   #existing: ClusterExtension | undefined;
 
   /** Throws when the extension is in no state to be taken over. */
-  static async prepare(importer: Importer, base: string, from: Installation): Promise<Takeover> {
+  static async prepare(
+    importer: Importer,
+    base: string,
+    from: Installation,
+    all: Installation[],
+  ): Promise<Takeover> {
     const { client } = importer.connection;
-    if (from.object.metadata.deletionTimestamp)
-      throw new Error("it is being deleted; let OLM finish that first");
-    const takeover = new Takeover(importer, base, from, await readInstalledBundle(client, from));
+    const takeover = new Takeover(importer, base, from, await from.convert(all));
     takeover.#existing = await client.find(takeover.#path);
     takeover.#checkExisting();
     return takeover;
   }
 
-  private constructor(importer: Importer, base: string, from: Installation, bundle?: InstalledBundle) {
+  private constructor(
+    importer: Importer,
+    base: string,
+    from: Installation,
+    { manifest, bundle }: Awaited<ReturnType<Installation["convert"]>>,
+  ) {
     this.name = from.name;
     this.from = from;
     this.bundle = bundle;
     this.#importer = importer;
     this.#base = base;
     this.#path = `${base}/clusterextensions/${from.name}`;
-    this.#manifest = convertForImport<ClusterExtension>(from);
-    const { metadata, spec } = this.#manifest;
+    this.#manifest = manifest;
+    const { metadata, spec } = manifest;
     if (!bundle) return;
     metadata.annotations = {
       ...metadata.annotations,
       [adoptingAnnotation]: "true",
       [formerVersionAnnotation]: spec.source.catalog.version ?? "",
     };
-    // Chandler adopts no namespace, so one that OLM created is named like any other.
-    spec.namespace ??= from.dependents.find(isNamespace)?.name;
     spec.source.catalog.version = bundle.version;
     spec.install = { ...spec.install, collisionProtection: "None" };
+  }
+
+  get isSuspended(): boolean {
+    return !!this.#manifest.spec.suspend;
   }
 
   #checkExisting(): void {
@@ -78,14 +91,22 @@ export class Takeover {
 
   /** The check changes nothing. */
   async check(): Promise<Findings> {
+    if (!this.#existing) await this.from.complete?.(this.#manifest);
     if (!this.bundle || this.#existing) return { problems: [], warnings: [] };
     const { connection } = this.#importer;
     const { status } = await askPlan(connection, this.#base, this.name, this.#manifest.spec);
-    return checkAdoption(connection.client, this.from, this.bundle, status);
+    // Chandler has yet to adopt the providers, and the extension will wait for that.
+    if (this.from.hasProviders)
+      status.blockers = status.blockers?.filter(({ reason }) => reason !== "DependenciesUnmet");
+    const { objects, ...findings } = await checkAdoption(connection.client, this.from, this.bundle, status);
+    this.objects = objects;
+    return findings;
   }
 
   async begin(): Promise<void> {
-    if (!this.#existing) await this.#importer.create(`${this.#base}/clusterextensions`, this.#manifest);
+    if (this.#existing) return;
+    await this.from.prepare?.(this.objects);
+    await this.#importer.create(`${this.#base}/clusterextensions`, this.#manifest);
   }
 
   /** Waits for the rollout, and makes sure that it replaced nothing. Returns the objects that the bundle lacks. */
@@ -110,12 +131,9 @@ export class Takeover {
     const { metadata, spec } = await client.request<ClusterExtension>("GET", this.#path);
     if (!metadata.annotations?.[adoptingAnnotation]) return;
     const hasOthers = Object.keys(spec.install ?? {}).some((key) => key !== "collisionProtection");
-    await client.request("PATCH", `${this.#path}?fieldManager=chandler-migrate`, {
-      contentType: "application/merge-patch+json",
-      body: {
-        metadata: { annotations: { [adoptingAnnotation]: null } },
-        spec: { install: hasOthers ? { collisionProtection: null } : null },
-      },
+    await patch(client, this.#path, {
+      metadata: { annotations: { [adoptingAnnotation]: null } },
+      spec: { install: hasOthers ? { collisionProtection: null } : null },
     });
     await this.#untilReady();
   }

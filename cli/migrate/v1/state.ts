@@ -1,75 +1,87 @@
 // These functions read what OLM v1 has in a cluster, under either of its runtimes.
-import type { ClusterClient } from "../../cluster/client.ts";
-import type { JsonObject } from "../../lib/json/object.ts";
-import { findCondition, type ReconciledStatus } from "../../registry/generic/conditions.ts";
-import type { ObjectMeta } from "../../registry/generic/object-meta.ts";
-import type { Connection } from "../connection.ts";
-import { olmGroup } from "../convert/olm.ts";
-import { listOf } from "../requests.ts";
-import { type Dependent, findDependents, isInOlmGroup, iterateMetadata, keptFor } from "./dependents.ts";
+import type { ClusterClient } from "../../../cluster/client.ts";
+import { findCondition, type ReconciledStatus } from "../../../registry/generic/conditions.ts";
+import type { ObjectMeta } from "../../../registry/generic/object-meta.ts";
+import { olmGroup } from "../../convert/olm.ts";
+import {
+  type Dependent,
+  findDependents,
+  iterateMetadata,
+  listOlmObjects,
+  type OlmObject,
+  ownersIn,
+  type Search,
+} from "../dependents.ts";
+import type { Marks } from "../disown.ts";
+import type { InstalledBundle } from "../olm.ts";
 
-export interface OlmObject {
-  path: string;
-  object: {
-    kind: string;
-    metadata: ObjectMeta;
-    spec: JsonObject;
-    status?: ReconciledStatus & { completedAt?: string; install?: object };
-  };
-}
+type Status = ReconciledStatus & { completedAt?: string; install?: object };
+type V1Object = OlmObject<Status>;
 
-/** An installation is an extension, or a user's own object deployment, with all that it owns. */
-export interface Installation extends OlmObject {
+/** An owner tree is an extension, or a user's own object deployment, with all that it owns. */
+export interface OwnerTree extends V1Object {
   name: string;
-  /** The parts are the installation's object deployment and revisions. */
-  parts: OlmObject[];
+  /** The parts are the root's object deployment and revisions. */
+  parts: V1Object[];
   dependents: Dependent[];
 }
 
-export interface InstalledBundle {
-  name: string;
-  version: string;
-  image?: string;
+const ownerLabel = `${olmGroup}/owner-name`;
+
+export const marks: Marks = {
+  group: olmGroup,
+  keyPattern:
+    /^(olm\.operatorframework\.io\/|meta\.helm\.sh\/|operator-sdk\/primary-resource|app\.kubernetes\.io\/managed-by$)/,
+  ownerLabels: [ownerLabel],
+  managerPattern: /^olm\.operatorframework\.io/,
+};
+
+/** Secrets of these types are OLM's records of what it applied, and may be deleted with OLM. */
+const recordTypes = ["operatorframework.io/index.v1", `${olmGroup}/object-data`];
+
+/** An object that Helm is told to keep names its extension in a label alone. */
+function keptFor({ labels, annotations }: ObjectMeta): string | undefined {
+  return annotations?.["helm.sh/resource-policy"] === "keep" ? labels?.[ownerLabel] : undefined;
 }
 
-export interface OlmState {
-  catalogs: OlmObject[];
-  extensions: Installation[];
-  others: Installation[];
-  unsearched: string[];
-}
-
-const base = `/apis/${olmGroup}/v1`;
-
-/** Returns the plurals of the kinds that this release of OLM has. */
-export async function listOlmResources({ client, server }: Connection): Promise<string[]> {
-  const served = await client.find<{ resources: { name: string }[] }>(base);
-  if (!served)
-    throw new Error(`${server} does not serve ${olmGroup}/v1: there is no OLM v1 to take over from`);
-  return served.resources.map(({ name }) => name).filter((name) => !name.includes("/"));
-}
-
-export async function readOlmState(connection: Connection, resources: string[]): Promise<OlmState> {
-  const lists = resources.map(async (name) =>
-    (await listOf<OlmObject["object"]>(connection, `${base}/${name}`)).map((object) => ({
-      path: `${base}/${name}/${object.metadata.name}`,
-      object,
-    })),
+export async function findOwned(client: ClusterClient): Promise<Search> {
+  const records = new Set<string | undefined>();
+  for (const type of recordTypes)
+    for await (const { uid } of iterateMetadata(client, "/api/v1/secrets", { fieldSelector: `type=${type}` }))
+      records.add(uid);
+  const { dependents, unsearched } = await findDependents(
+    client,
+    olmGroup,
+    (metadata) => !!keptFor(metadata),
   );
+  return { dependents: dependents.filter(({ metadata }) => !records.has(metadata.uid)), unsearched };
+}
+
+export async function readObjects(
+  client: ClusterClient,
+): Promise<{ catalogs: V1Object[]; trees: OwnerTree[]; unsearched: string[] }> {
+  // The releases of OLM differ in their kinds.
+  const { resources } = await client.request<{ resources: { name: string }[] }>(
+    "GET",
+    `/apis/${olmGroup}/v1`,
+  );
+  const lists = resources
+    .filter(({ name }) => !name.includes("/"))
+    .map(({ name }) => listOlmObjects<Status>(client, `${olmGroup}/v1`, name));
   const all = (await Promise.all(lists)).flat();
-  const { dependents, unsearched } = await findDependents(connection.client);
+  const { dependents, unsearched } = await findOwned(client);
 
   const byUid = new Map(all.map((one) => [one.object.metadata.uid, one]));
-  const ownersOf = ({ ownerReferences = [] }: ObjectMeta): OlmObject[] =>
-    ownerReferences.filter(isInOlmGroup).flatMap(({ uid }) => byUid.get(uid) ?? []);
-  const rootOf = (one: OlmObject): OlmObject => {
+  const ownersOf = (metadata: ObjectMeta): V1Object[] =>
+    ownersIn(olmGroup, metadata).flatMap(({ uid }) => byUid.get(uid) ?? []);
+  const rootOf = (one: V1Object): V1Object => {
     const chain = new Set([one]);
     for (const link of chain)
       for (const owner of ownersOf(link.object.metadata).slice(0, 1)) chain.add(owner);
-    return [...chain].at(-1) as OlmObject;
+    return [...chain].at(-1) as V1Object;
   };
   const catalogs = all.filter(({ object }) => object.kind === "ClusterCatalog");
-  const installations = all
+  const trees = all
     .filter((one) => !catalogs.includes(one) && rootOf(one) === one)
     .map((root) => ({
       ...root,
@@ -81,13 +93,7 @@ export async function readOlmState(connection: Connection, resources: string[]):
           ownersOf(metadata).some((owner) => rootOf(owner) === root),
       ),
     }));
-  const isExtension = ({ object }: OlmObject): boolean => object.kind === "ClusterExtension";
-  return {
-    catalogs,
-    extensions: installations.filter(isExtension),
-    others: installations.filter((one) => !isExtension(one)),
-    unsearched,
-  };
+  return { catalogs, trees, unsearched };
 }
 
 /**
@@ -96,7 +102,7 @@ export async function readOlmState(connection: Connection, resources: string[]):
  */
 export async function readInstalledBundle(
   client: ClusterClient,
-  extension: Installation,
+  extension: OwnerTree,
 ): Promise<InstalledBundle | undefined> {
   const record = newestRevision(extension) ?? (await readNewestRelease(client, extension));
   if (!record) {
@@ -120,7 +126,7 @@ interface BundleRecord {
   isComplete: boolean;
 }
 
-function newestRevision({ parts }: Installation): BundleRecord | undefined {
+function newestRevision({ parts }: OwnerTree): BundleRecord | undefined {
   const [newest] = parts
     .map(({ object }) => object)
     .filter(({ spec }) => spec.revision && spec.lifecycleState !== "Archived")
@@ -132,7 +138,7 @@ function newestRevision({ parts }: Installation): BundleRecord | undefined {
 
 async function readNewestRelease(
   client: ClusterClient,
-  { name, object }: Installation,
+  { name, object }: OwnerTree,
 ): Promise<BundleRecord | undefined> {
   const labelSelector = `owner=operator-controller,type=index,name=${name}`;
   let newest: ObjectMeta | undefined;
