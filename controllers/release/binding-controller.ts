@@ -12,6 +12,8 @@ import { intoNamespaceOf, type References } from "./references.ts";
 export interface Outcome {
   readiness: Readiness;
   chartURL?: string;
+  revision?: string;
+  reported?: "Installed" | "Failed";
 }
 
 /** Only this controller writes a ReleaseBinding's status, so that a late report cannot hide a lost Target or grant. */
@@ -42,9 +44,15 @@ export class BindingController implements Stoppable {
         const outcome = this.#outcomes.get(uid);
         if (problem) {
           this.#outcomes.delete(uid);
-          status.mark(retrying(problem)).setFields({ chartURL: undefined });
+          status
+            .mark(retrying(problem))
+            .setFields({ chartURL: undefined, revision: undefined, reported: undefined });
         } else if (outcome && outcome.generation === generation)
-          status.mark(outcome.readiness).setFields({ chartURL: outcome.chartURL });
+          status.mark(outcome.readiness).setFields({
+            chartURL: outcome.chartURL,
+            revision: outcome.revision,
+            reported: outcome.reported,
+          });
       });
   }
 

@@ -4,11 +4,13 @@ import { joinFirst } from "../../lib/text/join-first.ts";
 import type { ConditionState } from "../../registry/generic/conditions.ts";
 import { controllerReference, getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { selects } from "../../registry/generic/selectors/label-selector.ts";
+import { componentVersions } from "../../registry/release/component-version.ts";
 import { withHash } from "../../registry/release/names.ts";
 import { type Profile, profiles } from "../../registry/release/profile.ts";
 import { isGranted, referenceGrants } from "../../registry/release/reference-grant.ts";
-import { releases } from "../../registry/release/release.ts";
+import { type Release, releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
+import { revisionAnnotation } from "../../registry/release/revisions.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
@@ -21,6 +23,7 @@ import {
   retrying,
   trueCondition,
 } from "../runtime/readiness.ts";
+import { advanceRollout, type BoundTarget } from "./profile-rollout.ts";
 import { grantedProfileNamespaces, namespaceOf, ownedBy, type References } from "./references.ts";
 
 function buildBindingSpec(profile: Profile, target: Target): ReleaseBinding["spec"] {
@@ -63,7 +66,7 @@ function publishedCondition(selected: Target[], unpublished: Unpublished[]): Con
     "Published",
     first
       ? { reason: first.reason, message: joinFirst(failures.map(({ message }) => message)) }
-      : { reason: "Pending", message: "charts are being pushed" },
+      : { reason: "Pending", message: "charts are being pushed, or wait for their wave" },
   );
 }
 
@@ -105,12 +108,14 @@ export function startProfileController(context: Context, references: References)
     const surplus = new Map(owned.map((binding) => [binding.metadata.name, binding]));
     const writes: (() => Promise<unknown>)[] = [];
     const unpublished: Unpublished[] = [];
+    const bound: BoundTarget[] = [];
     for (const target of selected) {
       const name = bindingName(profile, target);
       const binding = surplus.get(name);
       surplus.delete(name);
       const isBound = jsonEqual(binding?.spec, buildBindingSpec(profile, target));
       if (!isBound) writes.push(() => bind(profile, target));
+      bound.push({ target, binding: isBound ? binding : undefined });
       const readiness = isBound ? readReadiness(binding) : undefined;
       if (readiness?.state !== "Ready") unpublished.push({ target, readiness });
     }
@@ -123,10 +128,12 @@ export function startProfileController(context: Context, references: References)
     status.mark(problem ? retrying(problem) : ready("each selected Target has its ReleaseBinding"));
     status.setConditions(publishedCondition(selected, unpublished));
     status.setFields({ matchedTargets: selected.length, readyTargets: selected.length - unpublished.length });
+    const result = await advanceRollout(context, references, profile, bound, { signal, status });
     // A binding that changed meanwhile was not removed, so a reconcile that writes is followed by another.
-    return writes.length > 0 ? { maxBackoffMs: 30_000 } : undefined;
+    return writes.length > 0 ? { maxBackoffMs: 30_000 } : result;
   };
 
+  const usersOf = (release: Release): Profile[] => references.profilesByRelease.get(keyOf(release));
   const ownerOf = (binding: KubeObject): Profile[] => {
     const owner = getControllerOf(binding);
     return owner?.kind === "Profile" ? references.named(profiles, binding, owner) : [];
@@ -140,10 +147,18 @@ export function startProfileController(context: Context, references: References)
     .watches(referenceGrants, generationKey, (grant) =>
       references.profilesIn(grantedProfileNamespaces(grant)),
     )
-    .watches(releases, Boolean, (release) => references.profilesByRelease.get(keyOf(release)))
+    .watches(releases, (release) => [generationKey(release), release?.status?.componentVersion], usersOf)
+    .watches(componentVersions, generationKey, (version) =>
+      references.releasesByVersion.get(keyOf(version)).flatMap(usersOf),
+    )
     .watches(
       releaseBindings,
-      (binding) => [generationKey(binding), readReadiness(binding), binding?.metadata.ownerReferences],
+      (binding) => [
+        generationKey(binding),
+        binding?.status,
+        binding?.metadata.ownerReferences,
+        binding?.metadata.annotations?.[revisionAnnotation],
+      ],
       ownerOf,
     )
     .start(reconcile);

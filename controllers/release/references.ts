@@ -201,10 +201,15 @@ export class References implements Stoppable {
   /** A binding that a Profile made may also use the grant to that Profile. */
   targetOf(binding: ReleaseBinding): Found<Target> {
     const own = this.find(targets, binding, binding.spec.targetRef);
+    const profile = own.problem?.reason === "NotGranted" && this.profileOf(binding);
+    if (!profile) return own;
+    return this.find(targets, profile, binding.spec.targetRef);
+  }
+
+  profileOf(binding: ReleaseBinding): Profile | undefined {
     const owner = getControllerOf(binding);
     const profile = owner && this.#registry.get(profiles, namespaceOf(binding), owner.name);
-    if (own.problem?.reason !== "NotGranted" || !profile || profile.metadata.uid !== owner.uid) return own;
-    return this.find(targets, profile, binding.spec.targetRef);
+    return profile?.metadata.uid === owner?.uid ? profile : undefined;
   }
 
   bindingsOf(target: Target): ReleaseBinding[] {

@@ -1,10 +1,12 @@
 // This file reads from the store what each of a Target's bindings asks for, and writes nothing.
 import { messageOf } from "../../lib/errors/message.ts";
-import type { Problem } from "../../lib/errors/reason-error.ts";
+import type { Found, Problem } from "../../lib/errors/reason-error.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { getControllerOf } from "../../registry/generic/object-meta.ts";
 import type { Reader } from "../../registry/generic/reads/snapshot.ts";
 import type { Candidate, Claim, PlanInput } from "../../registry/release/bootstrap-plan.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
-import type { ComponentVersion } from "../../registry/release/component-version.ts";
+import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import { findLosers, uniqueNameOf } from "../../registry/release/conflicts.ts";
 import { releaseNamespaceIn } from "../../registry/release/names.ts";
 import type { Profile } from "../../registry/release/profile.ts";
@@ -14,6 +16,13 @@ import type { ChartRegistry } from "../../registry/release/registry.ts";
 import { type Release, releases } from "../../registry/release/release.ts";
 import type { ReleaseBinding } from "../../registry/release/release-binding.ts";
 import type { Entry, RenderTask } from "../../registry/release/render-task.ts";
+import {
+  revisionAnnotation,
+  revisionOf,
+  type Snapshot,
+  snapshotDigest,
+} from "../../registry/release/revisions.ts";
+import { findWave } from "../../registry/release/rollout-plan.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import {
   buildEntry,
@@ -25,8 +34,10 @@ import {
 } from "../../registry/release/task-specs.ts";
 import { findTargetValues } from "../../registry/release/values.ts";
 import { verificationProblem } from "../../registry/release/verification.ts";
+import type { ContentStore } from "../../storage/content-store.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { isReady } from "../runtime/readiness.ts";
+import { readSnapshot } from "./profile-rollout.ts";
 import { namespaceOf, type References, sourceAnnotation } from "./references.ts";
 import type { WantedChart } from "./target-tasks.ts";
 
@@ -50,6 +61,13 @@ export interface BindingState extends Resolution {
   /** The loss says which conflict keeps the binding off the Target. */
   loss?: Problem;
   task?: RenderTask;
+  /** The revision is set when the binding's Profile has a rollout. */
+  revision?: string;
+  wave?: string;
+  /** The binding's wave does not allow it the Release's present revision. */
+  isHeld?: boolean;
+  /** The task is that of an earlier revision, which has these dependencies. */
+  earlierRevision?: { dependsOn?: string[] };
 }
 
 export class TargetBindings {
@@ -87,28 +105,74 @@ export class TargetBindings {
     for (const state of this.states) state.loss = losers.get(keyOf(state.binding));
   }
 
-  /** Returns the chart that the binding should have, or else notes its problem on the state. */
-  async chooseChart(state: BindingState, signal: AbortSignal): Promise<WantedChart | undefined> {
-    const { release, version, loss, uniqueName = "" } = state;
+  /** Returns the chart that the binding may have now, or else notes on the state why it has none. */
+  async chooseChart(
+    state: BindingState,
+    content: ContentStore,
+    signal: AbortSignal,
+  ): Promise<WantedChart | undefined> {
+    const { binding, release, version, loss } = state;
     if (!release || !version || loss) return undefined;
-    const { resources, entrypoint } = version.spec;
-    state.problem = resolvePull(resources[entrypoint.resourceName]?.repository ?? "", this.#bound).problem;
-    if (state.problem) return undefined;
-    const { object: values, problem } = await findTargetValues(release, version, this.#target, signal);
-    state.problem = problem;
-    if (problem) return undefined;
-    try {
-      const replaces = this.#published.get(uniqueName);
-      const spec = buildReleaseSpec(
-        this.#target,
-        this.#registry,
-        { release, version, bound: this.#bound, values },
-        replaces,
-      );
-      return { release: release.metadata.name, spec, source: namespaceOf(version) };
-    } catch (error) {
-      state.problem = { reason: "ReleaseFailed", message: messageOf(error) };
+    const profile = this.#references.profileOf(binding);
+    // The binding of a deleted Profile is about to go, and must not escape its wave meanwhile.
+    if (!profile && getControllerOf(binding)?.kind === "Profile") return undefined;
+    const chart = await this.#buildChart({ release, version }, state, signal);
+    const rollout = profile?.spec.rollout;
+    if (profile && rollout) {
+      const allowed = rollout.paused ? undefined : binding.metadata.annotations?.[revisionAnnotation];
+      state.revision = revisionOf(snapshotDigest({ release, version }));
+      state.wave = findWave(rollout, this.#target.metadata.labels).name;
+      const own = this.#granted.get(state.earlierName ?? "");
+      const isPublished =
+        own &&
+        chart.object &&
+        state.earlierName === state.uniqueName &&
+        jsonEqual(own, buildEntry(chart.object.spec, this.#registry, release.spec.dependsOn));
+      state.isHeld = allowed !== state.revision && !isPublished;
+      if (state.isHeld)
+        return own || !allowed
+          ? undefined
+          : this.#chooseEarlierChart(state, await readSnapshot(content, profile, allowed), signal);
+    }
+    state.problem = chart.problem;
+    return chart.object;
+  }
+
+  /** A Target that is new to a held wave gets the wave's revision, while that one's version may still be used. */
+  async #chooseEarlierChart(
+    state: BindingState,
+    snapshot: Snapshot | undefined,
+    signal: AbortSignal,
+  ): Promise<WantedChart | undefined> {
+    if (!snapshot || !state.release || uniqueNameOf(snapshot.release, snapshot.version) !== state.uniqueName)
       return undefined;
+    const stored = this.#references.find(componentVersions, state.release, snapshot.version.metadata).object;
+    if (!stored || verificationProblem(stored)) return undefined;
+    state.earlierRevision = { dependsOn: snapshot.release.spec.dependsOn };
+    const { object, problem } = await this.#buildChart(snapshot, state, signal);
+    state.problem = problem;
+    return object;
+  }
+
+  async #buildChart(
+    { release, version }: Snapshot,
+    { uniqueName = "" }: BindingState,
+    signal: AbortSignal,
+  ): Promise<Found<WantedChart>> {
+    const { resources, entrypoint } = version.spec;
+    const { problem: conflict } = resolvePull(
+      resources[entrypoint.resourceName]?.repository ?? "",
+      this.#bound,
+    );
+    if (conflict) return { problem: conflict };
+    const { object: values, problem } = await findTargetValues(release, version, this.#target, signal);
+    if (problem) return { problem };
+    try {
+      const source = { release, version, bound: this.#bound, values };
+      const spec = buildReleaseSpec(this.#target, this.#registry, source, this.#published.get(uniqueName));
+      return { object: { release: release.metadata.name, spec, source: namespaceOf(version) } };
+    } catch (error) {
+      return { problem: { reason: "ReleaseFailed", message: messageOf(error) } };
     }
   }
 
@@ -118,11 +182,15 @@ export class TargetBindings {
   }
 
   #candidates(): Candidate[] {
-    return this.states.flatMap(({ binding, uniqueName, earlierName, release, loss, task }) => {
-      const entry =
-        task && isReady(task) ? buildEntry(task.spec, this.#registry, release?.spec.dependsOn) : undefined;
-      return uniqueName ? [{ key: keyOf(binding), uniqueName, earlierName, release, loss, entry }] : [];
-    });
+    return this.states.flatMap(
+      ({ binding, uniqueName, earlierName, release, loss, task, earlierRevision }) => {
+        const entry =
+          task && isReady(task)
+            ? buildEntry(task.spec, this.#registry, (earlierRevision ?? release?.spec)?.dependsOn)
+            : undefined;
+        return uniqueName ? [{ key: keyOf(binding), uniqueName, earlierName, release, loss, entry }] : [];
+      },
+    );
   }
 
   /** A Profile claims for itself, because its binding comes a moment after the Target's labels change. */

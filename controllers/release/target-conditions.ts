@@ -7,6 +7,7 @@ import { dependencyNotReady } from "../../registry/release/bootstrap-plan.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
 import { registryBindingConflict } from "../../registry/release/pull-secrets.ts";
 import type { Entry, RenderTask } from "../../registry/release/render-task.ts";
+import { waitingForWave } from "../../registry/release/revisions.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
@@ -29,7 +30,7 @@ export const noBindings: Problem = {
   message: "no Release is bound to it; create a ReleaseBinding or a Profile",
 };
 
-const waitingReasons = ["Pending", dependencyNotReady, noBindings.reason];
+const waitingReasons = ["Pending", dependencyNotReady, waitingForWave, noBindings.reason];
 
 /** Waiting is progress, and so causes no Warning Event. */
 function notReady(problem: Problem): Readiness {
@@ -118,6 +119,13 @@ export function bindingReadiness(
 ): Readiness {
   const { task, loss } = state;
   if (loss) return stalled(loss);
+  if (state.isHeld) {
+    // A Target that cannot read its registry does not know what it has, and so is not ready for its wave.
+    const message = `the wave ${state.wave} does not allow it the revision ${state.revision} yet; see status.rollout of its Profile`;
+    return notReady(
+      bootstrap.problem?.reason === "Failed" ? bootstrap.problem : { reason: waitingForWave, message },
+    );
+  }
   const problem = bindingProblem(state);
   if (!problem && task && pushed && entryUrl(pushed) === chartUrlOf(task.spec) && jsonEqual(pushed, planned))
     return ready("the Target's bootstrap chart holds it");

@@ -1,6 +1,7 @@
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { getControllerOf } from "../../registry/generic/object-meta.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
+import { profiles } from "../../registry/release/profile.ts";
 import { findPullConflict } from "../../registry/release/pull-secrets.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { type ChartRegistry, registries } from "../../registry/release/registry.ts";
@@ -8,6 +9,7 @@ import { type RegistryBinding, registryBindings } from "../../registry/release/r
 import { type Release, releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
+import { revisionAnnotation } from "../../registry/release/revisions.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl, publishedBy, pushProblem } from "../../registry/release/task-specs.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
@@ -16,10 +18,11 @@ import { keyOf } from "../runtime/object-index.ts";
 import { falseCondition, readReadiness, retrying } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import type { BindingController } from "./binding-controller.ts";
-import { intoNamespaceOf, namespaceOf, type References } from "./references.ts";
+import { intoNamespaceOf, namespaceOf, ownedBy, type References } from "./references.ts";
 import { versionKey } from "./release-controller.ts";
 import { bindingReadiness, markTarget } from "./target-conditions.ts";
 import { type TargetOutcome, TargetReconciler } from "./target-reconciler.ts";
+import { summarizeReleases } from "./target-summary.ts";
 import { numberOf, TargetTasks } from "./target-tasks.ts";
 
 const retrySoon: Result = { maxBackoffMs: 1000 };
@@ -68,15 +71,7 @@ export function startTargetController(
         ));
     const pushed = tasks.pushedBootstrap;
     const pushedEntries = entriesIn(pushed);
-    const siblings = states.map(({ binding }) => binding);
-    for (const state of states) {
-      const [name = "", entry] = publishedBy(state.binding, siblings, pushedEntries) ?? [];
-      const chartURL = entry && entryUrl(entry);
-      bindings.report(state.binding, {
-        readiness: bindingReadiness(state, bootstrap, entry, entries.get(name)),
-        chartURL: pushed ? chartURL : lastKnownChart(target, state.binding),
-      });
-    }
+    const summary = summarizeReleases(target, states, pushedEntries, references.tasksOf(target));
     const isClean = await tasks.prune(states.flatMap(({ task }) => task ?? []));
     const pullConflict = findPullConflict(references.boundRegistries(keyOf(target)));
     markTarget(status, hostname, states, bootstrap, pullConflict);
@@ -87,7 +82,28 @@ export function startTargetController(
     status.setFields({
       bootstrapVersion: numbers.length > 0 ? Math.max(...numbers) : undefined,
       chartURL: pushed?.status?.chartURL ?? target.status?.chartURL,
+      releases: pushed || !target.status?.chartURL ? summary : target.status.releases,
     });
+    // The Target's status goes first, because a client that sees a binding Ready may report on its chart.
+    await status.flush();
+    const siblings = states.map(({ binding }) => binding);
+    for (const state of states) {
+      const { binding } = state;
+      const [name = "", entry] = publishedBy(binding, siblings, pushedEntries) ?? [];
+      const readiness = bindingReadiness(state, bootstrap, entry, entries.get(name));
+      // A held binding says what it has even before a task does, since its Profile asks whether it is new.
+      const held = state.isHeld && !state.task && entries.get(state.earlierName ?? "");
+      const known = entry ?? held;
+      const chartURL = known ? entryUrl(known) : pushed ? undefined : lastKnownChart(target, binding);
+      const lastRevision = chartURL === binding.status?.chartURL ? binding.status?.revision : undefined;
+      const digest = summary.find(({ uniqueName }) => uniqueName === name)?.published?.digest;
+      bindings.report(binding, {
+        readiness,
+        chartURL,
+        revision: readiness.state === "Ready" ? state.revision : lastRevision,
+        reported: target.status?.reports?.find((report) => report.digest === digest)?.state,
+      });
+    }
     return result ?? (isClean ? undefined : retrySoon);
   };
 
@@ -102,12 +118,16 @@ export function startTargetController(
   return controllerFor(context, targets, { concurrency: 64, perNamespace: 16 })
     .watches(
       targets,
-      (target) => target?.metadata.labels,
+      (target) => [target?.metadata.labels, target?.status?.reports],
       (target) => [target],
     )
     .watches(
       releaseBindings,
-      (binding) => [generationKey(binding), binding?.metadata.ownerReferences],
+      (binding) => [
+        generationKey(binding),
+        binding?.metadata.ownerReferences,
+        binding?.metadata.annotations?.[revisionAnnotation],
+      ],
       (binding) => references.named(targets, binding, binding.spec.targetRef),
     )
     .watches(
@@ -117,6 +137,14 @@ export function startTargetController(
     )
     .watches(componentVersions, versionKey, (version) =>
       references.releasesByVersion.get(keyOf(version)).flatMap(boundTo),
+    )
+    .watches(
+      profiles,
+      (profile) => profile?.spec.rollout && [profile.spec.rollout.paused, profile.spec.rollout.waves],
+      (profile) =>
+        ownedBy(references.bindingsByOwnerUid, profile.metadata).flatMap(
+          (binding) => references.targetOf(binding).object ?? [],
+        ),
     )
     .watches(registryBindings, generationKey, pullingBy)
     .watches(registries, generationKey, (registry) => [

@@ -103,11 +103,13 @@ export class TargetReconciler {
     const writes: Promise<void>[] = [];
     for (const state of states) {
       if (isSliceOver()) await yieldToEventLoop();
-      const wanted = await bindings.chooseChart(state, this.#signal).catch((error: unknown) => {
-        this.#signal.throwIfAborted();
-        state.problem = { reason: "ValuesFailed", message: messageOf(error) };
-        this.#result = defaultBackoff;
-      });
+      const wanted = await bindings
+        .chooseChart(state, this.#context.content, this.#signal)
+        .catch((error: unknown) => {
+          this.#signal.throwIfAborted();
+          state.problem = { reason: "ValuesFailed", message: messageOf(error) };
+          this.#result = defaultBackoff;
+        });
       if (wanted) writes.push(this.#ensureReleaseTask(state, wanted));
     }
     await Promise.all(writes);

@@ -10,6 +10,8 @@ import { releases } from "./release.ts";
 import { releaseBindings } from "./release-binding.ts";
 import { renderTasks } from "./render-task.ts";
 import { targets } from "./target.ts";
+import { targetReleases } from "./target-release.ts";
+import { targetReport } from "./target-report.ts";
 
 export const createGroup = (): Group => ({
   name: releaseGroupName,
@@ -24,6 +26,8 @@ export const createGroup = (): Group => ({
     registryBindings,
     referenceGrants,
     renderTasks,
+    targetReleases,
   ],
   subresources: [],
+  actions: [targetReport],
 });

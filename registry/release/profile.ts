@@ -4,6 +4,7 @@ import { freeObject, integer, object, optional } from "../generic/schema/fields.
 import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
 import { localReference, referenceCauses, releaseGroupName } from "./fields.ts";
 import { handoverWarnings } from "./release.ts";
+import { rolloutCauses, rolloutSpec, rolloutStatus } from "./rollout-fields.ts";
 import { noEffectWarnings } from "./warnings.ts";
 
 export const profiles = storedKind({
@@ -19,6 +20,7 @@ export const profiles = storedKind({
         "Selects Targets by label, here and in the namespaces that grant it. An empty one selects all.",
         labelSelectorFields,
       ),
+      rollout: optional(rolloutSpec),
       userdata: optional(freeObject("Has no effect.")),
     }),
     status: optional(
@@ -27,6 +29,7 @@ export const profiles = storedKind({
         {
           matchedTargets: integer("The number of selected Targets."),
           readyTargets: integer("How many of their bindings are ready."),
+          rollout: rolloutStatus,
         },
       ),
     ),
@@ -53,9 +56,16 @@ export const profiles = storedKind({
   validate: ({ spec }) => [
     ...referenceCauses("spec.releaseRef", spec.releaseRef),
     ...labelSelectorCauses("spec.targetSelector", spec.targetSelector),
+    ...rolloutCauses(spec.rollout),
   ],
+  content: ({ status }) => status?.rollout?.snapshots ?? [],
   warnings: (profile, old, reader) => [
-    ...noEffectWarnings(profile, old, { "spec.userdata": "give values in the Release" }),
+    ...noEffectWarnings(profile, old, {
+      "spec.userdata": "give values in the Release",
+      "spec.rollout.approved":
+        !profile.spec.rollout?.waves?.some(({ approval }) => approval === "Manual") &&
+        "no wave has approval: Manual",
+    }),
     ...handoverWarnings(profile, old, reader),
   ],
 });

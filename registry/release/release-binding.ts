@@ -1,6 +1,6 @@
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { object, optional, text } from "../generic/schema/fields.ts";
+import { choice, object, optional, text } from "../generic/schema/fields.ts";
 import { localReference, reference, referenceCauses, referenceText, releaseGroupName } from "./fields.ts";
 import { handoverWarnings } from "./release.ts";
 
@@ -19,6 +19,8 @@ export const releaseBindings = storedKind({
     status: optional(
       reconciledStatus("Ready says whether the Target's bootstrap chart holds the Release as it is now.", {
         chartURL: text("The chart that the Target's pushed bootstrap chart holds for this binding."),
+        revision: text("The revision in that chart, if the binding's Profile has a rollout."),
+        reported: choice("What the Target has reported of that chart.", ["Installed", "Failed"]),
       }),
     ),
   },

@@ -1,10 +1,47 @@
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
+import {
+  choice,
+  freeObject,
+  integer,
+  list,
+  object,
+  optional,
+  type Static,
+  text,
+  timestamp,
+} from "../generic/schema/fields.ts";
 import { reference, referenceCauses, referenceText, releaseGroupName, sizeCauses } from "./fields.ts";
 
 /** The limit is low because a bootstrap chart repeats userdata for each release. */
 const maxUserdataBytes = 128 * 1024;
+
+const targetRelease = object("One release of the Target.", {
+  uniqueName: text("Its unique name."),
+  release: optional(text("The Release, with its namespace if that is another.")),
+  component: optional(text("The component.")),
+  wave: optional(text("The Target's wave in the rollout of the Release's Profile.")),
+  published: optional(
+    object("What the pushed bootstrap chart holds.", {
+      version: optional(text("The component's version.")),
+      chartURL: text("The release chart."),
+      digest: optional(text("The digest of that chart.")),
+    }),
+  ),
+  desired: optional(object("What the Release asks for.", { version: text("The component's version.") })),
+});
+
+const report = object("An event of Flux about a release chart.", {
+  uniqueName: text("The release's unique name."),
+  digest: text("The digest of the chart."),
+  version: optional(text("The component's version in that chart.")),
+  state: choice("The outcome.", ["Installed", "Failed"]),
+  time: timestamp("When Flux made the event."),
+  message: text("Flux's message."),
+});
+
+export type TargetReleaseStatus = Static<typeof targetRelease>;
+export type Report = Static<typeof report>;
 
 export const targets = storedKind({
   group: releaseGroupName,
@@ -26,6 +63,11 @@ export const targets = storedKind({
         {
           bootstrapVersion: integer("The N of the newest bootstrap chart's tag, v0.0.N.", { minimum: 0 }),
           chartURL: text("The bootstrap chart that was pushed last."),
+          releases: list(
+            "What it has and should have, by unique name. The view TargetRelease shows the same.",
+            targetRelease,
+          ),
+          reports: list("The latest that its Flux has reported of each release.", report),
         },
       ),
     ),

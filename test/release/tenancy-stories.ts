@@ -1,6 +1,7 @@
 // These stories need a cluster, for Secrets, the address guard and the deletion of namespaces.
 import { conditionOf } from "../support/api.ts";
 import { until } from "../support/environment.ts";
+import { GROUP } from "../support/releases.ts";
 
 const messageOf = (object) => conditionOf(object, "Ready").message;
 
@@ -34,6 +35,33 @@ export function tenancyStories(closed) {
       });
       await world.api.refresh(stranger.path("Target", "edge"));
       t.match((await stranger.ready("Target", "edge")).status.chartURL, "/stranger/bootstrap-edge:v0.0.0");
+    },
+
+    async "a Target's reporter may report for that Target alone"(t, world) {
+      const client = await world.tenant("reporting");
+      await client.addTarget(world.registry.host);
+      await client.release("shop");
+      await client.ready("ReleaseBinding", "shop");
+      const rule = {
+        apiGroups: [GROUP],
+        resources: ["targets/report"],
+        resourceNames: ["edge"],
+        verbs: ["create"],
+      };
+      await world.cluster.grant("edge", [rule], "reporting");
+      const reporter = await world.cluster.clientFor("edge");
+      t.teardown(reporter.close);
+      const [{ published }] = (await client.get("Target", "edge")).status.releases;
+      const body = {
+        reason: "InstallSucceeded",
+        timestamp: new Date().toISOString(),
+        metadata: { "oci-digest": published.digest },
+      };
+      const post = async (name) =>
+        (await reporter.request("POST", `${client.path("Target", name)}/report`, { body })).status;
+      await until("the grant to hold", async () => (await post("edge")) === 200);
+      t.equal((await client.get("TargetRelease", "edge:shop")).spec.reported.state, "Installed");
+      t.equal(await post("other"), 403);
     },
 
     async "a loopback host that no flag names is not contacted, and its namespace can still go"(t, world) {

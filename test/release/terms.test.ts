@@ -27,7 +27,11 @@ t.test("a term that ends in the middle of a push", needs({ tools: ["crane"] }), 
   };
   const access = { mirrors: [], plainHttpHosts: [], caCertificates: [], allowedHosts: [], roots: [] };
   const sources = new Sources({ ...access, serverCredentials: async () => [] });
-  const lead = () => startControllers({ registry, sources, logger: pino({ level: "silent" }) }, {})[0];
+  const lead = () =>
+    startControllers(
+      { registry, sources, content: storage.content, logger: pino({ level: "silent" }) },
+      {},
+    )[0];
   const kindOf = (name) => createGroup().kinds.find(({ kind }) => kind === name);
   const specs = {
     Registry: { hostname: proxy.host, plainHTTP: true },

@@ -14,6 +14,7 @@ export async function startWorld(t, { cluster, flags = [] } = {}) {
   const world = {
     registry,
     chandler,
+    cluster,
     // A restart keeps the port and the certificates, so the first client serves throughout.
     api: chandler.api,
     async tenant(namespace) {
@@ -38,7 +39,7 @@ export async function startWorld(t, { cluster, flags = [] } = {}) {
 }
 
 /** Each story has namespaces of its own, so the stories run side by side. */
-function tellTogether(t, world, stories) {
+export function tellTogether(t, world, stories) {
   t.jobs = 6;
   return Promise.all(Object.entries(stories).map(([name, story]) => t.test(name, (t) => story(t, world))));
 }

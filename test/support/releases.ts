@@ -21,6 +21,7 @@ const plurals = {
   ReleaseBinding: "releasebindings",
   RenderTask: "rendertasks",
   Target: "targets",
+  TargetRelease: "targetreleases",
 };
 
 export const versionSpec = (component, tag, chart) => ({
