@@ -12,6 +12,7 @@ import { addMirror } from "./commands/mirror.ts";
 import { addPlan } from "./commands/plan.ts";
 import { addQuery } from "./commands/query.ts";
 import { addRestore } from "./commands/restore.ts";
+import { addRollout } from "./commands/rollout.ts";
 import { addSearch } from "./commands/search.ts";
 import { addUninstall } from "./commands/uninstall.ts";
 import { withLeadingFlagsLast } from "./connection.ts";
@@ -27,7 +28,16 @@ const program = new Command(isPlugin ? "kubectl chandler" : "chandler")
   .enablePositionalOptions()
   .configureOutput({ outputError: (message) => tell(message.replace(/^error: /, ""), "error") });
 
-const clientCommands = [addSearch, addPlan, addQuery, addGraph, addConvert, addMigrate, addMirror];
+const clientCommands = [
+  addSearch,
+  addPlan,
+  addRollout,
+  addQuery,
+  addGraph,
+  addConvert,
+  addMigrate,
+  addMirror,
+];
 for (const add of [...clientCommands, addUninstall, addBackup, addRestore, addCheck]) add(program);
 
 withServeFlags(program.command("serve"))

@@ -7,16 +7,16 @@ import { outputOption } from "../output.ts";
 export function addPlan(program: Command): void {
   const command = program
     .command("plan")
-    .summary("show what applying a ClusterExtension would do")
+    .summary("show what applying a ClusterExtension or a Release would do")
     .description(
-      "Show what applying each ClusterExtension in the files would do, and change nothing. The exit code is 2 when something blocks one.",
+      "Show what applying each ClusterExtension and Release in the files would do, and change nothing. The exit code is 2 when something blocks one.",
     )
     .addOption(filesOption())
     .option("--resolve-only", "stop after the bundle, its path and its dependencies; pull nothing")
     .option("--installed <bundle>", "start from BUNDLE@VERSION, not from what is installed", parseInstalled)
     .option("--rbac", "print only the roles and bindings that spec.install.impersonate needs, as YAML")
     .addOption(outputOption("text", "json", "yaml"));
-  withConnectionFlags(command).action(async (flags: PlanFlags & ConnectionFlags) => {
+  withConnectionFlags(command, { namespaced: true }).action(async (flags: PlanFlags & ConnectionFlags) => {
     const { plan, readRequests } = await import("../extension/plan.ts");
     const requests = await readRequests(flags);
     await withConnection(flags, (connection) => plan(connection, requests, flags));

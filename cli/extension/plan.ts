@@ -10,6 +10,7 @@ import type { Connection } from "../connection.ts";
 import { objectsOf, readManifests, titleOf } from "../manifest-files.ts";
 import { asData, isDataFormat, print } from "../output.ts";
 import { refusalsOf } from "../refusals.ts";
+import { askReleasePlan, findReleases, type ReleaseRequest, releasePlanText } from "../release/plan.ts";
 import { ifAllowed } from "../requests.ts";
 import { tell } from "../terminal/style.ts";
 import { askPlan, type BundleName, extensionApiVersion } from "./ask-plan.ts";
@@ -32,14 +33,14 @@ interface PlanRequest {
   namespaces: unknown[];
 }
 
+interface Requests {
+  extensions: PlanRequest[];
+  releases: ReleaseRequest[];
+}
+
 const blockedExitCode = 2;
 
-export async function readRequests({
-  filename,
-  resolveOnly,
-  installed,
-  rbac,
-}: PlanFlags): Promise<PlanRequest[]> {
+export async function readRequests({ filename, resolveOnly, installed, rbac }: PlanFlags): Promise<Requests> {
   if (rbac && resolveOnly) throw new Error("--rbac needs the bundle, which --resolve-only does not pull");
   const documents = await readManifests(filename);
   for (const { warning } of documents) if (warning) tell(warning, "warning");
@@ -71,12 +72,13 @@ export async function readRequests({
     const more = { ...(resolveOnly && { resolveOnly }), ...(installed && { installed }) };
     return [{ origin, name: name as string | undefined, spec: { ...spec, ...more }, namespaces }];
   });
-  if (requests.length === 0)
+  const releases = rbac ? [] : findReleases(documents);
+  if (requests.length + releases.length === 0)
     throw new Error(
       `there is no ClusterExtension in ${filename.join(", ").replace(/^-$/, "standard input")}`,
     );
   if (installed && requests.length > 1) throw new Error("--installed needs a single ClusterExtension");
-  return requests;
+  return { extensions: requests, releases };
 }
 
 /** Finds faults that only applying would show, since the server sees just the spec and reads it as a plan's. */
@@ -97,12 +99,19 @@ function faultsHiddenFromPlan(extension: JsonObject): string[] {
 
 export async function plan(
   connection: Connection,
-  requests: PlanRequest[],
+  { extensions, releases }: Requests,
   { output: format, rbac }: PlanFlags,
 ): Promise<void> {
-  const base = await connection.groupPath("extension");
   const answers = [];
-  for (const request of requests) {
+  for (const request of releases) {
+    const answer = await askReleasePlan(connection, request);
+    if (answer.status.blockers.length > 0) process.exitCode = blockedExitCode;
+    answers.push(answer);
+    if (!isDataFormat(format))
+      print((answers.length > 1 ? "\n" : "") + releasePlanText(request.name, answer.status));
+  }
+  const base = extensions.length > 0 ? await connection.groupPath("extension") : "";
+  for (const request of extensions) {
     const { origin, name, spec } = request;
     const answer = await askPlan(connection, base, name, spec).catch((error: Error) => {
       if (error instanceof ClusterError && error.code !== 400) throw error;

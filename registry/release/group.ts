@@ -8,6 +8,7 @@ import { registries } from "./registry.ts";
 import { registryBindings } from "./registry-binding.ts";
 import { releases } from "./release.ts";
 import { releaseBindings } from "./release-binding.ts";
+import { releasePlans } from "./release-plan.ts";
 import { renderTasks } from "./render-task.ts";
 import { targets } from "./target.ts";
 import { targetReleases } from "./target-release.ts";
@@ -27,6 +28,7 @@ export const createGroup = (): Group => ({
     referenceGrants,
     renderTasks,
     targetReleases,
+    releasePlans,
   ],
   subresources: [],
   actions: [targetReport],

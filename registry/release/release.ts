@@ -43,6 +43,46 @@ const usedVersion = object("A version that the Release used.", {
   time: timestamp("When the Release last moved to it."),
 });
 
+export const releaseSpec = object("What to release. Set componentVersionRef or follow.", {
+  componentVersionRef: optional(reference("The ComponentVersion.")),
+  follow: optional(
+    object("Takes the newest matching ComponentVersion of this namespace.", {
+      component: text("Their componentRef.name, or the OCM name that a ComponentFeed derives it from.", {
+        pattern: "[A-Za-z0-9]",
+        maxLength: 1024,
+      }),
+      semver: optional(text("A range such as `>=1.2, <2`. By default, any version but a pre-release.")),
+    }),
+  ),
+  suspend: optional(flag("Keeps follow at the version that it has.")),
+  targetNamespace: optional(text("Where the chart is installed on the target. It is created if need be.")),
+  values: optional(freeObject("Helm values. They reach the chart verbatim.")),
+  overrides: optional(
+    list(
+      "Values for some Targets. Each that matches goes over values, in order.",
+      object("Values, and the Targets that get them.", {
+        targetSelector: object("Selects Targets by label. An empty one selects all.", labelSelectorFields),
+        values: freeObject("Helm values. Maps are merged, and lists are replaced."),
+      }),
+      { maxItems: 256 },
+    ),
+  ),
+  computedValues: optional(
+    text("CEL over target, component and resources, which gives a map that goes over all other values."),
+  ),
+  helmRelease: optional(helmSettings),
+  dependsOn,
+  deletionPolicy,
+  uniqueName: optional(
+    text("A Target takes one Release of each unique name; by default the component's name. Immutable."),
+  ),
+  priority: optional(integer("The higher one wins a conflict.", { format: "int32", default: 0 })),
+  antiAffinity: optional(
+    object("Selects, by label, the Releases that may not share a Target with this one.", labelSelectorFields),
+  ),
+  failedJobTTL,
+});
+
 export const releases = storedKind({
   group: releaseGroupName,
   kind: "Release",
@@ -50,53 +90,7 @@ export const releases = storedKind({
   namespaced: true,
   description: "A component version with values. It is published once a ReleaseBinding ties it to a Target.",
   properties: {
-    spec: object("What to release. Set componentVersionRef or follow.", {
-      componentVersionRef: optional(reference("The ComponentVersion.")),
-      follow: optional(
-        object("Takes the newest matching ComponentVersion of this namespace.", {
-          component: text("Their componentRef.name, or the OCM name that a ComponentFeed derives it from.", {
-            pattern: "[A-Za-z0-9]",
-            maxLength: 1024,
-          }),
-          semver: optional(text("A range such as `>=1.2, <2`. By default, any version but a pre-release.")),
-        }),
-      ),
-      suspend: optional(flag("Keeps follow at the version that it has.")),
-      targetNamespace: optional(
-        text("Where the chart is installed on the target. It is created if need be."),
-      ),
-      values: optional(freeObject("Helm values. They reach the chart verbatim.")),
-      overrides: optional(
-        list(
-          "Values for some Targets. Each that matches goes over values, in order.",
-          object("Values, and the Targets that get them.", {
-            targetSelector: object(
-              "Selects Targets by label. An empty one selects all.",
-              labelSelectorFields,
-            ),
-            values: freeObject("Helm values. Maps are merged, and lists are replaced."),
-          }),
-          { maxItems: 256 },
-        ),
-      ),
-      computedValues: optional(
-        text("CEL over target, component and resources, which gives a map that goes over all other values."),
-      ),
-      helmRelease: optional(helmSettings),
-      dependsOn,
-      deletionPolicy,
-      uniqueName: optional(
-        text("A Target takes one Release of each unique name; by default the component's name. Immutable."),
-      ),
-      priority: optional(integer("The higher one wins a conflict.", { format: "int32", default: 0 })),
-      antiAffinity: optional(
-        object(
-          "Selects, by label, the Releases that may not share a Target with this one.",
-          labelSelectorFields,
-        ),
-      ),
-      failedJobTTL,
-    }),
+    spec: releaseSpec,
     status: optional(
       reconciledStatus("ComponentVersionResolved and Ready say whether the version exists and may be used.", {
         componentVersion: text("The name of the ComponentVersion in use."),

@@ -2,6 +2,7 @@
 import { gunzipSync } from "node:zlib";
 import { conditionOf } from "../support/api.ts";
 import { startChandler } from "../support/chandler.ts";
+import { commandsFor } from "../support/commands.ts";
 import { until } from "../support/environment.ts";
 import { fluxModel } from "../support/flux.ts";
 import { OCI_MANIFEST, startRegistry } from "../support/registry.ts";
@@ -64,6 +65,62 @@ async function editsOf(host, namespace, target, cache = new Map()) {
 }
 
 export const rolloutStories = {
+  async "the commands plan a Release, and steer its rollout"(t, world) {
+    const client = await world.tenant("commands");
+    const commands = commandsFor(world.chandler.kubeconfig);
+    const rollout = (verb, ...flags) => commands.attempt("rollout", verb, "all", "-n", "commands", ...flags);
+    await client.add("Registry", "charts", { hostname: world.registry.host, plainHTTP: true });
+    for (const name of ["one", "two"]) await addSite(client, name, name);
+    await client.addVersion("shop", "1.0.0");
+    const spec = { follow: { component: "shop" }, values: { a: { b: 1 } } };
+    await client.add("Release", "shop", spec);
+    await addProfile(client, { waves: [wave("one"), wave("two", { approval: "Manual" })] });
+    const { revision } = await waitsFor(client, "- Approval");
+    t.match(
+      (await rollout("status")).stdout,
+      new RegExp(`\\none +█{20} +1/1 .*\\ntwo +░{20} +0/1 .*approved to ${revision}`),
+    );
+    const watching = rollout("status", "--watch");
+    t.equal((await rollout("pause")).stdout, "profile/all paused\n");
+    t.match(await rollout("approve", "--revision", "other"), {
+      code: 1,
+      stderr: `the present revision is ${revision}`,
+    });
+    await rollout("approve");
+    await waitsFor(client, "- Resume");
+    await rollout("resume");
+    t.match(await watching, { code: 0, stdout: /is complete\n.*\n.*\ntwo +█{20} +1\/1 .*\n$/ });
+
+    const manifest = (changes) => ({
+      apiVersion: `${GROUP}/v1alpha1`,
+      kind: "Release",
+      metadata: { name: "shop", namespace: "commands" },
+      spec: { ...spec, ...changes },
+    });
+    const overrides = [{ targetSelector: wave("two").targetSelector, values: { a: { b: 2 }, c: [1] } }];
+    const plan = (changes) =>
+      commands.attempt("plan", "-f", "-", { input: JSON.stringify(manifest(changes)) });
+    t.match(await plan({ overrides }), {
+      code: 0,
+      stdout:
+        "Release shop at 1.0.0: 1 Target would change, 1 would not\n  commands/two: Upgrade\n    values.a.b: 1 -> 2\n    values.c: (unset) -> [1]\n",
+    });
+    t.match(await plan({ computedValues: '{"a": target.userdata.absent}' }), {
+      code: 2,
+      stdout: /blocked: commands\/one: spec.computedValues/,
+    });
+    const ask = async (changes) =>
+      (await world.api.create(client.path("ReleasePlan"), { ...manifest(changes), kind: "ReleasePlan" }))
+        .status;
+    t.strictSame(await ask({}), { version: "1.0.0", targets: [], unchanged: 2, blockers: [] });
+    t.match(
+      (await ask({ targetNamespace: "shops" })).targets,
+      Array(2).fill({ action: "Reinstall", reinstall: [/targetNamespace changes/] }),
+    );
+    t.match((await ask({ follow: { component: "shop", semver: "^2" } })).blockers, [{ reason: "NotFound" }]);
+    t.equal((await client.get("Release", "shop")).metadata.generation, 1);
+  },
+
   async "a mirrored component reaches 12 Targets in three waves, halts on a failure, and goes back"(
     t,
     world,

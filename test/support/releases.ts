@@ -19,6 +19,7 @@ const plurals = {
   RegistryBinding: "registrybindings",
   Release: "releases",
   ReleaseBinding: "releasebindings",
+  ReleasePlan: "releaseplans",
   RenderTask: "rendertasks",
   Target: "targets",
   TargetRelease: "targetreleases",

@@ -1,0 +1,264 @@
+// A ReleasePlan compares what a Release's spec would give each bound Target with the chart that it has.
+
+import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
+import type { Found } from "../../lib/errors/reason-error.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
+import { isJsonObject, member } from "../../lib/json/object.ts";
+import { shorten } from "../../lib/text/shorten.ts";
+import { requiredValue } from "../generic/causes.ts";
+import { findCondition } from "../generic/conditions.ts";
+import { queryKind, type Reader } from "../generic/kind.ts";
+import { getControllerOf } from "../generic/object-meta.ts";
+import { Snapshot } from "../generic/reads/snapshot.ts";
+import {
+  choice,
+  integer,
+  list,
+  object,
+  optional,
+  type Static,
+  text,
+  textList,
+} from "../generic/schema/fields.ts";
+import { chartUrlOf } from "./charts.ts";
+import { type ComponentVersion, componentVersions, describeInstallation } from "./component-version.ts";
+import { uniqueNameOf } from "./conflicts.ts";
+import { releaseGroupName } from "./fields.ts";
+import { findNewest } from "./follow.ts";
+import { followedName } from "./names.ts";
+import { isGranted } from "./reference-grant.ts";
+import { type Release, releaseSpec, releases } from "./release.ts";
+import { type ReleaseBinding, releaseBindings } from "./release-binding.ts";
+import { type ReleaseChart, renderTasks } from "./render-task.ts";
+import { type Target, targets } from "./target.ts";
+import { findTargetValues, layerValues } from "./values.ts";
+import { verificationProblem } from "./verification.ts";
+import { type Installation, reinstallWarnings } from "./warnings.ts";
+
+const maxChanges = 100;
+const maxShownLength = 200;
+
+const change = object("One field that differs.", {
+  path: text("Its path, such as values.image.tag."),
+  from: optional(text(`Its present value, as JSON of at most ${maxShownLength} characters.`)),
+  to: optional(text("Its new value, likewise.")),
+});
+
+const targetPlan = object("A Target that would get another chart.", {
+  name: text("Its name."),
+  namespace: text("Its namespace."),
+  action: choice("What Flux would do.", ["Install", "Upgrade", "Reinstall"]),
+  fromVersion: optional(text("The version that it has.")),
+  changes: list(
+    `The first ${maxChanges} differences. They are not shown for a Target of another namespace.`,
+    change,
+  ),
+  reinstall: optional(textList("Why Flux would uninstall the application first.")),
+});
+
+const planStatus = object("What would happen once every wave has passed.", {
+  version: optional(text("The version that the Release would use.")),
+  targets: list("The bound Targets that would change.", targetPlan),
+  unchanged: integer("The number of bound Targets that would not."),
+  blockers: list(
+    "What would keep the Release from being published.",
+    object("A problem.", {
+      reason: text("The cause, in one CamelCase word."),
+      message: text("What is wrong and what to do."),
+    }),
+  ),
+});
+
+export type ReleasePlanStatus = Static<typeof planStatus>;
+type TargetPlan = Static<typeof targetPlan>;
+
+function* diff(path: string, from: unknown, to: unknown): Iterable<Static<typeof change>> {
+  if (jsonEqual(from, to)) return;
+  const [before, after] = [from ?? {}, to ?? {}];
+  if (isJsonObject(before) && isJsonObject(after) && from !== null && to !== null) {
+    for (const key of Object.keys({ ...before, ...after }).sort())
+      yield* diff(path ? `${path}.${key}` : key, member(before, key), member(after, key));
+    return;
+  }
+  const show = (value: unknown): string | undefined =>
+    value === undefined ? undefined : shorten(JSON.stringify(value), maxShownLength);
+  yield { path: shorten(path, maxShownLength), from: show(from), to: show(to) };
+}
+
+function findVersion(
+  reader: Reader,
+  { metadata: { namespace = "" }, spec, status }: Release,
+): Found<ComponentVersion> {
+  const { follow, suspend, componentVersionRef: ref } = spec;
+  const source = { kind: componentVersions.kind, namespace: ref?.namespace || namespace };
+  if (!isGranted(reader, { kind: "Release", namespace }, source))
+    return {
+      problem: {
+        reason: "NotGranted",
+        message: `no ReferenceGrant in the namespace ${source.namespace} allows the reference`,
+      },
+    };
+  const followed = (): ComponentVersion[] =>
+    reader
+      .list(componentVersions, namespace)
+      .filter((version) => version.spec.componentRef.name === followedName(follow?.component ?? ""));
+  const found =
+    follow && !suspend
+      ? findNewest(followed(), follow.semver ?? "*", status?.componentVersion)
+      : reader.get(componentVersions, source.namespace, ref?.name ?? status?.componentVersion ?? "");
+  if (!found) return { problem: { reason: "NotFound", message: "no ComponentVersion matches the spec" } };
+  const problem = verificationProblem(found);
+  return problem ? { problem } : { object: found };
+}
+
+/** Returns each Target that a granted binding ties the Release to, once, unless a conflict keeps it off. */
+function findBound(
+  reader: Reader,
+  { metadata: { namespace = "", name } }: Release,
+): Map<Target, ReleaseBinding> {
+  const bound = new Map<Target, ReleaseBinding>();
+  for (const binding of reader.list(releaseBindings, namespace)) {
+    const { releaseRef, targetRef } = binding.spec;
+    if (releaseRef.name !== name || findCondition(binding.status, "Stalled")) continue;
+    const to = { kind: "Target", namespace: targetRef.namespace || namespace };
+    const kinds = [binding.kind, getControllerOf(binding)?.kind === "Profile" ? "Profile" : binding.kind];
+    const target =
+      kinds.some((kind) => isGranted(reader, { kind, namespace }, to)) &&
+      reader.get(targets, to.namespace, targetRef.name);
+    if (target) bound.set(target, binding);
+  }
+  return bound;
+}
+
+type Content = Omit<ReleaseChart, "chart"> & { dependsOn?: string[] };
+
+function toComparable({
+  input,
+  targetNamespace,
+  values,
+  helmRelease,
+  deletionPolicy,
+  dependsOn = [],
+}: Content): object {
+  const resources = Object.entries(input.resources).map(
+    ([key, { repository, tag, insecure, helm }]) => [key, { repository, tag, insecure, helm }] as const,
+  );
+  return {
+    values,
+    helmRelease,
+    targetNamespace: targetNamespace || undefined,
+    deletionPolicy: deletionPolicy ?? "Uninstall",
+    dependsOn: dependsOn.toSorted(),
+    entrypoint: input.entrypoint,
+    resources: Object.fromEntries(resources),
+  };
+}
+
+function toInstallation(
+  { input, targetNamespace = "", helmRelease }: Content,
+  uniqueName: string | undefined,
+): Installation {
+  const described = describeInstallation({ ...input, componentRef: input.component });
+  return {
+    "unique name": uniqueName,
+    ...described,
+    targetNamespace,
+    "helmRelease.releaseName": helmRelease?.releaseName ?? "",
+  };
+}
+
+async function planRelease(
+  reader: Reader,
+  release: Release,
+  signal: AbortSignal,
+): Promise<ReleasePlanStatus> {
+  const status: ReleasePlanStatus = { targets: [], unchanged: 0, blockers: [] };
+  const { object: version, problem } = findVersion(reader, release);
+  if (problem) return { ...status, blockers: [problem] };
+  const bound = findBound(reader, release);
+  const tasks = [...new Set(Array.from(bound.keys(), ({ metadata }) => metadata.namespace))].flatMap(
+    (namespace) => reader.list(renderTasks, namespace),
+  );
+  const specs = new Map(tasks.map(({ spec }) => [chartUrlOf(spec), spec]));
+  const { componentRef: component, resources, entrypoint, tag } = version.spec;
+  const uniqueName = uniqueNameOf(release, version);
+  for (const [target, binding] of bound) {
+    if (isSliceOver()) await yieldToEventLoop();
+    signal.throwIfAborted();
+    const { name, namespace = "" } = target.metadata;
+    // Values can be computed from a Target's data, which the asker may read only in this namespace.
+    const isReadable = namespace === release.metadata.namespace;
+    const values = await findTargetValues(release, version, target, signal);
+    if (values.problem) {
+      status.blockers.push({
+        reason: values.problem.reason,
+        message: `${namespace}/${name}: ${isReadable ? values.problem.message : "spec.computedValues fails"}`,
+      });
+      continue;
+    }
+    const next: Content = {
+      ...release.spec,
+      input: { component, resources, entrypoint },
+      values: layerValues(release, values.object),
+    };
+    const rows = target.status?.releases?.filter(({ published }) => published) ?? [];
+    const row =
+      rows.find(({ published }) => published?.chartURL === binding.status?.chartURL) ??
+      rows.find((other) => other.uniqueName === uniqueName);
+    const chart = specs.get(row?.published?.chartURL ?? "")?.release;
+    const dependsOn = member(
+      specs.get(target.status?.chartURL ?? "")?.bootstrap?.input.releases,
+      row?.uniqueName ?? "",
+    )?.dependsOn;
+    const changes: TargetPlan["changes"] = [];
+    for (const found of chart
+      ? diff("", toComparable({ ...chart, dependsOn }), toComparable(next))
+      : diff("values", undefined, next.values))
+      if (changes.push(found) >= maxChanges) break;
+    const reinstall = chart
+      ? reinstallWarnings(toInstallation(next, uniqueName), toInstallation(chart, row?.uniqueName))
+      : [];
+    const fromVersion = row?.published?.version;
+    if (chart && changes.length + reinstall.length === 0 && fromVersion === tag) status.unchanged++;
+    else
+      status.targets.push({
+        name,
+        namespace,
+        action: reinstall.length > 0 ? "Reinstall" : row ? "Upgrade" : "Install",
+        fromVersion,
+        changes: isReadable ? changes : [],
+        reinstall: reinstall.length > 0 ? reinstall : undefined,
+      });
+  }
+  return { version: tag, ...status };
+}
+
+export const releasePlans = queryKind({
+  group: releaseGroupName,
+  kind: "ReleasePlan",
+  plural: "releaseplans",
+  namespaced: true,
+  description:
+    "What giving the Release of this name this spec would do. Create it, and read the answer in status; nothing is kept.",
+  properties: { spec: releaseSpec, status: optional(planStatus) },
+  validate: ({ apiVersion, kind, metadata, spec }) => [
+    ...(metadata.name ? [] : [requiredValue("metadata.name", "it names the Release")]),
+    ...(releases.validate?.({ apiVersion, kind, metadata, spec }) ?? []),
+  ],
+  requires: ({ metadata: { namespace }, spec: { componentVersionRef: ref } }) => [
+    ...[releases, releaseBindings, componentVersions, targets, renderTasks].map(({ group, plural }) => ({
+      verb: "list",
+      group,
+      resource: plural,
+      namespace,
+    })),
+    ...(ref?.namespace
+      ? [{ verb: "get", group: releaseGroupName, resource: componentVersions.plural, ...ref }]
+      : []),
+  ],
+  async answer({ apiVersion, kind, metadata, spec }, { log, signal }) {
+    const reader = new Snapshot(log);
+    const status = reader.get(releases, metadata.namespace ?? "", metadata.name)?.status;
+    return JSON.stringify(await planRelease(reader, { apiVersion, kind, metadata, spec, status }, signal));
+  },
+});
