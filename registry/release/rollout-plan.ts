@@ -110,10 +110,7 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     const updated = own.filter(isUpdated);
     // A wave that has the revision already is done without its gate. An empty one proves nothing.
     const isFinished = outstanding.length === 0 && (!gate || updated.length > 0);
-    const has =
-      (isOpen && own.length > 0) || (updated.length > 0 && updated.length === own.length)
-        ? revision
-        : before?.revision;
+    const has = isFinished && updated.length > 0 ? revision : before?.revision;
 
     const waiting = own.filter((member) => member.isWaiting && member.allowed !== revision);
     if (isOpen) {
