@@ -68,13 +68,13 @@ export function releasePlanText(
     lines.push(
       paint(
         action === "Reinstall" ? "red" : undefined,
-        safeLine(`  ${namespace}/${target}: ${action}${versions}`),
+        `  ${safeLine(`${namespace}/${target}: ${action}${versions}`)}`,
       ),
     );
-    for (const why of reinstall) lines.push(safeLine(`    ${why}`));
+    for (const why of reinstall) lines.push(`    ${safeLine(why)}`);
     for (const { path, from = "(unset)", to = "(unset)" } of changes)
-      lines.push(safeLine(`    ${path}: ${from} -> ${to}`));
+      lines.push(`    ${safeLine(`${path}: ${from} -> ${to}`)}`);
   }
-  for (const { message } of blockers) lines.push(paint("red", safeLine(`  blocked: ${message}`)));
+  for (const { message } of blockers) lines.push(paint("red", `  blocked: ${safeLine(message)}`));
   return `${lines.join("\n")}\n`;
 }

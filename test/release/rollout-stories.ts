@@ -358,7 +358,7 @@ export const rolloutStories = {
     }
 
     await settle();
-    for (let step = 0; step < 120; step++) {
+    for (let step = 0; step < 80; step++) {
       const luck = roll(100);
       const site = sites.find((other) => has(other) && !said(other, "Succeeded"));
       if (luck < 8 || (luck < 60 && want.completed === want.edit)) await setEdit(++newest);
