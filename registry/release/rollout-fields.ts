@@ -58,7 +58,9 @@ const waveStatus = object("How far one wave is.", {
   updated: integer("How many of them have the revision in their bootstrap chart."),
   installed: integer("How many of those have reported success."),
   failed: integer("How many of those have reported a failure."),
-  revision: optional(text("The last revision that it finished, which a new Target gets while the wave is held.")),
+  revision: optional(
+    text("The last revision that it finished, which a new Target gets while the wave is held."),
+  ),
   doneTime: optional(timestamp("Since when it is done. Its soak counts from then.")),
   waitingFor: optional(
     choice("What it waits for. It is absent once the wave is done and has soaked.", [
