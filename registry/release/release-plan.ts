@@ -7,7 +7,8 @@ import { isJsonObject, member } from "../../lib/json/object.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import { requiredValue } from "../generic/causes.ts";
 import { findCondition } from "../generic/conditions.ts";
-import { queryKind, type Reader } from "../generic/kind.ts";
+import { hasReason } from "../generic/errors.ts";
+import { type QueryContext, queryKind, type Reader } from "../generic/kind.ts";
 import { getControllerOf } from "../generic/object-meta.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
 import {
@@ -49,10 +50,7 @@ const targetPlan = object("A Target that would get another chart.", {
   namespace: text("Its namespace."),
   action: choice("What Flux would do.", ["Install", "Upgrade", "Reinstall"]),
   fromVersion: optional(text("The version that it has.")),
-  changes: list(
-    `The first ${maxChanges} differences. They are not shown for a Target of another namespace.`,
-    change,
-  ),
+  changes: list(`The first ${maxChanges} differences.`, change),
   reinstall: optional(textList("Why Flux would uninstall the application first.")),
 });
 
@@ -167,10 +165,29 @@ function toInstallation(
   };
 }
 
+/** An expression can read a Target's data, so a Target that the asker may not read is not even evaluated. */
+async function dropUnreadable(
+  bound: Map<Target, ReleaseBinding>,
+  { authorize, warn }: QueryContext,
+): Promise<void> {
+  for (const namespace of new Set(Array.from(bound.keys(), ({ metadata }) => metadata.namespace))) {
+    try {
+      for (const { group, plural } of [targets, renderTasks])
+        await authorize({ verb: "list", group, resource: plural, namespace });
+    } catch (error) {
+      if (!hasReason(error, "Forbidden")) throw error;
+      warn(
+        `the Targets in the namespace ${namespace} are left out, because you may not list targets and rendertasks there`,
+      );
+      for (const target of bound.keys()) if (target.metadata.namespace === namespace) bound.delete(target);
+    }
+  }
+}
+
 async function planRelease(
   reader: Reader,
   release: Release,
-  signal: AbortSignal,
+  context: QueryContext,
 ): Promise<ReleasePlanStatus> {
   const status: ReleasePlanStatus = { targets: [], unchanged: 0, blockers: [] };
   const { object: version, problem } = findVersion(reader, release);
@@ -180,19 +197,19 @@ async function planRelease(
     (namespace) => reader.list(renderTasks, namespace),
   );
   const specs = new Map(tasks.map(({ spec }) => [chartUrlOf(spec), spec]));
+  await dropUnreadable(bound, context);
+  const { signal } = context;
   const { componentRef: component, resources, entrypoint, tag } = version.spec;
   const uniqueName = uniqueNameOf(release, version);
   for (const [target, binding] of bound) {
     if (isSliceOver()) await yieldToEventLoop();
     signal.throwIfAborted();
     const { name, namespace = "" } = target.metadata;
-    // Values can be computed from a Target's data, which the asker may read only in this namespace.
-    const isReadable = namespace === release.metadata.namespace;
     const values = await findTargetValues(release, version, target, signal);
     if (values.problem) {
       status.blockers.push({
         reason: values.problem.reason,
-        message: `${namespace}/${name}: ${isReadable ? values.problem.message : "spec.computedValues fails"}`,
+        message: `${namespace}/${name}: ${values.problem.message}`,
       });
       continue;
     }
@@ -226,7 +243,7 @@ async function planRelease(
         namespace,
         action: reinstall.length > 0 ? "Reinstall" : row ? "Upgrade" : "Install",
         fromVersion,
-        changes: isReadable ? changes : [],
+        changes,
         reinstall: reinstall.length > 0 ? reinstall : undefined,
       });
   }
@@ -246,7 +263,7 @@ export const releasePlans = queryKind({
     ...(releases.validate?.({ apiVersion, kind, metadata, spec }) ?? []),
   ],
   requires: ({ metadata: { namespace }, spec: { componentVersionRef: ref } }) => [
-    ...[releases, releaseBindings, componentVersions, targets, renderTasks].map(({ group, plural }) => ({
+    ...[releases, releaseBindings, componentVersions].map(({ group, plural }) => ({
       verb: "list",
       group,
       resource: plural,
@@ -256,9 +273,9 @@ export const releasePlans = queryKind({
       ? [{ verb: "get", group: releaseGroupName, resource: componentVersions.plural, ...ref }]
       : []),
   ],
-  async answer({ apiVersion, kind, metadata, spec }, { log, signal }) {
-    const reader = new Snapshot(log);
+  async answer({ apiVersion, kind, metadata, spec }, context) {
+    const reader = new Snapshot(context.log);
     const status = reader.get(releases, metadata.namespace ?? "", metadata.name)?.status;
-    return JSON.stringify(await planRelease(reader, { apiVersion, kind, metadata, spec, status }, signal));
+    return JSON.stringify(await planRelease(reader, { apiVersion, kind, metadata, spec, status }, context));
   },
 });

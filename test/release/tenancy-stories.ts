@@ -64,6 +64,32 @@ export function tenancyStories(closed) {
       t.equal(await post("other"), 403);
     },
 
+    async "a ReleasePlan reads no Target that its asker may not"(t, world) {
+      const [fleet, team] = await Promise.all(["plans-fleet", "plans"].map(world.tenant));
+      await fleet.addTarget(world.registry.host, {}, { userdata: { code: "private" } });
+      await fleet.grant("bind", team, "ReleaseBinding", "Target");
+      await team.addVersion("shop", "1.0.0");
+      await team.bind("shop", { name: "edge", namespace: fleet.namespace });
+      await world.cluster.grant(
+        "planner",
+        [{ apiGroups: [GROUP], resources: ["*"], verbs: ["list", "create"] }],
+        "plans",
+      );
+      const planner = await world.cluster.clientFor("planner");
+      t.teardown(planner.close);
+      const spec = { follow: { component: "shop" }, computedValues: "target.userdata" };
+      const body = { apiVersion: `${GROUP}/v1alpha1`, kind: "ReleasePlan", metadata: { name: "shop" }, spec };
+      const ask = (api) => api.request("POST", team.path("ReleasePlan"), { body });
+      t.match((await ask(world.api)).body.status.targets, [
+        { action: "Install", changes: [{ to: '"private"' }] },
+      ]);
+      const reply = await until("the grant to hold", () =>
+        ask(planner).then((one) => one.status === 201 && one),
+      );
+      t.strictSame(reply.body.status, { version: "1.0.0", targets: [], unchanged: 0, blockers: [] });
+      t.match(reply.headers.warning, "plans-fleet are left out");
+    },
+
     async "a loopback host that no flag names is not contacted, and its namespace can still go"(t, world) {
       const client = await world.tenant("guarded");
       const proxy = await world.proxy(t);
