@@ -101,7 +101,7 @@ export const figures = {
   scaleGraphMemory: scale("Graph: memory at the peak", "MiB", linear),
 
   ...loadFigures,
-  tenantsAbandoned: tenants("Use of a core once the queries' clients have left", "%", { atMost: 10 }),
+  tenantsAbandoned: tenants("Extra use of a core once the queries' clients have left", "%", { atMost: 10 }),
 
   generator: other("The load generator's use of one core", "%"),
   soakWrites: other("Writes", ""),

@@ -108,6 +108,13 @@ async function askComponents(api: Api): Promise<void> {
   await Promise.all(range(componentCount).map(ask));
 }
 
+/** Returns the percentage of one core that the threads beside the serving one use. */
+async function measureWorkerCpu(server: OwnServer): Promise<number> {
+  const [startMs, durationMs] = [server.workerCpuMs(), 2000];
+  await delay(durationMs);
+  return (100 * (server.workerCpuMs() - startMs)) / durationMs;
+}
+
 export const loads: Record<LoadName, TenantLoad> = {
   releases: {
     async run(greedy) {
@@ -208,6 +215,8 @@ export const loads: Record<LoadName, TenantLoad> = {
     },
     prepare: (server, root) => loadCatalog(server, join(root, "hub")),
     async run(greedy, server, { record }) {
+      // The neighbour's writes keep some threads busy too, so their part is measured first.
+      const before = await measureWorkerCpu(server);
       const outcomes = range(260).map(async (index) => {
         const expression = `lists.range(150).all(a, lists.range(150).all(b, a + b + ${index} >= 0))`;
         const body = { apiVersion: clusterCatalogs.apiVersion, kind: "CatalogQuery", spec: { expression } };
@@ -225,9 +234,7 @@ export const loads: Record<LoadName, TenantLoad> = {
       const statuses = await Promise.all(outcomes);
       // An evaluation has a second to end by itself before its thread is stopped.
       await delay(1500);
-      const before = server.workerCpuMs();
-      await delay(2000);
-      record("tenantsAbandoned", "own", (server.workerCpuMs() - before) / 20);
+      record("tenantsAbandoned", "own", Math.max(0, (await measureWorkerCpu(server)) - before));
       return countStatuses(statuses);
     },
   },
