@@ -35,6 +35,7 @@ const packages = {
   hen: { "1.0.0": version(requires("egg")) },
   egg: { "1.0.0": version(requires("hen")) },
   base: { "1.0.0": version(), "1.1.0": version(), "2.0.0": version() },
+  waiter: { "1.0.0": version(requires("base", "<1.1.0"), requires("absent")) },
   user: { "1.0.0": version(requires("base", "<2.0.0")) },
 };
 
@@ -95,6 +96,11 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
   await t.test("a provider does not upgrade past its dependents", async (t) => {
     await install("base", specOf("base", { version: "1.0.0" }), "1.0.0");
     await install("user", specOf("user"), "1.0.0");
+    await apply("waiter", specOf("waiter"));
+    await held("waiter", "DependenciesUnmet");
+    await apply("base", specOf("base"));
+    await held("base", "Succeeded", /base.v1.0.0 is installed.*would break waiter/);
+    await uninstall("waiter");
     const message = /base.v2.0.0 would break user, which needs the package base <2.0.0/;
     t.match(conditionOf(await install("base", specOf("base"), "1.1.0"), "Ready").message, message);
     t.match((await api.get(`${upgrades}/base`)).spec, { heldBy: ["user"], path: { length: 0 } });

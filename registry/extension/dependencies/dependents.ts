@@ -42,8 +42,10 @@ export async function findDependents({
   const others = neighbours.flatMap((neighbour) => neighbour.installed ?? []);
   const holdsWith = (bundle: BundleNode, requirement: Requirement): boolean =>
     holds(requirement, (leaf) => [bundle, ...others].some((node) => matches(leaf, node)));
-  const met = neighbours.flatMap(({ name, installed: node }) =>
-    (node?.requirements ?? [])
+  // A dependent that is still being installed counts too, or its new provider would upgrade away from it.
+  const met = neighbours.flatMap(({ name, installed: node, target }) =>
+    [node, target]
+      .flatMap((one) => one?.requirements ?? [])
       .filter((one) => own && holdsWith(own, one))
       .map((requirement) => ({ name, requirement })),
   );
@@ -89,7 +91,7 @@ export function findBreach(
   const reasons = found.map(({ extension, requirement }) => `${extension}, which needs ${requirement}`);
   return {
     extensions: [...new Set(found.map(({ extension }) => extension))],
-    message: `${step.name} would break ${reasons.join(", and ")}`,
+    message: `${step.name} would break ${[...new Set(reasons)].join(", and ")}`,
   };
 }
 
