@@ -54,6 +54,7 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   readonly namespace: string;
   readonly name: string;
   #object: T | undefined;
+  #isLarge: boolean | undefined;
 
   /** Returns the one item of an entry, so that a current version is parsed at most once. */
   static of<T extends KubeObject>(entry: Entry): StoredItem<T> {
@@ -97,7 +98,8 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   }
 
   get isLarge(): boolean {
-    return estimateParsedBytes(this.entry.value, maxResidentBytes) >= maxResidentBytes;
+    this.#isLarge ??= estimateParsedBytes(this.entry.value, maxResidentBytes) >= maxResidentBytes;
+    return this.#isLarge;
   }
 
   /** The getters point into the log's own JSON, which has no resourceVersion. */
