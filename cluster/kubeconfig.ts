@@ -108,6 +108,8 @@ function readEntries({ file, content }: Kubeconfig, sort: string): { name: unkno
   const list = content[`${sort}s`];
   return (Array.isArray(list) ? list : []).filter(isJsonObject).map((item) => {
     const value = isJsonObject(item[sort]) ? { ...item[sort] } : {};
+    // The first release read the token's file under this name only.
+    if (value["token-file"]) value.tokenFile ??= value["token-file"];
     for (const field of pathFields)
       if (typeof value[field] === "string" && value[field])
         value[field] = resolve(dirname(file), value[field]);

@@ -34,6 +34,15 @@ t.test("the server logs in with tokenFile and as-groups, and ignores $KUBECONFIG
     "impersonate-user": ["alice"],
     "impersonate-group": ["red", "blue"],
   });
+  const older = await ClusterClient.connect(
+    writeKubeconfig(`http://${cluster.host}`, "{token-file: token}", folder),
+  );
+  t.teardown(() => older.close());
+  t.has(
+    await older.request("GET", "/"),
+    { authorization: ["Bearer from-file"] },
+    "the first release's spelling",
+  );
 });
 
 t.test("an error names the line, and never quotes a credential", async (t) => {
