@@ -43,7 +43,7 @@ function countStatuses(statuses: unknown[]): string {
 function writeLargeGraph(root: string, mebibytes: number): Promise<void> {
   const resources = range(1000).map((index) => ({
     name: `image-${index}`,
-    labels: { note: "x".repeat(842) },
+    labels: { note: "x".repeat(850) },
   }));
   const parts = range(mebibytes).map((index) =>
     harness.descriptor({ name: partName(index), version: versionAt(0), resources }),
