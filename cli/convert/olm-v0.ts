@@ -178,7 +178,8 @@ function adaptSubscription(draft: Draft): void {
   delete spec.installPlanApproval;
   if (approval) spec.upgrade = { approval };
   if (Object.keys(inline).length > 0) spec.config = { configType: "Inline", inline };
-  // OLM v0 makes the roles of users for every operator.
+  // OLM v0 does both of these for every operator.
+  spec.dependencies = { policy: "Install" };
   spec.install = { userRoles: true, ...(!!serviceAccountName && { impersonate: { serviceAccountName } }) };
 
   delete metadata.generateName;

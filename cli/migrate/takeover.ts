@@ -28,6 +28,8 @@ export class Takeover {
   readonly #base: string;
   readonly #path: string;
   readonly #manifest: ClusterExtension;
+  /** These settings wait for the end, or Chandler would install a dependency that is about to be adopted. */
+  readonly #dependencies: ClusterExtension["spec"]["dependencies"];
   /** An earlier run or a user may have created Chandler's extension already. */
   #existing: ClusterExtension | undefined;
 
@@ -65,6 +67,8 @@ export class Takeover {
       [adoptingAnnotation]: "true",
       [formerVersionAnnotation]: spec.source.catalog.version ?? "",
     };
+    this.#dependencies = spec.dependencies;
+    delete spec.dependencies;
     spec.source.catalog.version = bundle.version;
     spec.install = { ...spec.install, collisionProtection: "None" };
   }
@@ -133,7 +137,7 @@ export class Takeover {
     const hasOthers = Object.keys(spec.install ?? {}).some((key) => key !== "collisionProtection");
     await patch(client, this.#path, {
       metadata: { annotations: { [adoptingAnnotation]: null } },
-      spec: { install: hasOthers ? { collisionProtection: null } : null },
+      spec: { install: hasOthers ? { collisionProtection: null } : null, dependencies: this.#dependencies },
     });
     await this.#untilReady();
   }

@@ -100,6 +100,8 @@ spec:
   namespace: cats
   upgrade:
     approval: Manual
+  dependencies:
+    policy: Install
   install:
     userRoles: true
     impersonate:

@@ -246,6 +246,7 @@ Nothing was changed.
       namespace: "calm-shop",
       source: { catalog: { packageName: "calm-shop", version: "1.0.0", channels: ["stable"] } },
       upgrade: { approval: "Manual" },
+      dependencies: { policy: "Install" },
       config: { inline: { watchNamespace: "calm-watched", deploymentConfig: { env: [{ name: "TZ" }] } } },
     });
     t.strictSame(shop.spec.install, { userRoles: true });
