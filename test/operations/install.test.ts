@@ -174,7 +174,8 @@ t.test("the manifests", needs({ tools: [...clusterTools, "crane"] }), async (t) 
     );
     const isRead = (verb) => ["get", "list", "watch"].includes(verb);
     const views = ({ group, name }, verb) =>
-      !group.startsWith("objectdeployment") && (isRead(verb) || name.endsWith("queries"));
+      !group.startsWith("objectdeployment") &&
+      (isRead(verb) || name.endsWith("queries") || name === "releaseplans");
     const edits = (resource, verb) =>
       views(resource, verb) || (resource.namespaced && !/\/|^rendertasks$/.test(resource.name));
     const expectations = {
