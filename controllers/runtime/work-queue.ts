@@ -29,6 +29,9 @@ const turnMs = 1;
 const loadPauseMs = 20;
 const maxTimerMs = 2 ** 31 - 1;
 
+const afterMicrotasks = (): Promise<void> =>
+  new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)));
+
 const namespaceOf = (key: string): string => key.slice(0, key.indexOf("/") + 1);
 
 /** A WorkQueue works on keys in the order in which they were added, and never on one key twice at once. */
@@ -91,15 +94,15 @@ export class WorkQueue {
   #pumpSoon(): void {
     if (this.#isPumpDue) return;
     this.#isPumpDue = true;
-    if (this.#hasJustWorked && isUnderLoad()) setTimeout(() => this.#pump(), loadPauseMs);
-    else setImmediate(() => this.#pump());
+    if (this.#hasJustWorked && isUnderLoad()) setTimeout(() => void this.#pump(), loadPauseMs);
+    else setImmediate(() => void this.#pump());
   }
 
-  #pump(): void {
+  async #pump(): Promise<void> {
     this.#isPumpDue = false;
     this.#hasJustWorked = false;
     const turnEnd = performance.now() + turnMs;
-    while (!this.#isStopped && this.#running.size < this.#options.concurrency) {
+    for (let room = this.#options.concurrency - this.#running.size; room > 0 && !this.#isStopped; room--) {
       const key = this.#takeNext();
       if (key === undefined) return;
       const addedAt = this.#waiting.get(key) ?? 0;
@@ -109,6 +112,8 @@ export class WorkQueue {
       const startedAt = performance.now();
       queueMetrics.waits.observe(this.#labels, (startedAt - addedAt) / 1000);
       this.#running.set(key, { abort, startedAt, done: this.#run(key, abort.signal, startedAt) });
+      // The turn must count what the work does after its first await, such as preparing the status write.
+      await afterMicrotasks();
       if (performance.now() > turnEnd) return this.#pumpSoon();
     }
   }

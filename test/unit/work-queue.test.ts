@@ -97,3 +97,22 @@ t.test("keys that wait for their namespace are not checked again and again", asy
   t.strictSame(done, keys);
   t.ok(checks <= 3 * keys.length, `${checks} checks`);
 });
+
+t.test("a turn counts the work that follows a first await", async (t) => {
+  const order = [];
+  const queue = new WorkQueue({
+    concurrency: 64,
+    onError: t.error,
+    async work(key) {
+      await Promise.resolve();
+      order.push(key);
+      setImmediate(() => order.push("requests"));
+      // This blocks the thread for longer than a turn, however fast the machine is.
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3);
+    },
+  });
+  t.teardown(() => queue.stop());
+  for (const key of ["a", "b"]) queue.add(key);
+  await until("both keys", () => order.length === 4);
+  t.strictSame(order, ["a", "requests", "b", "requests"]);
+});
