@@ -15,7 +15,7 @@ export function writeDocs({ machine, samples }: Results): void {
       Object.entries(samples).filter(([name]) => name.startsWith("tenants") === isOfTenants),
     ),
   });
-  writePage("docs/memory.md", "bench/tenants/results.json", select(true));
+  writePage("docs/design/memory.md", "bench/tenants/results.json", select(true));
   const results = writePage("docs/performance.md", "bench/results.json", select(false));
   if (results) writeFileSync(pathOf("docs/performance.svg"), drawChart(results));
 }

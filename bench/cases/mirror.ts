@@ -1,4 +1,4 @@
-// This case copies 2 GiB of images between two registries, with `chandler mirror` and with crane. See docs/mirroring.md.
+// This case copies 2 GiB of images between two registries, with `chandler mirror` and with crane. See docs/guides/mirroring.md.
 import { randomBytes } from "node:crypto";
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

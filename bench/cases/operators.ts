@@ -1,4 +1,4 @@
-// This case takes real operators through their whole life on a real control plane. See docs/operator-upgrades.md.
+// This case takes real operators through their whole life on a real control plane. See docs/design/operator-upgrades.md.
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../../lib/errors/message.ts";
@@ -58,7 +58,7 @@ export async function operators(
   console.log(`\n${report}`);
   if (results.some(({ faults }) => faults.length > 0)) process.exitCode = 1;
   if (!write) return;
-  const page = join(harness.projectRoot, "docs/operator-upgrades.md");
+  const page = join(harness.projectRoot, "docs/design/operator-upgrades.md");
   const section = /(<!-- bench:operators -->).*?(<!-- end -->)/s;
   writeFileSync(
     page,

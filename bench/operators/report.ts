@@ -1,4 +1,4 @@
-// This file turns the results of the packages into the tables of docs/operator-upgrades.md.
+// This file turns the results of the packages into the tables of docs/design/operator-upgrades.md.
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 

@@ -1,4 +1,4 @@
-# See docs/security.md.
+# See docs/guides/security.md.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:

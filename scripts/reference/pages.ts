@@ -17,7 +17,7 @@ import { ContentStore } from "../../storage/content-store.ts";
 import { fieldTable, keyOf, type Listed } from "./field-table.ts";
 import { code, page, prose, table } from "./markdown.ts";
 
-export const referenceFolder: string = join(packageRoot, "docs/reference");
+export const referenceFolder: string = join(packageRoot, "docs/reference/kinds");
 
 const verbs = { stored: "all", view: "get, list, watch", query: "create" };
 const condition = (reconciledStatus("", {}) as Schema).properties?.conditions?.items ?? {};

@@ -6,7 +6,7 @@ import { oddRequests } from "../support/odd-requests.ts";
 import { runSequence } from "../support/random-requests.ts";
 import { startTwin, twinKinds, twinNamespace } from "../support/twins.ts";
 
-// These seeds reach the outcomes below, and stay clear of the corners in which docs/api.md says that the two differ.
+// These seeds reach the outcomes below, and stay clear of the corners in which docs/reference/api.md says that the two differ.
 const seeds = [...Array.from({ length: 18 }, (_, index) => 300 + index), 327, 1019, 1024, 2004, 2005];
 const steps = 100;
 

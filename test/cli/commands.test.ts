@@ -36,8 +36,8 @@ function fileOf(content) {
   return path;
 }
 
-t.test("docs/cli.md shows what its commands print", async (t) => {
-  const page = readFileSync(join(projectRoot, "docs/cli.md"), "utf8");
+t.test("docs/reference/cli.md shows what its commands print", async (t) => {
+  const page = readFileSync(join(projectRoot, "docs/reference/cli.md"), "utf8");
   const shown = [...page.matchAll(/^\$ chandler ((?:.*\\\n)*.*)\n((?:(?!\$ |```).*\n)*)/gm)];
   t.ok(shown.length >= 5);
   const env = bareEnvironment({ KUBECONFIG: kubeconfig, NODE: process.execPath, BIN: chandlerBin });

@@ -7,7 +7,7 @@ import { startChandler } from "../support/chandler.ts";
 import { discoveryClient } from "../support/discovery.ts";
 import { needs, projectRoot } from "../support/environment.ts";
 
-const pageOf = (name) => readFileSync(join(projectRoot, "docs", name), "utf8");
+const pageOf = (name) => readFileSync(join(projectRoot, "docs/guides", name), "utf8");
 const blocksOf = (name, language) =>
   Array.from(
     pageOf(name).matchAll(new RegExp(`^\`\`\`${language}\n([^]*?)^\`\`\``, "gm")),
@@ -49,7 +49,9 @@ t.test("the pages on discovery", needs({ tools: ["kubectl"] }), async (t) => {
   });
 
   await t.test("expressions.md", async (t) => {
-    const examples = [...pageOf("expressions.md").matchAll(/^\| `([^`]+)` +\| `([^`]+)` +\|$/gm)];
+    const examples = [
+      ...pageOf("../reference/expressions.md").matchAll(/^\| `([^`]+)` +\| `([^`]+)` +\|$/gm),
+    ];
     t.equal(examples.length, 6);
     const { results } = await client.ask("service-catalog", {
       componentSelector: { matchIdentity: { version: "v2.6.4" } },

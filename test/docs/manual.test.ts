@@ -16,12 +16,12 @@ const filesIn = (folder, pattern) =>
     .map((name) => join(folder, name));
 const pages = ["README.md", "CONTRIBUTING.md", ...filesIn("docs", /\.md$/), ...filesIn("examples", /\.md$/)];
 
-t.test("docs/reference is what `npm run docs:reference` writes", async (t) => {
+t.test("docs/reference/kinds is what `npm run docs:reference` writes", async (t) => {
   const expected = await referencePages();
   t.strictSame(readdirSync(referenceFolder).sort(), [...expected.keys()].sort());
   for (const [name, text] of expected)
     t.ok(
-      read(join("docs/reference", name)) === text,
+      read(join("docs/reference/kinds", name)) === text,
       `${name} is current; if not, run npm run docs:reference`,
     );
 });
@@ -80,7 +80,11 @@ t.test("every manifest passes strict validation", needs({ tools: clusterTools })
     .map((file) => ({ file, objects: manifestsOf(file) }))
     .filter(({ objects }) => objects.length);
   const all = found.flatMap(({ objects }) => objects);
-  t.ok(["docs/discovery.md", "docs/catalogs.md"].every((page) => found.some(({ file }) => file === page)));
+  t.ok(
+    ["docs/guides/discovery.md", "docs/guides/catalogs.md"].every((page) =>
+      found.some(({ file }) => file === page),
+    ),
+  );
 
   const namespaces = new Set(all.map(({ metadata }) => metadata?.namespace ?? "default"));
   for (const name of namespaces)

@@ -23,7 +23,7 @@ t.test(
   async (t) => {
     const { kubectl, stop } = await startInProcess({ examples: true });
     t.teardown(stop);
-    const [, input] = /<<EOF\n([^]*?)^EOF/m.exec(read("docs/plans.md"));
+    const [, input] = /<<EOF\n([^]*?)^EOF/m.exec(read("docs/guides/plans.md"));
     const [{ status }] = parseYamlDocuments(await kubectl("create", "-o", "yaml", "-f", "-", { input }));
     t.strictSame([status.path, status.blockers], [[{ name: "lighthouse.v1.2.0", version: "1.2.0" }], []]);
     t.strictSame(status.permissions.gained, [

@@ -24,7 +24,7 @@ const isSettling = (target) => /waiting briefly/.test(conditionOf(target, "Boots
 
 export const standaloneStories = {
   async "the manual's example does what it shows"(t, { chandler: { kubectl }, registry }) {
-    const page = readFileSync(join(projectRoot, "docs/releases.md"), "utf8").replaceAll(
+    const page = readFileSync(join(projectRoot, "docs/guides/releases.md"), "utf8").replaceAll(
       "127.0.0.1:5000",
       registry.host,
     );

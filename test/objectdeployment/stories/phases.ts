@@ -229,7 +229,7 @@ export async function phaseStories(t, { api, kubectl, apply, deploy, reason, liv
   });
 
   await t.test("the documented manifest installs, and heals when its namespace is deleted", async (t) => {
-    const page = readFileSync(join(projectRoot, "docs/object-deployments.md"), "utf8");
+    const page = readFileSync(join(projectRoot, "docs/guides/object-deployments.md"), "utf8");
     const input = /```yaml\n(.*?)```/s.exec(page)[1];
     await kubectl("apply", "-f", "-", { input });
     await kubectl("wait", "--for=condition=Ready", "--timeout=90s", "clusterobjectdeployment/greeter");
