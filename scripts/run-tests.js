@@ -37,7 +37,8 @@ for (const file of sortLongestFirst([...new Set(paths.flatMap(findTests))])) {
     at: null,
     buffered: true,
     timeout: timeout * 1000,
-    env: { ...process.env, TAP_TIMEOUT: String(timeout) },
+    // Go programs such as kube-apiserver and kubectl then spend memory to collect garbage less often.
+    env: { GOGC: "400", ...process.env, TAP_TIMEOUT: String(timeout) },
   });
 }
 
