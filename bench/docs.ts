@@ -3,9 +3,12 @@ import { join } from "node:path";
 import { drawChart } from "./chart.ts";
 import type { Results } from "./results.ts";
 import { harness } from "./support.ts";
-import { formatTables } from "./tables.ts";
+import { formatHeadlines, formatTables } from "./tables.ts";
 
 const pathOf = (file: string): string => join(harness.projectRoot, file);
+
+/** The full tables are those of the oldest Node that Chandler supports. A newer one gets one table of its own. */
+const oldestNodeMajor = 20;
 
 /** Each page keeps its own samples, so the two may come from different machines. */
 export function writeDocs({ machine, samples }: Results): void {
@@ -15,8 +18,14 @@ export function writeDocs({ machine, samples }: Results): void {
       Object.entries(samples).filter(([name]) => name.startsWith("tenants") === isOfTenants),
     ),
   });
-  writePage("docs/design/memory.md", "bench/tenants/results.json", select(true));
-  const results = writePage("docs/performance.md", "bench/results.json", select(false));
+  if (Number.parseInt(process.versions.node, 10) > oldestNodeMajor) {
+    writePage("docs/performance.md", "bench/results-newer-node.json", select(false), (results) => ({
+      newerNode: formatHeadlines(results),
+    }));
+    return;
+  }
+  writePage("docs/design/memory.md", "bench/tenants/results.json", select(true), formatTables);
+  const results = writePage("docs/performance.md", "bench/results.json", select(false), formatTables);
   if (results) writeFileSync(pathOf("docs/performance.svg"), drawChart(results));
 }
 
@@ -25,6 +34,7 @@ function writePage(
   pageFile: string,
   samplesFile: string,
   { machine, samples }: Results,
+  format: (results: Results) => Record<string, string>,
 ): Results | undefined {
   if (Object.keys(samples).length === 0) return undefined;
   const [saved, page] = [pathOf(samplesFile), pathOf(pageFile)];
@@ -38,12 +48,13 @@ function writePage(
     saved,
     `{\n  "machine": ${JSON.stringify(machine)},\n  "samples": {\n${lines.join(",\n")}\n  }\n}\n`,
   );
-  const tables = formatTables(results);
+  const tables = format(results);
   writeFileSync(
     page,
-    readFileSync(page, "utf8").replace(
-      /<!-- bench:(\w+) -->.*?<!-- end -->/gs,
-      (_, name: string) => `<!-- bench:${name} -->\n\n${tables[name] || "Not measured."}\n\n<!-- end -->`,
+    readFileSync(page, "utf8").replace(/<!-- bench:(\w+) -->.*?<!-- end -->/gs, (earlier, name: string) =>
+      name in tables
+        ? `<!-- bench:${name} -->\n\n${tables[name] || "Not measured."}\n\n<!-- end -->`
+        : earlier,
     ),
   );
   return results;

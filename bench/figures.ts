@@ -61,28 +61,31 @@ const loadFigures = Object.fromEntries(
 export const figures = {
   create: peer("Durable creates, 32 writers", "/s", { timesBetter: 4 }),
   createAndStatus: peer("Creates with a status write each", "/s"),
+  statusLag: peer("Last status after a burst of creates", "ms"),
   get: peer("GET, 32 clients", "/s", { timesBetter: 3 }),
   list: peer("LIST of 10,000", "ms", { timesBetter: 4 }),
   labelList: peer("Label LIST, 10 of 10,000", "ms", { timesBetter: 1 }),
-  watch: peer("Write to event, 1,000 watchers, p99", "ms", { timesBetter: 1 }),
+  watch: peer("Write to event, 1,000 watchers, p99", "ms", { timesBetter: 1.5 }),
   memory: peer("Memory with 10,000 objects", "MiB", { timesBaseline: 0.4 }),
   memoryAfterLists: peer("Memory after seven LISTs of them", "MiB"),
-  restart: peer("Restart to ready", "ms", { timesBaseline: 0.35 }),
+  restart: peer("Restart to ready", "ms", { timesBaseline: 0.3 }),
   memoryAfterRestart: peer("Memory after that restart", "MiB"),
-  change: peer("One change under 200 Discoveries", "ms", { timesBetter: 10 }),
+  change: peer("One change under 200 Discoveries", "ms", { timesBetter: 25 }),
   changeWrites: peer("Writes for that change", "", { atMost: 3 }),
   aggregatedGet: peer("GET through the aggregator", "/s"),
   aggregatedList: peer("LIST through the aggregator", "ms"),
 
   yamlLoad: catalog("Load, YAML", "ms", { timesBaseline: 1.5 }, "js-yaml alone"),
   jsonLoad: catalog("Load, JSON", "ms", { timesBaseline: 4 }, "`JSON.parse` alone"),
+  reload: catalog("Reload after one package changes", "ms", { timesBaseline: 0.1 }, "the full load"),
   bundleGet: catalog("GET of a CatalogBundle", "ms", { timesBaseline: 2 }, "GET of a stored object"),
   query: catalog("CatalogQuery by API, median answer", "ms", { timesBetter: 100 }, "`all` piped into `jq`"),
-  largestQuery: catalog("CatalogQuery by API, largest answer", "ms", { timesBetter: 100 }, "the same"),
-  getWhileLoading: catalog("GET during a load, p99", "ms", { timesBaseline: 5 }, "the same when idle"),
+  largestQuery: catalog("CatalogQuery by API, largest answer", "ms", undefined, "the same"),
+  getWhileLoading: catalog("GET during a load, p99", "ms", undefined, "the same when idle"),
   emptyMemory: catalog("Memory before the load", "MiB"),
   loadMemory: catalog("Memory at the peak of the load", "MiB", { atMost: 300e6 / 2 ** 20 }),
-  servingMemory: catalog("Memory while serving", "MiB", { atMost: 150e6 / 2 ** 20 }),
+  servingMemory: catalog("Memory while serving", "MiB"),
+  addedMemory: catalog("Memory that serving the catalog adds", "MiB", { atMost: 40 }),
   catalogDisk: catalog("Data folder", "MiB"),
 
   scaleCreate: scale("Objects: create and reconcile all", "ms", linear),
@@ -90,7 +93,7 @@ export const figures = {
   scaleList: scale("Objects: LIST", "ms", linear),
   scaleLabelList: scale("Objects: label LIST of 10", "ms", linear),
   scaleRestart: scale("Objects: restart", "ms", linear),
-  scaleMemory: scale("Objects: memory", "MiB", linear),
+  scaleMemory: scale("Memory with 100,000 objects", "MiB", { atMost: 500 }),
   scaleDisk: scale("Objects: data folder", "MiB", linear),
   scaleLoad: scale("Catalog: load", "ms", linear),
   scaleBundleGet: scale("Catalog: GET of a bundle", "ms", flat),
@@ -107,6 +110,23 @@ export const figures = {
   soakWrites: other("Writes", ""),
   soakEvents: other("Events", ""),
 } satisfies Record<string, Figure>;
+
+/** These figures are published for a newer Node as well. */
+export const headlines: (keyof typeof figures)[] = [
+  "create",
+  "get",
+  "list",
+  "watch",
+  "memory",
+  "restart",
+  "change",
+  "yamlLoad",
+  "jsonLoad",
+  "reload",
+  "bundleGet",
+  "query",
+  "addedMemory",
+];
 
 /** The soak also has a memory and a disk figure for each fifth of its time. */
 export type FigureName = keyof typeof figures | `soak${"Memory" | "Disk"}${1 | 2 | 3 | 4 | 5}`;

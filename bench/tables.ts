@@ -1,5 +1,5 @@
 // This file formats the results as Markdown tables, for the terminal and for docs/performance.md.
-import { type Figure, type FigureName, figures } from "./figures.ts";
+import { type Figure, type FigureName, figures, headlines } from "./figures.ts";
 import { judgeFigure, medianOf, type Outcome, type Results, rounded } from "./results.ts";
 
 export interface Row extends Outcome {
@@ -15,13 +15,8 @@ export function buildRows(results: Results, table: Figure["table"]): Row[] {
 
 /** Returns the tables by the name of their place in the docs. A table that was not measured is "". */
 export function formatTables(results: Results): Record<string, string> {
-  const own = ({ own, figure }: Row): string => quantity(own, figure.unit);
-  const baseline = ({ baseline, figure }: Row): string => quantity(baseline, figure.unit);
   const table = (name: Figure["table"], heads: string[], cellsOf: (row: Row) => string[]): string =>
-    markdown(
-      ["Case", ...heads, "Ratio", "Target", "Met"],
-      buildRows(results, name).map((row) => [row.figure.title, ...cellsOf(row), ...formatVerdict(row)]),
-    );
+    formatRows(buildRows(results, name), heads, cellsOf);
   const [ownShare, peerShare] = (["own", "baseline"] as const).map((side) =>
     medianOf(results, "generator", side),
   );
@@ -32,14 +27,32 @@ export function formatTables(results: Results): Record<string, string> {
       ownShare === undefined
         ? ""
         : `At its busiest, the load generator used ${quantity(ownShare, "%")} of one core against Chandler${peerShare ? `, and ${quantity(peerShare, "%")} against kube-apiserver` : ""}.`,
-    catalog: table("catalog", ["Chandler", "Compared with"], (row) => [
-      own(row),
-      row.figure.baseline ? `${baseline(row)}: ${row.figure.baseline}` : "",
-    ]),
+    catalog: table("catalog", ["Chandler", "Compared with"], (row) => [own(row), namedBaseline(row)]),
     scale: table("scale", ["Normal size", "Ten times"], (row) => [baseline(row), own(row)]),
     tenants: table("tenants", ["Under load", "Idle"], (row) => [own(row), baseline(row)]),
     soak: soakTable(results),
   };
+}
+
+/** Returns the headline figures in one table, below the machine that they were measured on. */
+export function formatHeadlines(results: Results): string {
+  const rows = [...buildRows(results, "peer"), ...buildRows(results, "catalog")].filter(({ figure }) =>
+    headlines.some((name) => figures[name] === figure),
+  );
+  const table = formatRows(rows, ["Chandler", "Compared with"], (row) => [own(row), namedBaseline(row)]);
+  return table && `Measured with ${results.machine}.\n\n${table}`;
+}
+
+const own = ({ own, figure }: Row): string => quantity(own, figure.unit);
+const baseline = ({ baseline, figure }: Row): string => quantity(baseline, figure.unit);
+const namedBaseline = (row: Row): string =>
+  row.baseline === undefined ? "" : `${baseline(row)}: ${row.figure.baseline ?? "kube-apiserver"}`;
+
+function formatRows(rows: Row[], heads: string[], cellsOf: (row: Row) => string[]): string {
+  return markdown(
+    ["Case", ...heads, "Ratio", "Target", "Met"],
+    rows.map((row) => [row.figure.title, ...cellsOf(row), ...formatVerdict(row)]),
+  );
 }
 
 function formatVerdict({ figure: { target, unit }, advantage, isMet }: Row): string[] {

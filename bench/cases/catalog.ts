@@ -26,7 +26,8 @@ export async function catalog(run: Run): Promise<void> {
   const jsonFolder = await parseBare(run, folder);
 
   await using(run.start({ flags: flagsToRead(folder) }), async (server) => {
-    record("emptyMemory", "own", server.memory());
+    const emptyMemory = server.memory();
+    record("emptyMemory", "own", emptyMemory);
     record("yamlLoad", "own", await loadCatalog(server, folder));
     record("loadMemory", "own", server.memory("VmHWM"));
     record("catalogDisk", "own", server.disk());
@@ -45,7 +46,9 @@ export async function catalog(run: Run): Promise<void> {
     const apis = apisByAnswerSize(bundles.map(({ spec }) => spec));
     await compareQuery(run, server, "query", apis[Math.floor(apis.length / 2)] as Api);
     await compareQuery(run, server, "largestQuery", apis.at(-1) as Api);
-    record("servingMemory", "own", server.memory());
+    const servingMemory = server.memory();
+    record("servingMemory", "own", servingMemory);
+    record("addedMemory", "own", servingMemory - emptyMemory);
   });
 
   await using(run.start({ flags: flagsToRead(jsonFolder) }), async (server) => {
