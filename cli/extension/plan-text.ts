@@ -1,9 +1,9 @@
 // This file prints a plan for people. All text in a plan is untrusted.
 
+import { pluralize } from "../../lib/text/plural.ts";
 import type { CrdFinding } from "../../registry/extension/checks/crd-fields.ts";
 import type { Change, Install, Permission, PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import { describe } from "../../registry/objectdeployment/manifest.ts";
-import { counted } from "../output.ts";
 import { paint, type Style } from "../terminal/style.ts";
 import { type Cell, table } from "../terminal/table.ts";
 import { safeLine } from "../terminal/text.ts";
@@ -102,7 +102,7 @@ function findingLines(finding: CrdFinding): string[] {
     ),
     ...indented([
       ...examples.map((example) => line(example)),
-      ...(count > examples.length ? [`and ${counted(count - examples.length, "more object")}`] : []),
+      ...(count > examples.length ? [`and ${pluralize(count - examples.length, "more object")}`] : []),
       line(verdict, "dim"),
     ]),
   ];
@@ -165,7 +165,7 @@ function verdict({ changes, blockers = [] }: PlanStatus): string {
   return (
     summary +
     (blockers.length > 0
-      ? paint("red", `Blocked by ${counted(blockers.length, "problem")}.`)
+      ? paint("red", `Blocked by ${pluralize(blockers.length, "problem")}.`)
       : paint("green", "Nothing blocks it."))
   );
 }

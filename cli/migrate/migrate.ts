@@ -1,7 +1,8 @@
 // Each step of `chandler migrate` can be repeated, and OLM loses nothing until all extensions are verified.
 import { ClusterError } from "../../cluster/client.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import type { Connection, ConnectionFlags } from "../connection.ts";
-import { counted, print } from "../output.ts";
+import { print } from "../output.ts";
 import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
@@ -121,7 +122,7 @@ async function checkEach<T extends { name: string }>(
   }
   if (failed > 0)
     throw new Error(
-      `${counted(failed, "extension")} cannot be taken over, so none was; mend that, or use --skip`,
+      `${pluralize(failed, "extension")} cannot be taken over, so none was; mend that, or use --skip`,
     );
 }
 
@@ -151,7 +152,7 @@ function conclude({ owners, unsearched }: Remainder): void {
   const names = [...new Set(owners.map(({ kind, name }) => `${kind} ${name}`))].join(", ");
   if (owners.length > 0)
     throw new Error(
-      `do not delete OLM's CRDs yet: that would delete ${counted(owners.length, "object")} of ${names}`,
+      `do not delete OLM's CRDs yet: that would delete ${pluralize(owners.length, "object")} of ${names}`,
     );
   say(
     unsearched.length > 0

@@ -1,10 +1,10 @@
 import type { ClusterClient } from "../../../cluster/client.ts";
 import { jsonEqual } from "../../../lib/json/deep.ts";
+import { pluralize } from "../../../lib/text/plural.ts";
 import type { ClusterExtension } from "../../../registry/extension/cluster-extension.ts";
 import { extensionOf } from "../../../registry/extension/labels.ts";
 import type { CertificateProvider } from "../../../registry/extension/render/target.ts";
 import { describe, isNamespace } from "../../../registry/objectdeployment/manifest.ts";
-import { counted } from "../../output.ts";
 import { tell } from "../../terminal/style.ts";
 import { describePlanned, detectProvider, previewTemplate } from "../adoption-checks.ts";
 import type { Dependent } from "../dependents.ts";
@@ -27,7 +27,7 @@ export class InstalledExtension implements Installation {
   constructor(client: ClusterClient, tree: OwnerTree) {
     this.name = tree.name;
     this.title = `${tree.object.kind} ${tree.name}`;
-    this.summary = counted(tree.dependents.length, "object");
+    this.summary = pluralize(tree.dependents.length, "object");
     this.dependents = tree.dependents;
     this.isMigrated = isRetired(tree);
     this.certificates = detectProvider(tree.dependents);

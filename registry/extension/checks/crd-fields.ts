@@ -11,6 +11,7 @@ import {
   text,
   textList,
 } from "../../generic/schema/fields.ts";
+import { toRuleName } from "./crd-schema.ts";
 
 /** These are the classes of finding. Most are named after the keyword of the schema that changed. */
 export const ruleNames: string[] =
@@ -45,6 +46,9 @@ export const crdFinding = object("A change to a CRD that may harm its objects or
     "Unclassified",
   ]),
   message: text("What changed."),
+  added: optional(
+    flag("Whether the keyword that rule names is new to this field, and so replaces no value."),
+  ),
   waived: optional(flag("Whether the spec accepts it.")),
   blocking: optional(flag("Whether it stops the install.")),
   affected: optional(
@@ -60,7 +64,7 @@ export type CrdFinding = Static<typeof crdFinding>;
 
 export function crdUpgradeSafetyCauses(field: string, { waiveRules = [] }: CrdUpgradeSafety = {}): Cause[] {
   return waiveRules.flatMap((name, index) =>
-    ruleNames.includes(name.replace(/^x-kubernetes-/, ""))
+    ruleNames.includes(toRuleName(name))
       ? []
       : [unsupportedValue(`${field}.waiveRules[${index}]`, name, ruleNames)],
   );

@@ -1,4 +1,5 @@
 // This file words CRD findings for conditions and warnings, which give counts and the first few.
+import { pluralize } from "../../../lib/text/plural.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
 import type { CrdFinding } from "./crd-fields.ts";
 
@@ -6,7 +7,7 @@ const maxInBlocker = 5;
 const maxWarnings = 10;
 const settings = "spec.install.preflight.crdUpgradeSafety";
 
-const count = (amount: number, noun: string): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
+export const formatValue = (value: unknown): string => shorten(JSON.stringify(value), 120);
 
 export function describeFinding({
   id,
@@ -19,7 +20,7 @@ export function describeFinding({
 }: CrdFinding): string {
   const text = `[${id}] ${[crd, version, field].filter(Boolean).join(" ")}: ${shorten(message, 600)} (${severity.toLowerCase()})`;
   return affected
-    ? `${text}, which harms ${count(affected.count, "object")}, such as ${affected.examples.slice(0, 3).join(", and ")}`
+    ? `${text}, which harms ${pluralize(affected.count, "object")}, such as ${affected.examples.slice(0, 3).join(", and ")}`
     : text;
 }
 
@@ -40,7 +41,7 @@ export function describeBlocker(findings: CrdFinding[], enforcement: string): st
       ? `To block only on changes that harm an object in the cluster, set ${settings}.enforcement to LiveObjects`
       : "The upgrade goes on once no object is in the way";
   return [
-    `${count(findings.length, "finding")} in ${count(crds, "CRD")} (${countByRule(findings)}): ${findings.slice(0, maxInBlocker).map(describeFinding).join("; ")}${more > 0 ? `; and ${more} more` : ""}`,
+    `${pluralize(findings.length, "finding")} in ${pluralize(crds, "CRD")} (${countByRule(findings)}): ${findings.slice(0, maxInBlocker).map(describeFinding).join("; ")}${more > 0 ? `; and ${more} more` : ""}`,
     // No setting helps a waived finding, which blocks because its migration is impossible.
     ...(findings.every(({ waived }) => waived)
       ? []
@@ -56,7 +57,9 @@ export function describeWarnings(harmless: CrdFinding[]): string[] {
       .slice(0, maxWarnings)
       .map((finding) => `${describeFinding(finding)}, which harms no object in the cluster`),
     ...(more.length > 0
-      ? [`${count(more.length, "further CRD finding")} (${countByRule(more)}) harm no object in the cluster`]
+      ? [
+          `${pluralize(more.length, "further CRD finding")} (${countByRule(more)}) harm no object in the cluster`,
+        ]
       : []),
   ];
 }

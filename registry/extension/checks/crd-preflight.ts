@@ -94,13 +94,8 @@ async function checkCrd(
 }
 
 /** An object that was stored before a default existed gets it on each read, and would lose it with the old CRD. */
-function mayLoseDefault({ live }: CrdPair, { rule, version, message, waived }: CrdFinding): boolean {
-  return (
-    rule === "default" &&
-    !waived &&
-    version === findStorageVersion(live)?.name &&
-    !message.endsWith(" was added")
-  );
+function mayLoseDefault({ live }: CrdPair, { rule, version, added, waived }: CrdFinding): boolean {
+  return rule === "default" && !waived && version === findStorageVersion(live)?.name && !added;
 }
 
 /** A failure to reach the cluster, or its overload, says nothing about the objects and is thrown on. */

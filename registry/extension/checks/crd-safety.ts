@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { cloneJson } from "../../../lib/json/deep.ts";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
 import type { CrdFinding, CrdUpgradeSafety } from "./crd-fields.ts";
-import type { CrdSchema } from "./crd-schema.ts";
+import { type CrdSchema, toRuleName } from "./crd-schema.ts";
 import { compareSchemas, type SchemaChange } from "./schema-changes.ts";
 
 export interface Version {
@@ -36,9 +36,6 @@ export const findVersion = ({ spec }: Definition, name?: string): Version | unde
 export const findStorageVersion = ({ spec }: Definition): Version | undefined =>
   spec?.versions?.find(({ storage }) => storage);
 export const schemaOf = ({ schema }: Version): CrdSchema => schema?.openAPIV3Schema ?? {};
-
-/** A rule is named as its keyword, without the prefix of Kubernetes' own. */
-export const toRuleName = (keyword: string): string => keyword.replace(/^x-kubernetes-/, "");
 
 function breaking(rule: string, message: string, version?: string): Change {
   return { field: "", rule, isBreaking: true, message, detail: message, version };
@@ -96,7 +93,7 @@ export function crdFindings(
   const crd = next.metadata.name;
   const waived = new Set([...waive, ...waiveRules.map(toRuleName)]);
   const toFinding = (change: Change): CrdFinding => {
-    const { version, field, isBreaking, message, detail } = change;
+    const { version, field, isBreaking, isAdded, message, detail } = change;
     const rule = toRuleName(change.rule);
     // An id covers the values too, so that a waiver never accepts a later, different change.
     const hash = createHash("sha256").update(stringifySorted(cloneJson([crd, placeOf(change), detail])));
@@ -110,6 +107,7 @@ export function crdFindings(
       field: field || undefined,
       severity,
       message,
+      added: isAdded || undefined,
       waived: waived.has(id) || waived.has(rule) || undefined,
     };
   };

@@ -61,3 +61,6 @@ export function findItemSchema({ items, [preserveUnknown]: isPreserved }: CrdSch
 }
 
 export const joinField = (field: string, name: string): string => (field ? `${field}.${name}` : name);
+
+/** A rule is named as its keyword, without the prefix of Kubernetes' own. */
+export const toRuleName = (keyword: string): string => keyword.replace(/^x-kubernetes-/, "");

@@ -1,8 +1,8 @@
 // This file does to an object what kube-apiserver would do under a schema: prune, default and validate.
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, member, setOwn } from "../../../lib/json/object.ts";
-import { shorten } from "../../../lib/text/shorten.ts";
 import { checkKeyword } from "./crd-constraints.ts";
+import { formatValue } from "./crd-messages.ts";
 import { checkRules } from "./crd-rules.ts";
 import {
   asResource,
@@ -68,12 +68,14 @@ function coerce(schema: CrdSchema, value: unknown, place: Place, found: Violatio
     // A default for a whole object may only repeat the defaults that its fields already had.
     const implied = at.before && coerce(at.before, {}, { field: "", path: "" }, []);
     if (!isEmpty(result[key]) && !jsonEqual(result[key], implied))
-      found.push({ ...at, keyword: "default", message: `is unset, and would become ${show(result[key])}` });
+      found.push({
+        ...at,
+        keyword: "default",
+        message: `is unset, and would become ${formatValue(result[key])}`,
+      });
   }
   return result;
 }
-
-const show = (value: unknown): string => shorten(JSON.stringify(value), 120);
 
 function validate(schema: CrdSchema, value: unknown, place: Place, found: Violation[]): void {
   const report = (keyword: string, what: string, verdict: boolean | undefined): void => {
@@ -89,7 +91,7 @@ function validate(schema: CrdSchema, value: unknown, place: Place, found: Violat
     if (verdict) continue;
     const missing =
       keyword === "required" && (limit as string[]).filter((key) => !Object.hasOwn(value as object, key));
-    report(keyword, `${keyword} ${show(missing || limit)}`, verdict);
+    report(keyword, `${keyword} ${formatValue(missing || limit)}`, verdict);
   }
   if (value === null) return report("nullable", "nullable false", !!schema.nullable);
   const rules = schema[validations] ?? [];

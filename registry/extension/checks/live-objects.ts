@@ -2,8 +2,7 @@
 import type { ClusterObject } from "../../../cluster/client.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
 import type { CrdFinding } from "./crd-fields.ts";
-import { toRuleName } from "./crd-safety.ts";
-import type { CrdSchema } from "./crd-schema.ts";
+import { type CrdSchema, toRuleName } from "./crd-schema.ts";
 import { findViolations, type Violation } from "./crd-violations.ts";
 
 /** A Comparison holds the findings between two schemas, with what is needed to judge them. */

@@ -2,8 +2,8 @@
 import { jsonEqual } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, member } from "../../../lib/json/object.ts";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
-import { shorten } from "../../../lib/text/shorten.ts";
 import { checkKeyword, isCheckedFormat, isConstraint } from "./crd-constraints.ts";
+import { formatValue } from "./crd-messages.ts";
 import {
   anything,
   asResource,
@@ -25,6 +25,8 @@ export interface SchemaChange {
   rule: string;
   /** This is false when the change may well be harmless. */
   isBreaking: boolean;
+  /** The keyword had no value before. */
+  isAdded?: boolean;
   message: string;
   /** The detail holds the values that changed, in full. It goes into the id of a waiver, so it must stay stable. */
   detail: unknown;
@@ -32,8 +34,6 @@ export interface SchemaChange {
 
 /** A test says whether a change of its keyword is harmless. It runs only when the two values differ. */
 type Test = (before: CrdSchema, after: CrdSchema, keyword: string) => boolean;
-
-const show = (value: unknown): string => shorten(JSON.stringify(value), 120);
 
 function missingFrom(list: unknown, items: unknown): unknown[] {
   const present = new Set(((list ?? []) as unknown[]).map((item) => stringifySorted(item)));
@@ -146,12 +146,13 @@ function isHarmless(before: CrdSchema, after: CrdSchema, keyword: string): boole
 function describeChange(before: CrdSchema, after: CrdSchema, keyword: string): string {
   const [old, next] = [before[keyword], after[keyword]];
   if (keyword === "required") return `${newlyRequired(before, after).map(String).join(", ")} became required`;
-  if (keyword === "enum" && old) return `the values ${show(missingFrom(next, old))} are no longer allowed`;
-  if (keyword === validations) return `${keyword} gained the rules ${show(newRules(before, after))}`;
-  if (old === undefined) return `${keyword} ${show(next)} was added`;
+  if (keyword === "enum" && old)
+    return `the values ${formatValue(missingFrom(next, old))} are no longer allowed`;
+  if (keyword === validations) return `${keyword} gained the rules ${formatValue(newRules(before, after))}`;
+  if (old === undefined) return `${keyword} ${formatValue(next)} was added`;
   return next === undefined
-    ? `${keyword} ${show(old)} was removed`
-    : `${keyword} changed from ${show(old)} to ${show(next)}`;
+    ? `${keyword} ${formatValue(old)} was removed`
+    : `${keyword} changed from ${formatValue(old)} to ${formatValue(next)}`;
 }
 
 export function compareSchemas(before: CrdSchema, after: CrdSchema): SchemaChange[] {
@@ -168,6 +169,7 @@ function compareNodes(before: CrdSchema, after: CrdSchema, field: string): Schem
       field,
       rule,
       isBreaking: Object.hasOwn(breakingUnless, rule),
+      isAdded: old[rule] === undefined,
       message: describeChange(old, withProperties, rule),
       detail: [old[rule], next[rule]],
     }));
