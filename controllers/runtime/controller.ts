@@ -11,7 +11,6 @@ import { StatusWriter } from "./status.ts";
 import { defaultBackoff, type QueueOptions, type Result, WorkQueue } from "./work-queue.ts";
 
 export const refreshAnnotation = "chandler.dev/refresh";
-/** A source's Retry-After is obeyed up to this limit. */
 const maxRetryAfterMs = 600_000;
 
 export interface ReconcileContext<T extends Reconciled> {
@@ -105,8 +104,7 @@ export class Controller<T extends Reconciled> implements Stoppable {
       if (!(error instanceof ReasonError)) throw error;
       status.mark(error.isStalled ? stalled(error) : retrying(error));
       result = onFailure ? await onFailure(object, error, status) : defaultBackoff;
-      if (thrown instanceof RetryLaterError)
-        result = { requeueAfterMs: Math.min(thrown.waitMs, maxRetryAfterMs) };
+      result = obeyRetryAfter(thrown) ?? result;
     }
     await status.flush();
     return result;
@@ -182,4 +180,10 @@ export class Controller<T extends Reconciled> implements Stoppable {
 export function generationKey(object: KubeObject | undefined): string {
   const { uid, generation, annotations } = object?.metadata ?? {};
   return `${uid} ${generation} ${annotations?.[refreshAnnotation]}`;
+}
+
+/** Returns when to come back if the error is a source's Retry-After, which is obeyed for up to ten minutes. */
+export function obeyRetryAfter(error: unknown): Result | undefined {
+  if (!(error instanceof RetryLaterError)) return undefined;
+  return { requeueAfterMs: Math.min(error.waitMs, maxRetryAfterMs) };
 }
