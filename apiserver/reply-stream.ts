@@ -58,10 +58,31 @@ export class ReplyStream {
     [this.#pending, this.#pendingBytes] = [[], 0];
     if (this.#reply.request.method === "HEAD") throw new Error("a HEAD request takes no body");
     for (const slice of slicePieces(all, sliceBytes)) {
-      if (isClosed(this.#reply)) throw new Error("the client has left");
+      this.#requireOpen();
       if (!this.#writeSlice(sink, slice)) await this.#drained(sink);
     }
   };
+
+  /** Sends a small part after a `flush`. Returns a promise only if the client has no room for more. */
+  sendSmall(bytes: Buffer): Promise<void> | undefined {
+    const sink = this.#requireOpen();
+    return sink.write(bytes) ? undefined : this.#drained(sink);
+  }
+
+  /** Sends a part after a `flush`, and waits until it is written, so that the caller may reuse its memory. */
+  async sendBorrowed(bytes: Buffer): Promise<void> {
+    for (let start = 0; start < bytes.length; start += sliceBytes) {
+      const sink = this.#requireOpen();
+      await this.#waitForClient(sink, (proceed) =>
+        sink.write(bytes.subarray(start, start + sliceBytes), proceed),
+      );
+    }
+  }
+
+  #requireOpen(): Writable {
+    if (!this.#sink || isClosed(this.#reply)) throw new Error("the client has left");
+    return this.#sink;
+  }
 
   #start(): Writable {
     const reply = this.#reply;
@@ -85,6 +106,11 @@ export class ReplyStream {
   }
 
   #drained(sink: Writable): Promise<void> {
+    return this.#waitForClient(sink, (proceed) => sink.on("drain", proceed));
+  }
+
+  /** Waits until `start` calls back or the reply closes. Fails if the client stalls. */
+  #waitForClient(sink: Writable, start: (proceed: () => void) => void): Promise<void> {
     return new Promise((resolve, reject) => {
       let stalledMs = 0;
       const finish = (error?: Error): void => {
@@ -99,7 +125,8 @@ export class ReplyStream {
         if (stalledMs >= stallTimeoutMs || this.#reply.request.ticket?.isInTheWay)
           finish(new Error(`the client read nothing for ${stalledMs / 1000} s`));
       }, contendedStallTimeoutMs);
-      sink.on("drain", proceed).on("close", proceed);
+      sink.on("close", proceed);
+      start(proceed);
     });
   }
 }

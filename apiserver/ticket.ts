@@ -5,7 +5,7 @@ import { countRefusal, registerLimit } from "../registry/observability/limit-met
 import { FairShare, type Flow, type Release } from "./fair-share.ts";
 
 /** The number of seats already bounds what bodies and replies below this size can hold. */
-const minCountedBytes = 16 * 1024;
+export const minCountedBytes = 16 * 1024;
 
 const clientLeft = new Error("the client has left");
 

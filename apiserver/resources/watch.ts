@@ -1,11 +1,11 @@
 import { toApiError } from "../../registry/generic/errors.ts";
 import { joinPieces, lengthOf, type Pieces } from "../../registry/generic/pieces.ts";
-import type { ObjectEvent } from "../../registry/generic/reads/collection.ts";
-import type { Item } from "../../registry/generic/reads/item.ts";
+import { type Item, StoredItem } from "../../registry/generic/reads/item.ts";
 import { Watch } from "../../registry/generic/reads/watch.ts";
 import { isClosed, onClose } from "../http.ts";
 import { watchEventCounter } from "../metrics.ts";
 import { ReplyStream } from "../reply-stream.ts";
+import { minCountedBytes } from "../ticket.ts";
 import { Presenter } from "./presenter.ts";
 import { parseReadOptions, parseSelection, type ReadCall } from "./reads.ts";
 
@@ -51,15 +51,27 @@ async function sendEvents(
     await stream.flush(pieces);
     isMidLine = false;
   };
+  const failMidLine = (error: unknown): never => {
+    isMidLine = true;
+    throw error;
+  };
   await stream.flush();
   try {
     await changes.run((event) => {
       sent.count++;
-      if (event.type !== "BOOKMARK")
-        return call.ticket.sendCounted(() => encodeEvent(event, presenter), send);
-      const annotations = event.endsInitialEvents ? { "k8s.io/initial-events-end": "true" } : undefined;
-      const { type, resourceVersion } = event;
-      return send(line(type, [presenter.bookmark({ resourceVersion, annotations })]));
+      if (event.type === "BOOKMARK") {
+        const annotations = event.endsInitialEvents ? { "k8s.io/initial-events-end": "true" } : undefined;
+        const { type, resourceVersion } = event;
+        return send(line(type, [presenter.bookmark({ resourceVersion, annotations })]));
+      }
+      const { type, member } = event;
+      // One write may go to thousands of watchers, so the usual event makes no promise on its way.
+      if (presenter.isWhole && member instanceof StoredItem && member.entry.value.length < minCountedBytes)
+        return stream.sendSmall(encodeOnce(type, member))?.catch(failMidLine);
+      return call.ticket.sendCounted(
+        async () => encodeEvent(type, await presenter.load(member), presenter),
+        send,
+      );
     });
   } catch (error) {
     if (isMidLine) throw error;
@@ -69,14 +81,17 @@ async function sendEvents(
 
 const line = (type: string, object: Pieces): Pieces => [`{"type":"${type}","object":`, ...object, "}\n"];
 
-let latest: { type: string; item: Item; pieces: Pieces } | undefined;
+function encodeEvent(type: string, item: Item, presenter: Presenter): Pieces {
+  const isShared = presenter.isWhole && lengthOf(item.pieces) <= maxSharedLineBytes;
+  return isShared ? [encodeOnce(type, item)] : line(type, presenter.object(item));
+}
+
+let latest: { type: string; version: object; bytes: Buffer } | undefined;
 
 /** Watchers that keep up send one event after each other, so only the first of them encodes it. */
-async function encodeEvent({ type, member }: ObjectEvent, presenter: Presenter): Promise<Pieces> {
-  const item = await presenter.load(member);
-  if (presenter.isWhole && latest?.item === item && latest.type === type) return latest.pieces;
-  const pieces = line(type, presenter.object(item));
-  if (!presenter.isWhole || lengthOf(pieces) > maxSharedLineBytes) return pieces;
-  latest = { type, item, pieces: [joinPieces(pieces)] };
-  return latest.pieces;
+function encodeOnce(type: string, item: Item): Buffer {
+  const version = item instanceof StoredItem ? item.entry : item;
+  if (latest?.version !== version || latest.type !== type)
+    latest = { type, version, bytes: joinPieces(line(type, item.pieces)) };
+  return latest.bytes;
 }

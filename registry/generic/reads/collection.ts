@@ -43,7 +43,7 @@ export interface Collection {
     change: Change,
     selection: Selection,
     afterOrdinal: number,
-  ): Iterable<ObjectEvent> | AsyncIterable<ObjectEvent>;
+  ): ObjectEvent[] | AsyncIterable<ObjectEvent>;
 }
 
 /** Returns undefined for the two versions that name no position: unset and "0". */

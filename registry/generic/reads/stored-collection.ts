@@ -90,11 +90,11 @@ export class StoredCollection implements Collection {
     return change.key.startsWith(this.#prefix);
   }
 
-  *events({ previous, current, revision }: Change, selection: Selection): Iterable<ObjectEvent> {
+  events({ previous, current, revision }: Change, selection: Selection): ObjectEvent[] {
     const isSelected = (entry: Entry | undefined): entry is Entry =>
       !!entry && selection.matches(StoredItem.of(entry));
     const wasSelected = isSelected(previous);
-    if (isSelected(current)) yield { type: eventType(wasSelected, true), member: StoredItem.of(current) };
-    else if (wasSelected) yield { type: "DELETED", member: new StoredItem({ ...previous, revision }) };
+    if (isSelected(current)) return [{ type: eventType(wasSelected, true), member: StoredItem.of(current) }];
+    return wasSelected ? [{ type: "DELETED", member: new StoredItem({ ...previous, revision }) }] : [];
   }
 }

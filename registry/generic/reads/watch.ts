@@ -13,7 +13,7 @@ export interface WatchOptions extends ListOptions {
 export type WatchEvent =
   ObjectEvent | { type: "BOOKMARK"; resourceVersion: string; endsInitialEvents: boolean };
 
-type Send = (event: WatchEvent) => Promise<void>;
+type Send = (event: WatchEvent) => Promise<void> | undefined;
 
 const changesPerRead = 256;
 const membersPerRead = 500;
@@ -103,8 +103,10 @@ export class Watch {
       if (!change) return;
       if (this.#collection.dependsOn(change)) {
         const afterOrdinal = change.revision === this.#start.revision ? (this.#start.ordinal ?? 0) : 0;
-        for await (const event of this.#collection.events(change, this.#selection, afterOrdinal))
-          await send(event);
+        const events = this.#collection.events(change, this.#selection, afterOrdinal);
+        // A `for await` would cost each watcher of a stored kind several promises.
+        if (Array.isArray(events)) for (const event of events) await send(event);
+        else for await (const event of events) await send(event);
       }
       this.#cursor = change.revision;
     }
