@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { reconciledStatus } from "../../registry/generic/conditions.ts";
 import {
+  type Action,
   apiVersionName,
   type Group,
   hasStatusSubresource,
@@ -47,11 +48,11 @@ async function declaredGroups(): Promise<Group[]> {
 function indexPage(groups: Group[]): string {
   return page([
     "# API reference",
-    "Every kind, with the fields that `kubectl explain` shows. Each also has `apiVersion`, `kind` and `metadata`. A field marked required is so only where its parent is given. [API behaviour](../api.md) explains the three sorts.",
+    "These pages list every kind, with the fields that `kubectl explain` shows. Each kind also has `apiVersion`, `kind` and `metadata`. A required field is needed only when its parent is given. [Concepts](../concepts.md) explains the three resource types, and shows how the kinds relate.",
     ...groups.flatMap((group) => [
       `## ${group.name}/${apiVersionName}`,
       table(
-        ["Kind", "Sort", "Description"],
+        ["Kind", "Type", "Description"],
         group.kinds.map(({ kind, resourceType, description }) => [
           link(kind, fileOf(group)),
           resourceType,
@@ -64,7 +65,8 @@ function indexPage(groups: Group[]): string {
   ]);
 }
 
-function groupPage({ name, kinds, subresources }: Group): string {
+function groupPage(group: Group): string {
+  const { name, kinds, subresources } = group;
   const listed: Listed = new Map([[keyOf(condition.properties), link("Condition", "README.md")]]);
   const fieldsOf = ({ kind, schema }: Shape): string => {
     const own = Object.entries(schema.properties ?? {}).filter(
@@ -79,7 +81,7 @@ function groupPage({ name, kinds, subresources }: Group): string {
     ...kinds.flatMap((kind) => [
       `## ${kind.kind}`,
       prose(kind.description),
-      factsOf(kind, subresources),
+      listFacts(kind, group),
       fieldsOf(kind),
     ]),
     ...replies.flatMap((shape) => [
@@ -90,28 +92,35 @@ function groupPage({ name, kinds, subresources }: Group): string {
   ]);
 }
 
-function factsOf(kind: Kind, subresources: Subresource[]): string {
+function listFacts(kind: Kind, { subresources, actions = [] }: Group): string {
   const listable = kind.resourceType === "query" ? undefined : kind;
   const facts = [
     ["Resource", `${code(kind.plural)}, ${kind.namespaced ? "namespaced" : "cluster-scoped"}`],
     ["Short names", codes(kind.shortNames)],
     [
-      "Sort",
+      "Type",
       `${kind.resourceType} (verbs: ${verbs[kind.resourceType]})${hasStatusSubresource(kind) ? ", with a `status` subresource" : ""}`,
     ],
     ["Field selectors", codes(listable?.selectableFields)],
     ["Columns", listable?.columns.map(({ name, wide }) => name + (wide ? " (wide)" : "")).join(", ")],
     ...subresources
       .filter(({ of }) => of === kind)
-      .map((one) => [`Subresource ${code(one.name)}`, describe(one)]),
+      .map((one) => [`Subresource ${code(one.name)}`, describeSubresource(one)]),
+    ...actions
+      .filter(({ of }) => of === kind)
+      .map((one) => [`Subresource ${code(one.name)}`, describeAction(one)]),
   ];
   return facts.flatMap(([label, text]) => (text ? [`- ${label}: ${text}`] : [])).join("\n");
 }
 
-function describe({ description, returns, directPath, parameters = {} }: Subresource): string {
+function describeSubresource({ description, returns, directPath, parameters = {} }: Subresource): string {
   return [
     `${prose(description)} Returns ${typeof returns === "string" ? code(returns) : link(returns.kind)}.`,
     directPath ? ` Also at ${code(directPath)}.` : "",
     ...Object.entries(parameters).map(([name, text]) => `\n  - ${code(name)}: ${prose(text)}`),
   ].join("");
+}
+
+function describeAction({ description, maxBytes }: Action): string {
+  return `${prose(description)} Its verb is \`create\`, and its body may have ${maxBytes / 1024} KiB.`;
 }
