@@ -1,6 +1,6 @@
 // The manual holds: its reference is current, its links lead somewhere, and the server takes its manifests.
-import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, readdirSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import t from "tap";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { referenceFolder, referencePages } from "../../scripts/reference/pages.ts";
@@ -8,13 +8,7 @@ import { startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
 import { commandsFor } from "../support/commands.ts";
 import { needs, projectRoot } from "../support/environment.ts";
-
-const read = (file) => readFileSync(join(projectRoot, file), "utf8");
-const filesIn = (folder, pattern) =>
-  readdirSync(join(projectRoot, folder), { recursive: true })
-    .filter((name) => pattern.test(name))
-    .map((name) => join(folder, name));
-const pages = ["README.md", "CONTRIBUTING.md", ...filesIn("docs", /\.md$/), ...filesIn("examples", /\.md$/)];
+import { filesIn, pages, read } from "./pages.ts";
 
 t.test("docs/reference/kinds is what `npm run docs:reference` writes", async (t) => {
   const expected = await referencePages();
@@ -24,6 +18,7 @@ t.test("docs/reference/kinds is what `npm run docs:reference` writes", async (t)
       read(join("docs/reference/kinds", name)) === text,
       `${name} is current; if not, run npm run docs:reference`,
     );
+  t.match(expected.get("release.md"), /^## Target\n[^#]*Subresource `report`/m, "actions are listed");
 });
 
 t.test("links lead to files and headings that exist", async (t) => {
@@ -53,6 +48,16 @@ t.test("links lead to files and headings that exist", async (t) => {
   );
 });
 
+t.test("the index lists every page", async (t) => {
+  const index = read("docs/README.md");
+  const isListed = (page) => index.includes(`](${relative("docs", page)})`);
+  const unlisted = filesIn("docs", /^(?!README|reference\/kinds\/).*\.md$/).filter((page) => !isListed(page));
+  t.strictSame(unlisted, []);
+});
+
+/** kustomize reads the first kind, and the second exists only once a tutorial has installed its operator. */
+const unservedKinds = ["Kustomization", "Beacon"];
+
 /** The objects in a page's YAML and JSON blocks, and those that it pipes into commands. A fragment has no kind. */
 function manifestsOf(file) {
   const text = read(file);
@@ -66,7 +71,7 @@ function manifestsOf(file) {
   return texts
     .filter((one) => /\bapiVersion\b/.test(one))
     .flatMap((one) => parseYamlDocuments(one))
-    .filter((object) => object.apiVersion && object.kind && object.kind !== "Kustomization");
+    .filter(({ apiVersion, kind }) => apiVersion && kind && !unservedKinds.includes(kind));
 }
 
 t.test("every manifest passes strict validation", needs({ tools: clusterTools }), async (t) => {
