@@ -1,5 +1,5 @@
 // This file follows references between release objects: forwards with a check of grants, backwards by index.
-import type { Found } from "../../lib/errors/reason-error.ts";
+import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
 import { getControllerOf, type KubeObject } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
@@ -7,8 +7,7 @@ import type { Registry } from "../../registry/generic/registry.ts";
 import { selects } from "../../registry/generic/selectors/label-selector.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import type { Reference } from "../../registry/release/fields.ts";
-import { findNewest } from "../../registry/release/follow.ts";
-import { followedName } from "../../registry/release/names.ts";
+import { findNewest, followedRefOf, versionRefOf } from "../../registry/release/follow.ts";
 import { type Profile, profiles } from "../../registry/release/profile.ts";
 import type { BoundRegistry } from "../../registry/release/pull-secrets.ts";
 import { isGranted, type ReferenceGrant, referenceGrants } from "../../registry/release/reference-grant.ts";
@@ -41,12 +40,6 @@ function referenceKeys(from: KubeObject, ref: Reference | undefined): string[] {
     objectKey(namespace, ref.name),
     ...(namespace === namespaceOf(from) ? [] : [objectKey(namespace, "")]),
   ];
-}
-
-function versionRefOf({ spec, status }: Release): Reference | undefined {
-  return (
-    spec.componentVersionRef ?? (status?.componentVersion ? { name: status.componentVersion } : undefined)
-  );
 }
 
 export function grantedProfileNamespaces({ spec }: ReferenceGrant): string[] {
@@ -91,10 +84,7 @@ export class References implements Stoppable {
         objectKey(used.namespace ?? namespaceOf(release), used.componentVersion),
       ),
     );
-    this.releasesByFollowed = byReference(
-      releases,
-      ({ spec }) => spec.follow && { name: followedName(spec.follow.component) },
-    );
+    this.releasesByFollowed = byReference(releases, followedRefOf);
     this.bindingsByRelease = byReference(releaseBindings, ({ spec }) => spec.releaseRef);
     this.bindingsByTarget = byReference(releaseBindings, ({ spec }) => spec.targetRef);
     this.bindingsByOwnerUid = new ObjectIndex(registry, releaseBindings, ownerKeys);
@@ -125,32 +115,38 @@ export class References implements Stoppable {
   /** The grant is checked first, so that nobody learns what another namespace holds. */
   find<T extends KubeObject>(kind: StoredKind<T>, from: KubeObject, ref: Reference): Found<T> {
     const namespace = ref.namespace || namespaceOf(from);
-    const grantee = { kind: from.kind, namespace: namespaceOf(from) };
-    if (!isGranted(this.#registry, grantee, { kind: kind.kind, namespace })) {
-      const message = `no ReferenceGrant in the namespace ${namespace} lets a ${from.kind} of ${grantee.namespace} refer to a ${kind.kind}; create one there`;
-      return { problem: { reason: "NotGranted", message } };
-    }
+    const problem = this.#checkGrant(from, kind.kind, namespace);
+    if (problem) return { problem };
     const [object] = this.named(kind, from, ref);
     const message = `the ${kind.kind} ${ref.name} does not exist in the namespace ${namespace}; create it`;
     return object ? { object } : { problem: { reason: "NotFound", message } };
+  }
+
+  #checkGrant(from: KubeObject, kind: string, namespace: string): Problem | undefined {
+    const grantee = { kind: from.kind, namespace: namespaceOf(from) };
+    if (isGranted(this.#registry, grantee, { kind, namespace })) return undefined;
+    const message = `no ReferenceGrant in the namespace ${namespace} lets a ${from.kind} of ${grantee.namespace} refer to a ${kind}; create one there`;
+    return { reason: "NotGranted", message };
   }
 
   /** Returns the version that a Release should have now. */
   chooseVersion(release: Release): Found<ComponentVersion> {
     const { follow, suspend } = release.spec;
     const current = versionRefOf(release);
-    if (!follow || suspend) {
+    const followed = followedRefOf(release);
+    if (!followed || suspend) {
       if (current) return this.find(componentVersions, release, current);
       const message = "spec.suspend was set before a version was chosen; clear it";
       return { problem: { reason: "NotFound", message } };
     }
-    const component = followedName(follow.component);
-    const range = follow.semver ?? "*";
-    const versions = this.versionsByComponent.get(objectKey(namespaceOf(release), component));
-    const object = findNewest(versions, range, current?.name);
+    const { name, namespace } = followed;
+    const problem = this.#checkGrant(release, componentVersions.kind, namespace);
+    if (problem) return { problem };
+    const versions = this.versionsByComponent.get(objectKey(namespace, name));
+    const object = findNewest(versions, release);
     const unverified = object ? undefined : versions.map(verificationProblem).find(Boolean);
     if (unverified) return { problem: unverified };
-    const message = `none of the ${versions.length} ComponentVersions of ${component} in this namespace matches ${range}; add one, or change spec.follow`;
+    const message = `none of the ${versions.length} ComponentVersions of ${name} in the namespace ${namespace} matches ${follow?.semver ?? "*"}; add one, or change spec.follow`;
     return object ? { object } : { problem: { reason: "NotFound", message } };
   }
 

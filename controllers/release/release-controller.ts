@@ -4,6 +4,7 @@ import { now } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
 import { type ComponentVersion, componentVersions } from "../../registry/release/component-version.ts";
 import { uniqueNameOf } from "../../registry/release/conflicts.ts";
+import { versionRefOf } from "../../registry/release/follow.ts";
 import { profiles } from "../../registry/release/profile.ts";
 import { referenceGrants } from "../../registry/release/reference-grant.ts";
 import { maxHistory, type Release, releases } from "../../registry/release/release.ts";
@@ -45,7 +46,7 @@ export function startReleaseAndVersionControllers(context: Context, references: 
     .watches(componentVersions, versionKey, (version) => [version])
     .watches(
       releases,
-      (release) => [release?.spec.componentVersionRef, release?.status?.componentVersion],
+      (release) => release && versionRefOf(release),
       (release) => references.versionsNamedBy(release),
     )
     .watches(referenceGrants, generationKey, (grant) =>
@@ -100,9 +101,10 @@ export function startReleaseAndVersionControllers(context: Context, references: 
       ...references.releasesByVersion.get(keyOf(version)),
       ...references.releasesByFollowed.get(objectKey(namespaceOf(version), version.spec.componentRef.name)),
     ])
-    .watches(referenceGrants, generationKey, (grant) =>
-      references.releasesByVersion.get(intoNamespaceOf(grant)),
-    )
+    .watches(referenceGrants, generationKey, (grant) => [
+      ...references.releasesByVersion.get(intoNamespaceOf(grant)),
+      ...references.releasesByFollowed.get(intoNamespaceOf(grant)),
+    ])
     .watches(releaseBindings, generationKey, (user) => references.named(releases, user, user.spec.releaseRef))
     .watches(profiles, generationKey, (user) => references.named(releases, user, user.spec.releaseRef))
     .start(reconcile);

@@ -170,7 +170,9 @@ export class TargetBindings {
     try {
       const source = { release, version, bound: this.#bound, values };
       const spec = buildReleaseSpec(this.#target, this.#registry, source, this.#published.get(uniqueName));
-      return { object: { release: release.metadata.name, spec, source: namespaceOf(version) } };
+      // A revoked grant only ends the following, so a followed version's chart does not depend on it.
+      const grantor = namespaceOf(release.spec.follow ? release : version);
+      return { object: { release: release.metadata.name, spec, source: grantor } };
     } catch (error) {
       return { problem: { reason: "ReleaseFailed", message: messageOf(error) } };
     }
@@ -238,7 +240,9 @@ export class TargetBindings {
     const sources = tasks
       .filter(({ spec }) => chartUrlOf(spec) === entryUrl(entry))
       .flatMap(({ metadata }) => metadata.annotations?.[sourceAnnotation] ?? []);
-    const denied = this.states.filter(({ problem }) => problem?.reason === "NotGranted");
+    const denied = this.states.filter(
+      ({ problem, release }) => problem?.reason === "NotGranted" && !release?.spec.follow,
+    );
     if (sources.length === 0) return !denied.some(({ binding }) => isChartOf(binding, entry));
     return sources.some((source) =>
       isGranted(reader, { kind: "Release", namespace }, { kind: "ComponentVersion", namespace: source }),

@@ -25,8 +25,7 @@ import { chartUrlOf } from "./charts.ts";
 import { type ComponentVersion, componentVersions, describeInstallation } from "./component-version.ts";
 import { uniqueNameOf } from "./conflicts.ts";
 import { releaseGroupName } from "./fields.ts";
-import { findNewest } from "./follow.ts";
-import { followedName } from "./names.ts";
+import { findNewest, followedRefOf, versionRefOf } from "./follow.ts";
 import { isGranted } from "./reference-grant.ts";
 import { type Release, releaseSpec, releases } from "./release.ts";
 import { type ReleaseBinding, releaseBindings } from "./release-binding.ts";
@@ -83,11 +82,10 @@ function* diff(path: string, from: unknown, to: unknown): Iterable<Static<typeof
   yield { path: shorten(path, maxShownLength), from: show(from), to: show(to) };
 }
 
-function findVersion(
-  reader: Reader,
-  { metadata: { namespace = "" }, spec, status }: Release,
-): Found<ComponentVersion> {
-  const { follow, suspend, componentVersionRef: ref } = spec;
+function findVersion(reader: Reader, release: Release): Found<ComponentVersion> {
+  const { namespace = "" } = release.metadata;
+  const followed = release.spec.suspend ? undefined : followedRefOf(release);
+  const ref = followed ?? versionRefOf(release);
   const source = { kind: componentVersions.kind, namespace: ref?.namespace || namespace };
   if (!isGranted(reader, { kind: "Release", namespace }, source))
     return {
@@ -96,14 +94,10 @@ function findVersion(
         message: `no ReferenceGrant in the namespace ${source.namespace} allows the reference`,
       },
     };
-  const followed = (): ComponentVersion[] =>
-    reader
-      .list(componentVersions, namespace)
-      .filter((version) => version.spec.componentRef.name === followedName(follow?.component ?? ""));
-  const found =
-    follow && !suspend
-      ? findNewest(followed(), follow.semver ?? "*", status?.componentVersion)
-      : reader.get(componentVersions, source.namespace, ref?.name ?? status?.componentVersion ?? "");
+  const isFollowed = ({ spec }: ComponentVersion): boolean => spec.componentRef.name === followed?.name;
+  const found = followed
+    ? findNewest(reader.list(componentVersions, source.namespace).filter(isFollowed), release)
+    : reader.get(componentVersions, source.namespace, ref?.name ?? "");
   if (!found) return { problem: { reason: "NotFound", message: "no ComponentVersion matches the spec" } };
   const problem = verificationProblem(found);
   return problem ? { problem } : { object: found };

@@ -46,12 +46,17 @@ const usedVersion = object("A version that the Release used.", {
 export const releaseSpec = object("What to release. Set componentVersionRef or follow.", {
   componentVersionRef: optional(reference("The ComponentVersion.")),
   follow: optional(
-    object("Takes the newest matching ComponentVersion of this namespace.", {
+    object("Takes the newest matching ComponentVersion.", {
       component: text("Their componentRef.name, or the OCM name that a ComponentFeed derives it from.", {
         pattern: "[A-Za-z0-9]",
         maxLength: 1024,
       }),
       semver: optional(text("A range such as `>=1.2, <2`. By default, any version but a pre-release.")),
+      namespace: optional(
+        text(
+          "Their namespace; the Release's own by default. Another one must hold a ReferenceGrant that allows it.",
+        ),
+      ),
     }),
   ),
   suspend: optional(flag("Keeps follow at the version that it has.")),
@@ -120,6 +125,7 @@ export const releases = storedKind({
     ...exactlyOneOf("spec", spec, ["componentVersionRef", "follow"]),
     ...referenceCauses("spec.componentVersionRef", spec.componentVersionRef),
     ...parseCauses("spec.follow.semver", spec.follow?.semver, parseConstraint),
+    ...problemCauses("spec.follow.namespace", spec.follow?.namespace || undefined, dnsLabelProblem),
     ...problemCauses("spec.targetNamespace", spec.targetNamespace || undefined, dnsLabelProblem),
     ...sizeCauses("spec.values", spec.values, maxValuesBytes),
     ...sizeCauses("spec.overrides", spec.overrides, maxValuesBytes),
