@@ -24,7 +24,7 @@ t.test("install an operator", needs({ tools: clusterTools }), async (t) => {
       ["npm run build", ""],
       ["kind create cluster --name chandler", ""],
       ["kind delete cluster --name chandler", ""],
-      ["0.0.0.0", "127.0.0.1"],
+      ["--bind-address 0.0.0.0", "--bind-address 127.0.0.1"],
       ["8443", await freePort()],
     ],
     variables: { ADDRESS: "127.0.0.1" },
