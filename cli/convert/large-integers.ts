@@ -4,7 +4,7 @@ import { formatPath } from "../../lib/json/path.ts";
 import type { ManifestDocument } from "../manifest-files.ts";
 import type { Remark } from "./draft.ts";
 
-function findInexactIntegers(text: string): { value: bigint; path: string }[] {
+export function findInexactIntegers(text: string): { value: bigint; path: string }[] {
   const found: { value: bigint; path: string }[] = [];
   parseYamlDocuments(text, {
     onLargeInteger(value, path) {

@@ -7,6 +7,7 @@ import { type ClusterExtension, clusterExtensions } from "../../registry/extensi
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import { pruneUnknown } from "../../registry/generic/schema/structure.ts";
 import type { Connection } from "../connection.ts";
+import { findInexactIntegers } from "../convert/large-integers.ts";
 import { objectsOf, readManifests, titleOf } from "../manifest-files.ts";
 import { asData, isDataFormat, print } from "../output.ts";
 import { refusalsOf } from "../refusals.ts";
@@ -44,13 +45,13 @@ export async function readRequests({ filename, resolveOnly, installed, rbac }: P
   if (rbac && resolveOnly) throw new Error("--rbac needs the bundle, which --resolve-only does not pull");
   const documents = await readManifests(filename);
   for (const { warning } of documents) if (warning) tell(warning, "warning");
-  const objects = documents.flatMap(({ place, value }) =>
-    objectsOf(value).map((object) => ({ object, origin: `${place}: ${titleOf(object)}` })),
+  const objects = documents.flatMap(({ place, text, value }) =>
+    objectsOf(value).map((object) => ({ object, text, origin: `${place}: ${titleOf(object)}` })),
   );
   const namespaces = objects
     .filter(({ object }) => object.kind === "Namespace")
     .map(({ object }) => valueAt(object, "metadata.name"));
-  const requests = objects.flatMap(({ object, origin }): PlanRequest[] => {
+  const requests = objects.flatMap(({ object, text, origin }): PlanRequest[] => {
     const { apiVersion, kind, spec } = object;
     const isOurs = apiVersion === extensionApiVersion;
     if (kind !== "ClusterExtension" && kind !== "ExtensionPlan") {
@@ -67,6 +68,14 @@ export async function readRequests({ filename, resolveOnly, installed, rbac }: P
       throw new Error(`${origin}: it needs metadata.name`);
     const [fault] = kind === "ClusterExtension" ? faultsHiddenFromPlan(object) : [];
     if (fault) throw new Error(`${origin}: ${fault}`);
+    // The spec would be sent rounded, while applying the file is refused. A List holds other objects too.
+    const inexact = findInexactIntegers(text).find(({ value }) =>
+      JSON.stringify(spec).includes(String(Number(value))),
+    );
+    if (inexact)
+      throw new Error(
+        `${origin}: ${inexact.path}: ${inexact.value} is beyond 2^53, which Chandler refuses; write it as a string`,
+      );
     if (rbac && !valueAt(spec, "install.impersonate"))
       throw new Error(`${origin}: --rbac needs spec.install.impersonate.serviceAccountName`);
     const more = { ...(resolveOnly && { resolveOnly }), ...(installed && { installed }) };

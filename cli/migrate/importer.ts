@@ -40,6 +40,14 @@ export function convertForImport<T extends KubeObject>(original: Original): T {
   const { copy, obstacle, remarks, refusals } = convertCopy<T>(original);
   if (obstacle) throw new Error(obstacle);
   if (refusals.length > 0) throw new Error(`Chandler would refuse it: ${refusals.join("; ")}`);
+  // The cluster's reply was parsed into doubles, so the exact value of such a number is lost.
+  JSON.stringify(copy, (key, value: unknown) => {
+    if (Number.isInteger(value) && !Number.isSafeInteger(value))
+      throw new Error(
+        `its field ${key} holds an integer beyond 2^53, which would be rounded; write it as a string`,
+      );
+    return value;
+  });
   for (const { level, message } of remarks)
     if (level === "warning") tell(`${kind} ${metadata.name}: ${message}`, level);
   return copy;

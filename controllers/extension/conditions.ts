@@ -22,7 +22,7 @@ import type { RolloutState } from "./runtime.ts";
 
 type Status = StatusWriter<ClusterExtension>;
 
-export type Blocker = Problem & { isStalled?: boolean };
+export type Blocker = Problem & { isStalled?: boolean; cause?: unknown };
 
 interface Outcome {
   installed?: BundleRecord;

@@ -7,6 +7,7 @@ import {
   clusterExtensions,
   usesHelm,
 } from "../../registry/extension/cluster-extension.ts";
+import { readProgress } from "../../registry/extension/dependencies/neighbours.ts";
 import { getDeployment } from "../../registry/extension/history/history.ts";
 import { extensionOf } from "../../registry/extension/labels.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
@@ -81,7 +82,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
         context.events?.warn(
           extension,
           "BreaksDependents",
-          `it is uninstalled, though ${requiredBy.join(", ")} requires it`,
+          `it is being uninstalled, though it is required by ${requiredBy.join(", ")}`,
         );
       const left = await reconciler.uninstall(extension, signal);
       if (left) {
@@ -113,6 +114,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
     (extension) => [
       extension?.status?.install,
       extension?.status?.targetBundle,
+      extension?.status?.install && readProgress(extension),
       !extension?.metadata.deletionTimestamp,
     ],
     // Any other extension may require this one, or be required by it.

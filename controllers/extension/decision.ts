@@ -33,6 +33,8 @@ const pulledForAnnotation = "chandler.dev/pulled-for";
 export interface Decision extends Step {
   pendingUpgrade?: BundleRecord;
   warnings?: string[];
+  /** The bundle breaks dependents, and goes ahead all the same. */
+  breach?: string;
   blockers?: Problem[];
   annotations: Record<string, string>;
   needsRendering: boolean;
@@ -75,7 +77,7 @@ export function decideNext(inputs: DecisionInputs): Decision {
   if (current && !current.isComplete && current.annotations[requestAnnotation] === request)
     return complete(inputs, stayOn(current.bundle, history), request);
   const upgrade = findSuitablePath(inputs.observed, inputs.dependents);
-  const { bundle, isRollback, needsApproval, warnings } = upgrade;
+  const { bundle, isRollback, needsApproval, warnings, breach } = upgrade;
   if (installed && needsApproval) {
     const waiting = `the upgrade to ${bundle.name} waits for approval; set spec.upgrade.approvedBundle to that name`;
     return complete(
@@ -88,7 +90,7 @@ export function decideNext(inputs: DecisionInputs): Decision {
     ...checkFailedUpgrade(upgrade, readFailedUpgrade(current?.annotations)),
     ...upgrade.blockers,
   ];
-  return complete(inputs, { bundle, isRollback, warnings, blockers }, request);
+  return complete(inputs, { bundle, isRollback, warnings, breach, blockers }, request);
 }
 
 /**

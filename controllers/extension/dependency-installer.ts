@@ -1,8 +1,8 @@
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { cloneJson } from "../../lib/json/deep.ts";
 import { clusterExtensions } from "../../registry/extension/cluster-extension.ts";
-import { firstBundleAnnotation } from "../../registry/extension/dependencies/graph.ts";
 import type { PlannedInstall } from "../../registry/extension/dependencies/installs.ts";
+import { firstBundleAnnotation } from "../../registry/extension/dependencies/neighbours.ts";
 import { hasReason } from "../../registry/generic/errors.ts";
 import type { Registry } from "../../registry/generic/registry.ts";
 

@@ -1,4 +1,5 @@
 import { ClusterError } from "../../cluster/client.ts";
+import { RetryLaterError } from "../../lib/async/retry.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { type ClusterExtension, usesHelm } from "../../registry/extension/cluster-extension.ts";
 import { type Dependents, findDependents } from "../../registry/extension/dependencies/dependents.ts";
@@ -196,7 +197,11 @@ export class Reconciler {
 function report({ status, observed, dependents, rollout, decision, blockers }: ReconcileState): void {
   const { spec, catalogs, history } = observed;
   const { installed, current, kept } = history;
-  const warnings = [...(decision?.warnings ?? []), ...readLeftOut(current?.annotations).warnings];
+  const warnings = [
+    ...(decision?.warnings ?? []),
+    ...dependents.notices,
+    ...readLeftOut(current?.annotations).warnings,
+  ];
   markExtension(status, {
     installed,
     rollout,
@@ -229,9 +234,11 @@ function report({ status, observed, dependents, rollout, decision, blockers }: R
 function scheduleNext({ observed, rollout, blockers, hasCertificates }: ReconcileState): Result | undefined {
   const { spec, history } = observed;
   const retried = blockers.filter(({ reason }) => !eventReasons.includes(reason));
-  if (retried.length > 0)
+  const waits = retried.flatMap(({ cause }) => (cause instanceof RetryLaterError ? [cause.waitMs] : []));
+  if (retried.length > waits.length)
     return retried.some(({ reason }) => pullReasons.includes(reason)) ? slowRetry : retry;
   if (!spec.suspend && (rollout?.needsRetry || history.current?.isHindered || mayRollBack(observed)))
     return retry;
-  return hasCertificates ? { requeueAfterMs: certificateCheckMs } : undefined;
+  if (hasCertificates) waits.push(certificateCheckMs);
+  return waits.length > 0 ? { requeueAfterMs: Math.min(...waits) } : undefined;
 }

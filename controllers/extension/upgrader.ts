@@ -12,6 +12,7 @@ import {
 import type { HelmReleases } from "../../registry/extension/history/helm-releases.ts";
 import { type History, isPastDeadline } from "../../registry/extension/history/history.ts";
 import { leftOutAnnotation, readLeftOut } from "../../registry/extension/history/left-out.ts";
+import { dependencyInspector } from "../../registry/extension/plan/inspect-dependency.ts";
 import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
@@ -165,17 +166,34 @@ export class Upgrader {
       if (decision.needsAnnotating) await runtime.annotate(history, decision.annotations);
       return { blockers: [] };
     }
-    const dependencies = await services.planner.checkDependencies(observed, decision);
-    if (dependencies.blockers.length > 0 && !dependencies.installs?.length)
-      return { blockers: dependencies.blockers };
-    // Nothing is installed for a bundle that cannot even be rendered.
-    const rendered = await this.#render(request, decision);
-    await createDependencies(context.registry, dependencies.installs ?? []);
-    if (dependencies.blockers.length > 0) return { blockers: dependencies.blockers };
-    const { blockers, migrations, warnings } = await services.planner.preflight(observed, rendered, {
+    const { planner } = services;
+    const inspect = dependencyInspector(planner, observed, { stopsEarly: true });
+    const {
+      blockers: unmet,
+      plan,
+      mayAwaitUpgrade,
+    } = await this.#whilePulling(request, decision, () =>
+      planner.checkDependencies(observed, decision, inspect),
+    );
+    // Other extensions are installed, or upgrade, for this bundle only once it has passed every other check.
+    const movesOthers = plan ? plan.installs.length > 0 : mayAwaitUpgrade && history.installed;
+    if (unmet.length > 0 && !movesOthers) return { blockers: unmet };
+    const rendered = await this.#whilePulling(request, decision, () => planner.render(observed, decision));
+    const {
+      blockers: own,
+      migrations,
+      warnings,
+    } = await planner.preflight(observed, rendered, {
       stopsEarly: true,
+      arrivingApis: plan?.awaited.flatMap(({ apis }) => apis),
     });
+    const blockers = [...own, ...(plan?.installs.flatMap((one) => one.blockers) ?? unmet)];
     if (blockers.length > 0) return { blockers };
+    if (plan) {
+      await createDependencies(context.registry, plan.installs);
+      for (const warning of plan.warnings) context.events?.warn(extension, "PreflightWarning", warning);
+      return { blockers: unmet };
+    }
 
     await migrateCrds(host.client.impersonating(installerAccount(observed.spec)), migrations, signal);
     await this.#keepBundle(request, rendered);
@@ -187,18 +205,20 @@ export class Upgrader {
       [leftOutAnnotation]: leftOut.warnings.length > 0 ? JSON.stringify(leftOut) : "",
     };
     const isChanged = await runtime.deploy(extension, history, rendered, annotations);
-    if (isChanged)
-      for (const warning of warnings) context.events?.warn(extension, "PreflightWarning", warning);
+    if (!isChanged) return { blockers: [] };
+    for (const warning of warnings) context.events?.warn(extension, "PreflightWarning", warning);
+    if (decision.breach) context.events?.warn(extension, "BreaksDependents", decision.breach);
     return { isChanged, blockers: [] };
   }
 
-  #render({ extension, observed, status }: Request, decision: Decision): Promise<RenderedBundle> {
+  #whilePulling<T>(
+    { extension, observed, status }: Request,
+    { bundle }: Decision,
+    work: () => Promise<T>,
+  ): Promise<T> {
     this.rendering.add(observed.name);
     return status
-      .during(
-        () => markPulling(status, extension, decision.bundle),
-        () => this.#options.services.planner.render(observed, decision),
-      )
+      .during(() => markPulling(status, extension, bundle), work)
       .finally(() => this.rendering.delete(observed.name));
   }
 

@@ -2,6 +2,7 @@
 
 import { createHash } from "node:crypto";
 import { join } from "node:path";
+import { findRoundedIntegers } from "../../artifacts/formats/bundle/large-integers.ts";
 import { type BundleContent, invalidBundle } from "../../artifacts/formats/bundle/model.ts";
 import { parseBundle } from "../../artifacts/formats/bundle/parse.ts";
 import { decodeRelease, encodeRelease } from "../../artifacts/formats/chart/helm-release.ts";
@@ -20,7 +21,6 @@ import type { ClusterRequirements } from "./checks/apis.ts";
 import type { CrdSchema } from "./checks/crd-schema.ts";
 import { crdTasks } from "./checks/crd-tasks.ts";
 import { findViolations } from "./checks/crd-violations.ts";
-import { solve } from "./dependencies/solver.ts";
 import { changesBetween, type Revisions } from "./plan/changes.ts";
 import { permissionChanges } from "./plan/permissions.ts";
 import { manifestsOf } from "./render/manifests.ts";
@@ -37,7 +37,7 @@ export interface Rendering {
   relatedImages: string[];
   unknownFields: string[];
   requirements: ClusterRequirements;
-  /** Each warning names an object that is left out. */
+  /** Each warning names an object that is left out, or is not applied as it was shipped. */
   warnings: string[];
 }
 
@@ -87,13 +87,13 @@ export const tasks = {
 
   render({ bytes, options }: { bytes: Uint8Array; options: RenderOptions }): Rendering {
     const bundle = parseBundle(JSON.parse(new TextDecoder().decode(bytes)) as BundleContent);
-    const { relatedImages, unknownFields, minKubeVersion, nativeAPIs, warnings } = bundle;
+    const { relatedImages, unknownFields, minKubeVersion, nativeAPIs } = bundle;
     return {
       manifests: manifestsOf(renderBundle(bundle, options)),
       relatedImages,
       unknownFields,
       requirements: { minKubeVersion, nativeAPIs },
-      warnings,
+      warnings: [...bundle.warnings, ...findRoundedIntegers(bytes)],
     };
   },
 
@@ -103,7 +103,6 @@ export const tasks = {
   }),
 
   ...crdTasks,
-  solve,
 
   /** Lists why the cluster would refuse to apply a manifest under a CRD's schema. */
   findSchemaFaults: ({ schema, manifest }: { schema: CrdSchema; manifest: Manifest }): string[] =>

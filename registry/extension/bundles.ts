@@ -6,6 +6,7 @@ import { Fields } from "../../artifacts/formats/fbc/fields.ts";
 import type { PublicKey } from "../../artifacts/formats/oci/cosign.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { mirrorImage } from "../../artifacts/sources/oci/image-mirrors.ts";
+import { RetryLaterError } from "../../lib/async/retry.ts";
 import { untilAborted } from "../../lib/async/until-aborted.ts";
 import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
@@ -27,6 +28,8 @@ export type LoadedBundle = Packed & Pick<PlanStatus, "vouchedBy">;
 
 const cacheIdleMs = 10 * 60_000;
 const pullTimeoutMs = 5 * 60_000;
+/** A registry's Retry-After is obeyed up to this limit. */
+const maxRetryAfterMs = 10 * 60_000;
 
 /** Gets the content of bundles: from the content store, a cache by image digest, their registry or their catalog. */
 export class Bundles {
@@ -42,6 +45,8 @@ export class Bundles {
     ttlAutopurge: true,
     updateAgeOnGet: true,
   });
+  /** The registry asked for a pause before each of these images is pulled again. */
+  readonly #paused = new LRUCache<string, string>({ max: 1000, ttl: maxRetryAfterMs });
   readonly #pulling = new Map<string, Promise<LoadedBundle>>();
 
   constructor(catalogs: CatalogContent, worker: BundleWorker, accessFor: AccessFor) {
@@ -79,7 +84,9 @@ export class Bundles {
           `${bundle.name} is named by a tag, so it needs its own signature: ${error.message}`,
         );
       const origin = image ? `pulled from ${image}` : "read from its catalog";
-      throw new ReasonError("BundleUnavailable", `${bundle.name} cannot be ${origin}: ${messageOf(error)}`);
+      throw new ReasonError("BundleUnavailable", `${bundle.name} cannot be ${origin}: ${messageOf(error)}`, {
+        cause: error,
+      });
     }
   }
 
@@ -131,13 +138,20 @@ export class Bundles {
 
   /** Concurrent callers share one pull, which goes on even if they give up. */
   #pullOnce(image: string, catalog: ClusterCatalog | undefined): Promise<LoadedBundle> {
+    const refusal = this.#paused.get(image);
+    if (refusal) throw new RetryLaterError(refusal, this.#paused.getRemainingTTL(image));
     // A pull that began under other keys proves nothing for this caller.
     const key = JSON.stringify([image, catalog?.metadata.name, trustedKeys(catalog)]);
     const pulling =
       this.#pulling.get(key) ??
-      observeFetch(clusterExtensions, "load", undefined, this.#pull(image, catalog)).finally(() =>
-        this.#pulling.delete(key),
-      );
+      observeFetch(clusterExtensions, "load", undefined, this.#pull(image, catalog))
+        .catch((error: unknown) => {
+          if (!(error instanceof RetryLaterError)) throw error;
+          const ttl = Math.ceil(Math.min(error.waitMs, maxRetryAfterMs));
+          this.#paused.set(image, error.message, { ttl });
+          throw new RetryLaterError(error.message, ttl);
+        })
+        .finally(() => this.#pulling.delete(key));
     this.#pulling.set(key, pulling);
     return pulling;
   }

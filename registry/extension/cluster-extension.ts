@@ -20,12 +20,12 @@ export const clusterExtensions = storedKind({
   plural: "clusterextensions",
   namespaced: false,
   description:
-    "Installs an operator from the catalogs, and keeps it upgraded. Whoever may write one can do anything in the cluster.",
+    "Installs an operator from the catalogs, and keeps it upgraded. Whoever may write one can do anything in the cluster, unless the server requires impersonation.",
   properties: {
     spec: object("What to install.", extensionSpecFields),
     status: optional(
       reconciledStatus(
-        "Installed, Progressing and Available; the four on deprecation; and Ready, which sums them up.",
+        "Ready sums up Installed, Progressing and Available. Deprecated sums up PackageDeprecated, ChannelDeprecated and BundleDeprecated.",
         {
           install: object("What was last rolled out in full.", {
             bundle: object("The installed bundle.", {
@@ -59,7 +59,7 @@ export const clusterExtensions = storedKind({
             ["name"],
           ),
           contentDigests: textList(
-            "The stored copies of its bundles, which make it independent of their registry.",
+            "The digests of the bundles that Chandler has stored, so that repairs and rollbacks need no registry.",
           ),
         },
       ),

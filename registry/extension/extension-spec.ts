@@ -25,7 +25,7 @@ const catalogFilter = object("Which bundles may be installed.", {
   packageName: text("The package. It cannot change."),
   version: optional(
     text(
-      "A range, such as `>=1.2, <2`. An exact version is walked to edge by edge, or rolled back to if a kept revision holds it.",
+      "A version or a range, such as `>=1.2, <2`. Chandler reaches an exact version through each upgrade in between, or rolls back to it if status.revisions lists it.",
       { maxLength: 64 },
     ),
   ),
@@ -103,11 +103,11 @@ export const extensionSpecFields = {
   ),
   serviceAccount: optional(
     object("Ignored; accepted so that manifests of OLM v1 apply. See install.impersonate.", {
-      name: text("It can be removed, but not changed."),
+      name: text("The name of a service account, which is ignored. It can be removed, but not changed."),
     }),
   ),
   source: object("Where the bundle comes from.", {
-    sourceType: choice("The sort of source.", ["Catalog"]),
+    sourceType: choice("The type of the source.", ["Catalog"]),
     catalog: catalogFilter,
   }),
   install: optional(install),
@@ -145,7 +145,7 @@ export const extensionSpecFields = {
     object("Settings for the bundle, checked against it once it is resolved.", {
       configType: choice("Where the settings are.", ["Inline"]),
       inline: freeObject(
-        "watchNamespace, the one namespace that the operator watches; and deploymentConfig, with env, envFrom, volumes, volumeMounts, tolerations, resources, nodeSelector, affinity and annotations for its deployments.",
+        "watchNamespace, the one namespace that the operator watches; and deploymentConfig, with env, envFrom, volumes, volumeMounts, imagePullSecrets, tolerations, resources, nodeSelector, affinity and annotations for its deployments.",
       ),
     }),
   ),

@@ -1,15 +1,14 @@
 import { ReasonError } from "../../lib/errors/reason-error.ts";
-import type { CatalogContent } from "../catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../catalog/cluster-catalog.ts";
 import { deprecatedColumn, deprecation } from "../catalog/view-fields.ts";
 import { ageColumn, type ViewKind, viewKind } from "../generic/kind.ts";
 import { list, object, optional, type Static, text, textList } from "../generic/schema/fields.ts";
 import { type ClusterExtension, clusterExtensions } from "./cluster-extension.ts";
 import { findBreach, findDependents, keepSuitable } from "./dependencies/dependents.ts";
-import { BundleGraph } from "./dependencies/graph.ts";
+import { readInstalled, readNeighbours } from "./dependencies/neighbours.ts";
 import { bundleName, extensionGroupName, nameOf } from "./extension-spec.ts";
+import type { Planner } from "./plan/planner.ts";
 import { allMessages, findDeprecations } from "./resolution/deprecations.ts";
-import { loadPackage } from "./resolution/packages.ts";
 import { findPathFrom } from "./resolution/paths.ts";
 import { orFailure, resolveStep } from "./resolution/resolve.ts";
 
@@ -25,20 +24,18 @@ const upgradeSpec = object("What the catalogs offer the extension now.", {
   error: optional(text("Why no path can be worked out.")),
 });
 
-export function extensionUpgrades(content: CatalogContent): ViewKind {
+export function extensionUpgrades(planner: Planner): ViewKind {
   async function computeUpgrade(
-    { metadata, spec, status }: ClusterExtension,
+    extension: ClusterExtension,
     extensions: ClusterExtension[],
     allCatalogs: ClusterCatalog[],
   ): Promise<Static<typeof upgradeSpec>> {
+    const { metadata, spec } = extension;
     const filter = spec.source.catalog;
-    const installed = status?.install && {
-      ...status.install.bundle,
-      catalog: status.revisions?.at(-1)?.catalog,
-    };
-    const catalogs = await loadPackage(content, allCatalogs, filter);
-    const graph = await BundleGraph.load(content, allCatalogs);
-    const neighbours = await graph.readNeighbours(extensions, metadata.name);
+    const installed = readInstalled(extension);
+    const graph = planner.createGraph(allCatalogs);
+    const catalogs = await graph.loadPackage(filter.packageName, filter.selector);
+    const neighbours = await readNeighbours(graph, extensions, metadata.name);
     const dependents = await findDependents({ graph, neighbours, spec, history: { installed } });
     const free = orFailure(() => findPathFrom(catalogs, filter, installed));
     const breach =

@@ -1,4 +1,3 @@
-import type { CatalogContent } from "../catalog/catalog-content.ts";
 import type { Group } from "../generic/kind.ts";
 import { clusterExtensions } from "./cluster-extension.ts";
 import { extensionPlans } from "./extension-plan.ts";
@@ -6,10 +5,10 @@ import { extensionGroupName } from "./extension-spec.ts";
 import { extensionUpgrades } from "./extension-upgrade.ts";
 import type { Planner } from "./plan/planner.ts";
 
-export function createGroup({ catalogs, planner }: { catalogs: CatalogContent; planner: Planner }): Group {
+export function createGroup({ planner }: { planner: Planner }): Group {
   return {
     name: extensionGroupName,
-    kinds: [clusterExtensions, extensionUpgrades(catalogs), extensionPlans(planner)],
+    kinds: [clusterExtensions, extensionUpgrades(planner), extensionPlans(planner)],
     subresources: [],
   };
 }

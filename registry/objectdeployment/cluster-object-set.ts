@@ -67,7 +67,9 @@ const observedPhase = object("The state of one phase.", {
   ]),
   message: optional(text("What it waits for.")),
   lastTransitionTime: timestamp("When status last changed."),
-  digest: text("The digest of its manifests when they were first read. Other content halts the revision."),
+  digest: text(
+    "The digest of its manifests when they were first read. If the manifests change afterwards, the revision stops.",
+  ),
   completedAt: optional(timestamp("When it was first ready.")),
   objects: optional(
     list(
@@ -107,12 +109,14 @@ export const clusterObjectSets = storedKind({
     spec: setSpec,
     status: optional(
       reconciledStatus("Ready says whether every object is applied and passes its probes.", {
-        completedAt: timestamp("When all was first ready."),
-        objectCounts: object("How many objects are how far.", {
-          total: integer("In all phases."),
-          present: integer("That exist in the cluster."),
-          synced: integer("That are as this revision has them."),
-          ready: integer("That pass their probes, those that a later revision took over included."),
+        completedAt: timestamp("When every object was ready for the first time."),
+        objectCounts: object("How far the rollout has come.", {
+          total: integer("The number of objects in all phases."),
+          present: integer("The number of objects that exist in the cluster."),
+          synced: integer("The number of objects that match this revision's manifests."),
+          ready: integer(
+            "The number of objects that pass their probes, those that a later revision took over included.",
+          ),
         }),
         observedPhases: keyedList("The phases, in order.", observedPhase, ["name"]),
       }),

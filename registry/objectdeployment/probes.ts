@@ -12,8 +12,8 @@ import type { Manifest } from "./manifest.ts";
 const fieldPath = (description: string): ReturnType<typeof text> =>
   text(description, { maxLength: 200, pattern: "^[a-zA-Z0-9]+(\\.[a-zA-Z0-9]+)*$" });
 
-const assertion = object("Something that must hold. Set the member that matches type.", {
-  type: choice("The sort of test.", ["ConditionEqual", "FieldsEqual", "FieldValue"]),
+const assertion = object("Something that must hold. Set the field that type names.", {
+  type: choice("The type of test.", ["ConditionEqual", "FieldsEqual", "FieldValue"]),
   conditionEqual: optional(
     object("A status condition must have this status.", {
       type: text("The condition's type.", { minLength: 1, maxLength: 316 }),
@@ -35,7 +35,7 @@ const assertion = object("Something that must hold. Set the member that matches 
 });
 
 export const probe = object("What some of the objects must show before the next phase starts.", {
-  selector: object("Which objects. Set the member that matches type.", {
+  selector: object("Which objects. Set the field that type names.", {
     type: choice("How they are chosen.", ["GroupKind", "Label"]),
     groupKind: optional(
       object("All objects of a kind.", {

@@ -36,7 +36,7 @@ export function impersonateCauses(account: Static<typeof impersonate> | undefine
   ];
 }
 
-const phaseObject = object("One object. Set the member that matches type.", {
+const phaseObject = object("One object. Set the field that type names.", {
   type: choice("Where its manifest is.", ["InlineManifest", "SecretReference"]),
   inlineManifest: optional(freeObject("The manifest.")),
   secretRef: optional(

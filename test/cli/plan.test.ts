@@ -140,6 +140,20 @@ t.test("plan", needs({ tools: clusterTools }), async (t) => {
   );
   await checkMistakes(t, chandler, [
     [["plan", "-f", "-", { input: "kind: [" }], /^error: standard input:\d: /],
+    [
+      [
+        "plan",
+        "-f",
+        "-",
+        {
+          input: JSON.stringify(extension({}, { config: { inline: { a: 1 } } })).replace(
+            '"a":1',
+            '"a":9007199254740993',
+          ),
+        },
+      ],
+      /spec.config.inline.a: 9007199254740993 is beyond 2\^53/,
+    ],
     [["plan", ...fromInput(namespace)], /there is no ClusterExtension in standard input/],
     [
       ["plan", ...fromInput({ ...extension(), apiVersion: "olm.operatorframework.io/v1" })],

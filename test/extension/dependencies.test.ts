@@ -11,19 +11,21 @@ import {
   extensionOf,
   extensionTools,
   publishPackage,
+  requires,
   specOf,
   startExtensionWorld,
   upgrades,
 } from "../support/extensions.ts";
-import { pathOf } from "../support/rollouts.ts";
+import { configMap, pathOf } from "../support/rollouts.ts";
 
-const requires = (packageName, versionRange = ">=1.0.0") => ({
-  type: "olm.package.required",
-  value: { packageName, versionRange },
-});
 const widgets = { group: "disk.example.com", version: "v1", kind: "Widget" };
 const installing = { dependencies: { policy: "Install" } };
 const version = (...properties) => ({ crd: null, properties });
+
+const pinning = (other) => ({
+  "1.0.0": version(requires(other, "1.0.0")),
+  "2.0.0": version(requires(other, "2.0.0")),
+});
 
 const packages = {
   app: { "1.0.0": version(requires("db", "<3.0.0")) },
@@ -37,6 +39,15 @@ const packages = {
   base: { "1.0.0": version(), "1.1.0": version(), "2.0.0": version() },
   waiter: { "1.0.0": version(requires("base", "<1.1.0"), requires("absent")) },
   user: { "1.0.0": version(requires("base", "<2.0.0")) },
+  late: { "1.0.0": version(requires("base", ">=2.0.0")) },
+  left: pinning("right"),
+  right: pinning("left"),
+  top: {
+    ...pinning("left"),
+    "2.0.0": { ...version(requires("left", "2.0.0")), objects: [configMap("taken")] },
+  },
+  greedy: { "1.0.0": version(requires("vault")) },
+  vault: { "1.0.0": version(), "2.0.0": { ...version(), csv: { minKubeVersion: "9.0.0" } } },
 };
 
 t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) => {
@@ -46,6 +57,12 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
     publishPackage(undefined, name, versions),
   );
   await world.publish(world.host, "main", (await Promise.all(documents)).flat());
+  const warned = (name, reason) =>
+    until(`a warning on ${name}`, async () => {
+      const selector = encodeURIComponent(`involvedObject.name=${name},reason=${reason},type=Warning`);
+      const { items } = await api.get(`/api/v1/events?fieldSelector=${selector}`);
+      return items.length > 0 && items.map(({ message }) => message).join("\n");
+    });
 
   await t.test("Install brings in the closure, and nothing removes it", async (t) => {
     const spec = specOf(
@@ -111,6 +128,71 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
       specOf("base", { version: "2.0.0" }, { dependencies: { ignoreDependents: true } }),
       "2.0.0",
     );
+  });
+
+  await t.test("a rollback and an uninstall go ahead, and warn", async (t) => {
+    await uninstall("user");
+    await install("late", specOf("late"), "1.0.0");
+    const [older, breach] = [specOf("base", { version: "1.1.0" }), /base.v1.1.0 would break late/];
+    t.match(await plan("base", older), { blockers: { length: 0 }, warnings: [breach] });
+    await install("base", older, "1.1.0");
+    await until("the rollback's warning", async () => breach.test(await warned("base", "BreaksDependents")));
+    await held("late", "Succeeded", /late.v1.0.0 needs the package base >=2.0.0, which is not installed/);
+    await uninstall("base");
+    await until("the uninstall's warning", async () =>
+      /being uninstalled, though it is required by late/.test(await warned("base", "BreaksDependents")),
+    );
+  });
+
+  await t.test("packages that pin each other upgrade together, once all of them can", async (t) => {
+    const names = ["left", "right", "top"];
+    await Promise.all(names.map((name) => install(name, specOf(name, { version: "1.0.0" }), "1.0.0")));
+    const taken = configMap("taken");
+    await api.apply(pathOf(taken), taken);
+    for (const name of names.toReversed()) await apply(name, specOf(name));
+    await held("top", "ObjectCollision");
+    await held("left", "Succeeded", /left.v1.0.0 is installed.*held back/);
+    await held("right", "Succeeded", /right.v1.0.0 is installed.*held back/);
+    await api.delete(pathOf(taken));
+    for (const name of names) await installed(name, "2.0.0");
+    t.strictSame(names.map(world.imagesOf), Array(3).fill(["1.0.0", "2.0.0"]));
+  });
+
+  await t.test(
+    "nothing is installed until the dependent and its dependencies pass their checks",
+    async (t) => {
+      const impersonate = { serviceAccountName: "installer" };
+      const spec = specOf(
+        "greedy",
+        {},
+        { ...installing, upgrade: { approval: "Manual" }, install: { impersonate } },
+      );
+      await apply("greedy", spec);
+      await held(
+        "greedy",
+        "InsufficientPermissions",
+        /the dependency vault.v1.0.0 cannot be installed: .* lacks/,
+      );
+      t.notOk(await world.exists(pathTo("vault")));
+      for (const object of (await plan("greedy", spec)).installerRBAC)
+        await api.apply(pathOf(object), object);
+      await installed("greedy", "1.0.0");
+      t.match(
+        await warned("greedy", "PreflightWarning"),
+        /passed over, because vault.v2.0.0 needs Kubernetes 9.0.0/,
+      );
+    },
+  );
+
+  await t.test("a long Retry-After is waited out", async (t) => {
+    await world.offer("slow", { "1.0.0": {} });
+    world.proxy.requests.length = 0;
+    world.proxy.intercept = (_, response) => response.writeHead(429, { "retry-after": "120" }).end();
+    await apply("slow", specOf("slow"));
+    await held("slow", "BundleUnavailable", /429/);
+    await apply("slow", specOf("slow", { version: "1.0.0" }));
+    await held("slow", "BundleUnavailable", /429/);
+    t.equal(world.proxy.requests.length, 1);
   });
 
   await t.test("a previewer's plan knows nothing of the cluster", async (t) => {

@@ -1,10 +1,9 @@
 // These tests install, upgrade and remove made-up operators on a real control plane.
-import { join } from "node:path";
 import t from "tap";
 import { conditionOf } from "../support/api.ts";
 import { catalogPath, statesOf } from "../support/catalogs.ts";
 import { clusterTools } from "../support/cluster.ts";
-import { needs, projectRoot, until } from "../support/environment.ts";
+import { needs, until } from "../support/environment.ts";
 import {
   crdPath,
   deploymentPath,
@@ -21,17 +20,10 @@ const schemaOf = (properties) => ({ type: "object", properties });
 const messageOf = (extension) => conditionOf(extension, "Ready").message;
 
 t.test("extensions on a real control plane", needs({ tools: [...clusterTools, "crane"] }), async (t) => {
-  const world = await startExtensionWorld(t, { flags: ["--examples"] });
+  const world = await startExtensionWorld(t);
   const { api, kubelet, offer, apply, install, installed, held, plan, uninstall, leftOf, pathTo } = world;
   const { kubectl } = world.chandler;
   const { imagesOf, exists } = world;
-
-  await t.test("the example operator installs with kubectl alone", async (t) => {
-    await kubectl("apply", "-f", join(projectRoot, "examples/extension.yaml"));
-    await kubectl("wait", "--for=condition=Ready", "--timeout=90s", "clusterextension/lighthouse");
-    t.match(await kubectl("get", "extensionupgrades"), /lighthouse +1.2.0 +1.2.0 +0/);
-    t.match(await kubectl("api-resources", "--api-group=lighthouse.example.com"), /Beacon/);
-  });
 
   await t.test("a new catalog digest upgrades an extension edge by edge", async (t) => {
     await offer("auto", { "1.0.0": {} });

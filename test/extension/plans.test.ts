@@ -481,6 +481,13 @@ t.test("bundle images", needs({ tools: ["crane"] }), async (t) => {
       phases,
     );
 
+  const large =
+    "apiVersion: scheduling.k8s.io/v1\nkind: PriorityClass\nmetadata: {name: a}\nvalue: 9007199254740993";
+  t.match(
+    (await planWith({ "manifests/more.yaml": `${large}\ndescription: "\\x7f"\n` })).warnings.join(),
+    /the PriorityClass a has 9007199254740993 in value, .* rounded to 9007199254740992/,
+  );
+
   const faults = [
     [{ "manifests/more.yaml": "a: [\n" }, /manifests\/more.yaml: .*line \d/],
     [{ "manifests/deep/more.yaml": yaml }, /manifests\/ must be flat/],

@@ -107,9 +107,9 @@ t.test("real bundles", needs({ tools: [...clusterTools, "crane"], data: true }),
     });
   }
 
-  await t.test("an operator names its dependency, and proceeds once that is installed", async (t) => {
+  await t.test("an operator names its dependency, and brings it in with Install", async (t) => {
     const [topology, cluster] = ["rabbitmq-messaging-topology-operator", "rabbitmq-cluster-operator"];
-    await Promise.all([createNamespace(topology), createNamespace(cluster)]);
+    await createNamespace(topology);
     await apply(topology, pinned(topology, "1.19.3"));
     const waiting = await held(topology, "DependenciesUnmet");
     t.match(conditionOf(waiting, "Ready").message, /needs the package rabbitmq-cluster-operator/);
@@ -117,8 +117,17 @@ t.test("real bundles", needs({ tools: [...clusterTools, "crane"], data: true }),
       bundle: { version: "1.19.3" },
       blockers: [{ reason: "DependenciesUnmet" }],
     });
-    await install(cluster, pinned(cluster, "2.22.3"), "2.22.3");
-    await installed(topology, "1.19.3");
+    const installing = pinned(topology, "1.19.3", { dependencies: { policy: "Install" } });
+    t.match(await plan(topology, installing), {
+      installs: [{ package: cluster, requiredBy: [topology] }],
+      blockers: { length: 0 },
+    });
+    await install(topology, installing, "1.19.3");
+    t.match(await installed(cluster, "2.22.3"), {
+      metadata: { labels: { "chandler.dev/installed-as": "dependency" } },
+      spec: { namespace: topology },
+      status: { requiredBy: [topology] },
+    });
 
     await uninstall(topology);
     await uninstall(cluster);

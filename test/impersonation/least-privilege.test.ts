@@ -186,8 +186,7 @@ t.test("least privilege on a real control plane", needs({ tools: clusterTools })
     );
     t.same([await leftOf("shop"), writes()], [[], []]);
     const roles = await grantPlanned("shop", spec("1.0.0"));
-    const adminRole = { rules: [{ apiGroups: ["shop.example.com"], resources: ["widgets"], verbs: ["*"] }] };
-    t.same(wildcardsIn(roles), wildcardsIn([adminRole, { rules }]));
+    t.same(wildcardsIn(roles), wildcardsIn([{ rules }]));
     await installed("shop", "1.0.0");
     const { items } = await api.get(
       `/apis/${rbac}/v1/clusterroles?labelSelector=chandler.dev/owner-name%3Dshop,${rbac}/aggregate-to-view`,

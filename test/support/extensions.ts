@@ -17,6 +17,10 @@ export const specOf = (packageName, catalog, more) => ({
   source: { sourceType: "Catalog", catalog: { packageName, ...catalog } },
   ...more,
 });
+export const requires = (packageName, versionRange = ">=1.0.0") => ({
+  type: "olm.package.required",
+  value: { packageName, versionRange },
+});
 export const inline = (settings) => ({ config: { configType: "Inline", inline: settings } });
 export const extensionOf = (name, spec) => ({
   apiVersion,

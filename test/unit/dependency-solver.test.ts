@@ -1,4 +1,5 @@
 import t from "tap";
+import { canUpgradeJointly } from "../../registry/extension/dependencies/joint-upgrade.ts";
 import { apiRequirement, packageRequirement } from "../../registry/extension/dependencies/requirements.ts";
 import { solve } from "../../registry/extension/dependencies/solver.ts";
 
@@ -38,7 +39,7 @@ t.test("providers of an API are ranked, and equal ones are a question", async (t
   const provider = (name, more) => bundle(name, 1, [], { apis: [api("Disk").text], ...more });
   const [a, b] = [provider("a"), provider("b")];
   const elsewhere = (name, priority) => provider(name, { catalog: "other", priority });
-  t.match(solveFor([api("Disk")], [a, b]), /the packages a, b provide alike/);
+  t.match(solveFor([api("Disk")], [a, b]), /each of the packages a, b provides/);
   t.strictSame(solveFor([api("Disk")], [a], [b]), []);
   t.strictSame(solveFor([api("Disk"), needs("b", "")], [a, b]), ["b.v1"]);
   t.strictSame(solveFor([api("Disk")], [elsewhere("c", 9), a]), ["a.v1"]);
@@ -58,6 +59,74 @@ t.test("a failure names only the requirements that conflict", async (t) => {
     solveFor([needs("log", ""), needs("db", ""), needs("disk", ">=2.0.0")], candidates),
     "these requirements cannot all be met: app needs the package db; app needs the package disk >=2.0.0; db needs the package disk <2.0.0",
   );
+});
+
+t.test("the search gives up on a puzzle that has too many dead ends", async (t) => {
+  // Twelve packages each need one of eleven APIs to themselves.
+  const names = Array.from({ length: 12 }, (_, index) => `p${index}`);
+  const candidates = names.flatMap((name) =>
+    names.slice(1).map((_, slot) => bundle(name, slot + 1, [], { apis: [api(`K${slot}`).text] })),
+  );
+  t.match(
+    solveFor(
+      names.map((name) => needs(name, "")),
+      candidates,
+    ),
+    /reached its limit/,
+  );
+});
+
+t.test("a provider upgrades jointly only with dependents that can follow", async (t) => {
+  const pinning = (name, major, others) =>
+    bundle(
+      name,
+      major,
+      others.map((other) => needs(other, `${major}.0.0`)),
+    );
+  const neighbour = (name, others, { isCommitted = false, successor = pinning(name, 2, others) } = {}) => ({
+    name,
+    installed: pinning(name, 1, others),
+    isCommitted,
+    readSuccessor: async () => successor,
+  });
+  const committed = { isCommitted: true };
+  const cases = [
+    [true, "two that pin each other", ["b"], [neighbour("b", ["a"])]],
+    [true, "a cycle of three", ["b"], [neighbour("b", ["c"]), neighbour("c", ["a"])]],
+    [false, "a partner with no upgrade", ["b"], [neighbour("b", ["a"], { successor: null })]],
+    [
+      false,
+      "a partner that skips the version",
+      ["b"],
+      [neighbour("b", ["a"], { successor: pinning("b", 3, ["a"]) })],
+    ],
+    [
+      false,
+      "a third dependent that stays",
+      ["b"],
+      [neighbour("b", ["a"]), neighbour("c", ["b"], { successor: null })],
+    ],
+    [true, "a dependent that waits for it", [], [neighbour("b", ["a"], committed)]],
+    [false, "a dependent that has not passed its checks", [], [neighbour("b", ["a"])]],
+    [
+      true,
+      "a dependent with a second provider",
+      [],
+      [neighbour("b", ["a", "c"], committed), neighbour("c", [])],
+    ],
+    [
+      false,
+      "a dependent that would lack a package",
+      [],
+      [neighbour("b", ["a"], { ...committed, successor: pinning("b", 2, ["a", "absent"]) })],
+    ],
+  ];
+  for (const [expected, title, others, neighbours] of cases)
+    t.equal(
+      await canUpgradeJointly(pinning("a", 1, others), pinning("a", 2, others), neighbours),
+      expected,
+      title,
+    );
 });
 
 t.test("on random catalogs the solver agrees with brute force", async (t) => {
@@ -109,10 +178,11 @@ t.test("on random catalogs the solver agrees with brute force", async (t) => {
         [[root, ...installed]],
       )
       .some(isValid);
-    const { added, isAmbiguous } = solve({ root, installed, candidates: packages.flat(), facts: [] });
-    if (exists !== (!!added || !!isAmbiguous) || (added && !isValid([root, ...installed, ...added])))
+    const { added, failure } = solve({ root, installed, candidates: packages.flat(), facts: [] });
+    // A failure with bundles is a question among several solutions.
+    if (exists !== (!failure || added.length > 0) || (!failure && !isValid([root, ...installed, ...added])))
       wrong.push(round);
-    counts[added ? "solved" : "failed"]++;
+    counts[failure ? "failed" : "solved"]++;
   }
   t.strictSame(wrong, []);
   t.ok(counts.solved > 100 && counts.failed > 100, JSON.stringify(counts));

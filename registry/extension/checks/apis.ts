@@ -19,6 +19,9 @@ export interface ClusterRequirements {
 
 export const describeApi = ({ apiVersion, kind }: Api): string => `${kind} in ${apiVersion}`;
 
+export const withoutArriving = (apis: Api[], arriving: string[] = []): Api[] =>
+  apis.filter((api) => !arriving.includes(`the API ${describeApi(api)}`));
+
 export function findShippedDefinition(
   manifests: Manifest[],
   { apiVersion, kind }: Api,
@@ -52,14 +55,19 @@ const parseKubeVersion = (text: string): Version | undefined =>
 
 /** Returns a sentence for each requirement that the cluster fails, and a warning for one that cannot be read. */
 export async function findUnmetRequirements(
-  { client, mapper, manifests }: { client: ClusterClient; mapper: ResourceMapper; manifests: Manifest[] },
+  {
+    client,
+    mapper,
+    manifests,
+    arrivingApis,
+  }: { client: ClusterClient; mapper: ResourceMapper; manifests: Manifest[]; arrivingApis?: string[] },
   { minKubeVersion, nativeAPIs }: ClusterRequirements,
 ): Promise<{ unmet: string[]; warnings: string[] }> {
   const apis = nativeAPIs.map(({ group, version, kind }) => ({
     apiVersion: group ? `${group}/${version}` : version,
     kind,
   }));
-  const missing = await findMissingApis(mapper, apis, manifests);
+  const missing = await findMissingApis(mapper, withoutArriving(apis, arrivingApis), manifests);
   const unmet = missing.map((api) => `${describeApi(api)} (nativeAPIs), which the cluster does not serve`);
   if (!minKubeVersion) return { unmet, warnings: [] };
   const { gitVersion } = await client.request<{ gitVersion: string }>("GET", "/version");

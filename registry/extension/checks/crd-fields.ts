@@ -27,7 +27,11 @@ export const crdUpgradeSafety = object("Compares each CRD with the one in the cl
       ["Strict", "LiveObjects", "None"],
     ),
   ),
-  waive: optional(textList("The ids of single findings to accept.", { maxItems: 1024 })),
+  waive: optional(
+    textList("The ids of single findings to accept, as an ExtensionPlan lists them in status.crdFindings.", {
+      maxItems: 1024,
+    }),
+  ),
   waiveRules: optional(
     textList("Whole classes of finding to accept, such as format. A finding's rule names its class.", {
       maxItems: 64,

@@ -1,4 +1,5 @@
 // This file words CRD findings for conditions and warnings, which give counts and the first few.
+import type { ClusterObject } from "../../../cluster/client.ts";
 import { pluralize } from "../../../lib/text/plural.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
 import type { CrdFinding } from "./crd-fields.ts";
@@ -8,6 +9,9 @@ const maxWarnings = 10;
 const settings = "spec.install.preflight.crdUpgradeSafety";
 
 export const formatValue = (value: unknown): string => shorten(JSON.stringify(value), 120);
+
+export const nameObject = ({ metadata: { namespace, name } }: ClusterObject): string =>
+  namespace ? `${namespace}/${name}` : name;
 
 export function describeFinding({
   id,

@@ -1,8 +1,8 @@
 // This file reads and rewrites the custom resources of one CRD.
 import { type ClusterClient, ClusterError, type ClusterObject } from "../../../cluster/client.ts";
 import { inParallel } from "../../../lib/async/in-parallel.ts";
+import { nameObject } from "./crd-messages.ts";
 import { type Definition, findStorageVersion, findVersion, hasConverter } from "./crd-safety.ts";
-import { nameObject } from "./live-objects.ts";
 
 /** The serving thread parses each page, so pages are small. */
 const pageSize = 100;

@@ -5,13 +5,13 @@ import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import { type ClusterClient, type ClusterObject, metadataOnly } from "../../../cluster/client.ts";
 import type { ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { Budget } from "../../../lib/cel/budget.ts";
-import { FieldExpression } from "../../../lib/cel/field-expression.ts";
 import { messageOf } from "../../../lib/errors/message.ts";
 import { parseSkipRange } from "../../../lib/versions/skip-range.ts";
 import { parseStrictVersion } from "../../../lib/versions/version.ts";
 import { isApiVersion } from "../../objectdeployment/manifest.ts";
 import { isHeld } from "../../objectdeployment/ownership.ts";
 import type { Leaf } from "../dependencies/requirements.ts";
+import { compileRule, ruleLimits } from "../dependencies/rules.ts";
 import { definitionsPath } from "../history/recovery.ts";
 import { extensionOf } from "../labels.ts";
 import type { Dependency } from "../plan/plan-fields.ts";
@@ -28,22 +28,17 @@ export interface InstalledBundle {
 
 export interface Environment {
   installedBundles: InstalledBundle[];
-  /** These bundles are installed together, and meet each other's requirements on packages and APIs. */
-  arriving?: InstalledBundle[];
   cluster?: { client: ClusterClient; mapper: ResourceMapper };
 }
 
 type Verdict = Omit<Dependency, "type">;
 
-/** Rules run on the serving thread, so all the rules of one bundle share a small budget. */
-const ruleLimits = { cost: 100_000, outputBytes: 2 ** 16 };
 const maxConstraints = 256;
 const tooMany: Verdict = {
   requirement: "further requirements",
   met: false,
   message: `a bundle may have ${maxConstraints}`,
 };
-const bulkyProperties = ["olm.bundle.object", "olm.csv.metadata"];
 
 export async function evaluateDependencies(
   document: Fields,
@@ -64,11 +59,11 @@ export async function evaluateDependencies(
   return dependencies;
 }
 
-/** Reports whether the cluster meets an API requirement or a CEL rule without any further bundle. */
-export async function isMetByCluster(leaf: Leaf, environment: Environment): Promise<boolean> {
-  const checker = new Checker(new Fields({}), environment);
-  if (leaf.type === "api") return (await checker.api(new Fields(leaf.api))).met;
-  return leaf.type === "cel" && (await checker.rule(leaf.rule)).met;
+/** Reports whether the requirement is one on an API that the cluster has without any further bundle. */
+export async function isServed(leaf: Leaf, environment: Environment): Promise<boolean> {
+  return (
+    leaf.type === "api" && (await new Checker(new Fields({}), environment).api(new Fields(leaf.api))).met
+  );
 }
 
 class Checker {
@@ -86,8 +81,7 @@ class Checker {
     const name = value.text("packageName") || value.text("name");
     const range = value.text("versionRange");
     const requirement = `the package ${name} ${range}`.trim();
-    const { installedBundles, arriving = [] } = this.#environment;
-    const versions = [...installedBundles, ...arriving]
+    const versions = this.#environment.installedBundles
       .filter(({ packageName }) => packageName === name)
       .map(({ version }) => version);
     if (versions.length === 0)
@@ -108,8 +102,8 @@ class Checker {
     const requirement = `the API ${kind} in ${apiVersion}`;
     if (readProperties(this.#own)("olm.gvk").some((api) => partsOf(api).join() === partsOf(value).join()))
       return { requirement, met: true, message: "the bundle provides it" };
-    const { installedBundles, arriving = [], cluster } = this.#environment;
-    const provider = [...installedBundles, ...arriving].find(({ apis }) => apis.includes(requirement));
+    const { installedBundles, cluster } = this.#environment;
+    const provider = installedBundles.find(({ apis }) => apis.includes(requirement));
     if (provider) return { requirement, met: true, message: `${provider.packageName} provides it` };
     const location =
       isApiVersion(apiVersion) && (await cluster?.mapper.locate({ apiVersion, kind, name: "" }));
@@ -158,15 +152,10 @@ class Checker {
   async rule(source: string): Promise<Verdict> {
     const requirement = `a bundle for which ${source}`;
     try {
-      const rule = new FieldExpression("its rule", source, ["properties"], "DependenciesUnmet");
-      for (const bundle of this.#environment.installedBundles) {
-        const all = (await bundle.document()).objects("properties");
-        const properties = all
-          .filter((one) => !bulkyProperties.includes(one.text("type")))
-          .map(({ raw }) => raw);
-        if (rule.holds({ properties }, this.#budget))
+      const test = compileRule(source);
+      for (const bundle of this.#environment.installedBundles)
+        if (bundle.packageName !== this.#own.text("package") && test(await bundle.document(), this.#budget))
           return { requirement, met: true, message: `${bundle.packageName} is one` };
-      }
       return { requirement, met: false, message: "install one with a ClusterExtension" };
     } catch (error) {
       return { requirement, met: false, message: messageOf(error) };

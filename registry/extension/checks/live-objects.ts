@@ -2,6 +2,7 @@
 import type { ClusterObject } from "../../../cluster/client.ts";
 import { shorten } from "../../../lib/text/shorten.ts";
 import type { CrdFinding } from "./crd-fields.ts";
+import { nameObject } from "./crd-messages.ts";
 import { type CrdSchema, toRuleName } from "./crd-schema.ts";
 import { findViolations, type Violation } from "./crd-violations.ts";
 
@@ -19,9 +20,6 @@ export interface Harm {
   findingId: string;
   message: string;
 }
-
-export const nameObject = ({ metadata: { namespace, name } }: ClusterObject): string =>
-  namespace ? `${namespace}/${name}` : name;
 
 const identify = ({ path, message }: Violation): string => `${path} ${message}`;
 

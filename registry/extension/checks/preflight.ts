@@ -19,7 +19,13 @@ import { installerAccount } from "../rbac/account.ts";
 import { buildInstallerRbac, findMigratedCrds } from "../rbac/installer-rbac.ts";
 import { checkRights } from "../rbac/missing-rights.ts";
 import { protectionOf } from "../render/phases.ts";
-import { type ClusterRequirements, describeApi, findMissingApis, findUnmetRequirements } from "./apis.ts";
+import {
+  type ClusterRequirements,
+  describeApi,
+  findMissingApis,
+  findUnmetRequirements,
+  withoutArriving,
+} from "./apis.ts";
 import { toBlockers } from "./blockers.ts";
 import { type CrdVerdict, checkCrds } from "./crd-preflight.ts";
 import type { Definition } from "./crd-safety.ts";
@@ -36,6 +42,8 @@ export interface Preflight extends Candidate {
   currentManifests: Manifest[];
   /** A dry run costs the cluster as much as a write, so a retry skips it while something else blocks. */
   stopsEarly?: boolean;
+  /** Dependencies that are installed first bring these APIs, each given by the text of its requirement. */
+  arrivingApis?: string[];
 }
 
 export interface PreflightResult extends CrdVerdict {
@@ -72,8 +80,12 @@ export async function runPreflight(preflight: Preflight): Promise<PreflightResul
     migratedCrds: findMigratedCrds(liveCrds),
   });
   // Without its rights, the account would see every dry run refused.
-  const blockers = await checkRights(client, account, installerRbac);
-  if (blockers.length > 0) return { ...nothingFound, blockers, installerRbac };
+  const missingRights = await checkRights(client, account, installerRbac);
+  if (missingRights.length > 0) {
+    // Nobody should grant rights for a bundle that cannot run in this cluster.
+    const { blockers } = await checkCompatibility(preflight);
+    return { ...nothingFound, blockers: [...blockers, ...missingRights], installerRbac };
+  }
   return {
     ...(await runChecks({ ...preflight, client: client.impersonating(account) }, liveCrds)),
     installerRbac,
@@ -81,7 +93,7 @@ export async function runPreflight(preflight: Preflight): Promise<PreflightResul
 }
 
 async function runChecks(preflight: Preflight, liveCrds: LiveCrds): Promise<PreflightResult> {
-  const { mapper, manifests, requirements, bundleName } = preflight;
+  const { mapper, manifests, arrivingApis } = preflight;
   const located = (
     await inParallel(manifests, async (manifest) => {
       const location = await mapper.locate(referenceOf(manifest));
@@ -89,7 +101,7 @@ async function runChecks(preflight: Preflight, liveCrds: LiveCrds): Promise<Pref
     })
   ).flat();
   const [compatibility, namespaces, missing, collisions, names, crds] = await Promise.all([
-    requirements && findUnmetRequirements(preflight, requirements),
+    checkCompatibility(preflight),
     checkNamespaces(preflight, located),
     findMissingApis(mapper, manifests, manifests),
     checkCollisions(preflight, located),
@@ -97,15 +109,13 @@ async function runChecks(preflight: Preflight, liveCrds: LiveCrds): Promise<Pref
     checkDefinitions(preflight, liveCrds),
   ]);
   const blockers = [
-    ...toBlockers(
-      "IncompatibleCluster",
-      compatibility?.unmet.map((requirement) => `${bundleName} needs ${requirement}`) ?? [],
-      "ask for another version, or upgrade the cluster",
-    ),
+    ...compatibility.blockers,
     ...namespaces.blockers,
     ...toBlockers(
       "APIUnavailable",
-      missing.map((api) => `the cluster does not serve ${describeApi(api)}`).sort(),
+      withoutArriving(missing, arrivingApis)
+        .map((api) => `the cluster does not serve ${describeApi(api)}`)
+        .sort(),
       "install the CRDs that provide them first",
     ),
     ...checkRepeats(located),
@@ -113,7 +123,7 @@ async function runChecks(preflight: Preflight, liveCrds: LiveCrds): Promise<Pref
     ...names,
     ...crds.blockers,
   ];
-  const warnings = [...(compatibility?.warnings ?? []), ...crds.warnings];
+  const warnings = [...compatibility.warnings, ...crds.warnings];
   if (blockers.length > 0 && preflight.stopsEarly) return { ...crds, blockers, warnings, replaced: [] };
 
   // An object that is blocked already would only be reported twice.
@@ -133,6 +143,20 @@ async function runChecks(preflight: Preflight, liveCrds: LiveCrds): Promise<Pref
     blockers: [...blockers, ...dryRun.blockers],
     warnings: [...warnings, ...dryRun.warnings],
     replaced: dryRun.replaced,
+  };
+}
+
+async function checkCompatibility(
+  preflight: Preflight,
+): Promise<{ blockers: Problem[]; warnings: string[] }> {
+  const { requirements, bundleName } = preflight;
+  const { unmet = [], warnings = [] } = requirements
+    ? await findUnmetRequirements(preflight, requirements)
+    : {};
+  const messages = unmet.map((requirement) => `${bundleName} needs ${requirement}`);
+  return {
+    blockers: toBlockers("IncompatibleCluster", messages, "ask for another version, or upgrade the cluster"),
+    warnings,
   };
 }
 

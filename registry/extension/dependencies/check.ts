@@ -3,38 +3,32 @@ import type { ClusterClient } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { BundleRecord } from "../annotations.ts";
-import type { BundleWorker } from "../bundle-worker-client.ts";
 import { toBlockers } from "../checks/blockers.ts";
 import {
   type Environment,
   evaluateDependencies,
   type InstalledBundle,
-  isMetByCluster,
+  isServed,
 } from "../checks/dependencies.ts";
-import type { ExtensionSpec } from "../extension-spec.ts";
 import type { Dependency } from "../plan/plan-fields.ts";
-import type { BundleGraph, Neighbour } from "./graph.ts";
-import { findPartners, type PlannedInstall, planInstalls } from "./installs.ts";
-import type { BundleNode } from "./requirements.ts";
+import { type Closure, findPartners, type InstallPlan, planInstalls } from "./installs.ts";
+import { type BundleNode, dependsOn } from "./requirements.ts";
 
-export interface DependencyCheck {
-  graph: BundleGraph;
-  neighbours: Neighbour[];
-  spec: ExtensionSpec;
+export interface DependencyCheck extends Omit<Closure, "root" | "isServed"> {
   bundle: BundleRecord;
   /** Requirements stop only a bundle that is new to the cluster. */
   isNew: boolean;
   client?: ClusterClient;
-  worker: BundleWorker;
-  signal: AbortSignal;
   readDocument(this: void, bundle: BundleRecord): Promise<Fields>;
 }
 
 export interface DependencyVerdict {
   dependencies: Dependency[];
   blockers: Problem[];
-  /** This list is there when the blockers will clear once these extensions, and those that exist, are installed. */
-  installs?: PlannedInstall[];
+  /** The blockers clear once this plan is carried out. */
+  plan?: InstallPlan;
+  /** The bundle requires an installed extension, whose upgrade may clear the blockers. */
+  mayAwaitUpgrade?: boolean;
 }
 
 export async function checkDependencies(check: DependencyCheck): Promise<DependencyVerdict> {
@@ -56,7 +50,10 @@ export async function checkDependencies(check: DependencyCheck): Promise<Depende
   // Bundles that require each other count as installed, once nothing else keeps any of them waiting.
   const group = [root, ...findPartners(root, neighbours)].map(toInstalled);
   if (group.length > 1) {
-    const together = { ...environment, arriving: group };
+    const staying = environment.installedBundles.filter(
+      ({ packageName }) => !group.some((one) => one.packageName === packageName),
+    );
+    const together = { ...environment, installedBundles: [...staying, ...group] };
     const verdicts = await Promise.all(
       group.map(async (one) => evaluateDependencies(await one.document(), together)),
     );
@@ -66,19 +63,16 @@ export async function checkDependencies(check: DependencyCheck): Promise<Depende
     `${bundle.name} needs ${requirement}: ${message}`;
   const block = (): Problem[] =>
     toBlockers("DependenciesUnmet", dependencies.filter(({ met }) => !met).map(toMessage));
-  if (spec.dependencies?.policy !== "Install") return { dependencies, blockers: block() };
+  const mayAwaitUpgrade = neighbours.some(({ installed }) => installed && dependsOn(root, installed));
+  if (spec.dependencies?.policy !== "Install") return { dependencies, blockers: block(), mayAwaitUpgrade };
   try {
-    const installs = await planInstalls({
-      ...check,
-      root,
-      isMet: (leaf) => isMetByCluster(leaf, environment),
-    });
-    dependencies = dependencies.map((one) =>
-      one.met ? one : { ...one, message: "what provides it is installed first" },
-    );
-    return { dependencies, blockers: block(), installs };
+    const plan = await planInstalls({ ...check, root, isServed: (leaf) => isServed(leaf, environment) });
+    const awaited = plan.awaited.filter((node) => dependsOn(root, node)).map((node) => node.package);
+    const message = `Chandler installs ${awaited.join(", ")} first`;
+    dependencies = dependencies.map((one) => (one.met || awaited.length === 0 ? one : { ...one, message }));
+    return { dependencies, blockers: block(), plan };
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;
-    return { dependencies, blockers: [{ reason: error.reason, message: error.message }] };
+    return { dependencies, blockers: [{ reason: error.reason, message: error.message }], mayAwaitUpgrade };
   }
 }

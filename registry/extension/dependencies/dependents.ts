@@ -4,8 +4,10 @@ import type { ExtensionSpec } from "../extension-spec.ts";
 import type { PackageInCatalogs } from "../resolution/packages.ts";
 import { parsePin } from "../resolution/paths.ts";
 import type { Installed } from "../resolution/resolve.ts";
-import type { BundleGraph, Neighbour } from "./graph.ts";
-import { type BundleNode, dependsOn, holds, matches, type Requirement } from "./requirements.ts";
+import type { BundleGraph } from "./graph.ts";
+import { canUpgradeJointly } from "./joint-upgrade.ts";
+import type { Neighbour } from "./neighbours.ts";
+import { type BundleNode, dependsOn, holdsAmong, type Requirement } from "./requirements.ts";
 
 /** A Breach is a requirement of a dependent that is met now, and would not be with another bundle. */
 export interface Breach {
@@ -18,6 +20,8 @@ export interface Dependents {
   names: string[];
   /** For each bundle of the package that would break a dependent, this map says how. */
   breaches: Map<string, Breach[]>;
+  /** Each notice names a package that this extension's installed bundle requires, and no longer has. */
+  notices: string[];
 }
 
 export async function findDependents({
@@ -32,7 +36,7 @@ export async function findDependents({
   history: { installed?: Installed };
 }): Promise<Dependents> {
   const { packageName } = spec.source.catalog;
-  const bundles = graph.listBundles(packageName);
+  const bundles = await graph.listBundles(packageName);
   const own = installed && (await graph.readBundle(packageName, installed));
   const isDependent = (node?: BundleNode): boolean =>
     !!node && (own ? [own] : bundles).some((bundle) => dependsOn(node, bundle));
@@ -41,21 +45,37 @@ export async function findDependents({
     .map(({ name }) => name);
   const others = neighbours.flatMap((neighbour) => neighbour.installed ?? []);
   const holdsWith = (bundle: BundleNode, requirement: Requirement): boolean =>
-    holds(requirement, (leaf) => [bundle, ...others].some((node) => matches(leaf, node)));
+    holdsAmong(requirement, [bundle, ...others]);
   // A dependent that is still being installed counts too, or its new provider would upgrade away from it.
-  const met = neighbours.flatMap(({ name, installed: node, target }) =>
-    [node, target]
+  const met = neighbours.flatMap((neighbour) =>
+    [neighbour.installed, neighbour.target]
       .flatMap((one) => one?.requirements ?? [])
       .filter((one) => own && holdsWith(own, one))
-      .map((requirement) => ({ name, requirement })),
+      .map((requirement) => ({ neighbour, requirement })),
   );
-  const breaches = bundles.map((bundle): [string, Breach[]] => [
-    bundle.name,
-    met
-      .filter(({ requirement }) => bundle.name !== own?.name && !holdsWith(bundle, requirement))
-      .map(({ name, requirement }) => ({ extension: name, requirement: requirement.text })),
-  ]);
-  return { names, breaches: new Map(breaches.filter(([, found]) => found.length > 0)) };
+  const breaches = new Map<string, Breach[]>();
+  if (!own) return { names, breaches, notices: [] };
+  for (const bundle of bundles) {
+    const broken = met.filter(
+      ({ requirement }) => bundle.name !== own.name && !holdsWith(bundle, requirement),
+    );
+    if (broken.length === 0) continue;
+    const isJoint =
+      (await broken[0]?.neighbour.readSuccessor()) &&
+      (await canUpgradeJointly(own, await graph.readBundle(packageName, bundle), neighbours));
+    if (!isJoint)
+      breaches.set(
+        bundle.name,
+        broken.map(({ neighbour, requirement }) => ({
+          extension: neighbour.name,
+          requirement: requirement.text,
+        })),
+      );
+  }
+  const notices = own.requirements
+    .filter((one) => one.type === "package" && !holdsWith(own, one))
+    .map(({ text }) => `${own.name} needs ${text}, which is not installed`);
+  return { names, breaches, notices };
 }
 
 /** A range passes over the bundles that would break a dependent. An exact version is blocked instead. */

@@ -1,185 +1,148 @@
+import { LRUCache } from "lru-cache";
 import type { BundleEntry } from "../../../artifacts/formats/fbc/catalog-index.ts";
 import { readProperties } from "../../../artifacts/formats/fbc/csv.ts";
 import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
-import type { CatalogContent, LoadedCatalog } from "../../catalog/catalog-content.ts";
+import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../../catalog/cluster-catalog.ts";
-import { selects } from "../../generic/selectors/label-selector.ts";
-import type { ClusterExtension } from "../cluster-extension.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
+import {
+  type Candidate,
+  findListed,
+  findProviders,
+  loadPackage,
+  type PackageInCatalogs,
+} from "../resolution/packages.ts";
 import {
   apiRequirement,
   type BundleNode,
+  bundleKey,
   indexedRequirements,
   type Leaf,
   parseConstraintProperty,
   type Requirement,
 } from "./requirements.ts";
+import type { SolverClient } from "./solver-client.ts";
 
-/** An extension that was created as a dependency starts at the bundle that this annotation names. */
-export const firstBundleAnnotation = "chandler.dev/first-bundle";
+type Selector = CatalogFilter["selector"];
 
-/** A Neighbour is another extension, with the bundles that it has and that it is about to have. */
-export interface Neighbour {
-  name: string;
-  packageName: string;
-  installed?: BundleNode;
-  target?: BundleNode;
-}
+/** The index has no olm.constraint, so this cache holds those that were read from a bundle's document. */
+const constraints = new LRUCache<string, Requirement[]>({ max: 20_000 });
 
-interface Lookup {
-  entries: Map<string, BundleEntry[]>;
-  defaultChannels: Map<string, string | undefined>;
-  /** This map names the packages that provide each API. It is built when it is first needed. */
-  providers?: Map<string, Set<string>>;
-}
-
-interface Source {
-  catalog: ClusterCatalog;
-  lookup: Lookup;
-}
-
-/** These caches go when the catalog leaves memory. */
-const lookups = new WeakMap<LoadedCatalog, Lookup>();
-const constraints = new WeakMap<BundleEntry, Requirement[]>();
-
-function buildLookup({ index }: LoadedCatalog): Lookup {
-  const entries = new Map<string, BundleEntry[]>();
-  for (const entry of index.bundles)
-    if (!entries.get(entry.package)?.push(entry)) entries.set(entry.package, [entry]);
-  return {
-    entries,
-    defaultChannels: new Map(index.packages.map((entry) => [entry.package, entry.defaultChannel])),
-  };
-}
-
-const listApis = ({ providedAPIs = [] }: BundleEntry): string[] =>
-  providedAPIs.map((api) => apiRequirement(api).text);
-
-/** A BundleGraph reads the catalogs' bundles with what each provides and requires. */
+/** A BundleGraph reads the catalogs' bundles with what each provides and requires. It serves one request. */
 export class BundleGraph {
   readonly #content: CatalogContent;
-  readonly #sources: Source[];
+  readonly #solver: SolverClient;
+  readonly #catalogs: ClusterCatalog[];
+  readonly #packages = new Map<string, PackageInCatalogs>();
+  readonly #ruleMatches = new Map<string, Map<string, string>>();
 
-  static async load(content: CatalogContent, catalogs: ClusterCatalog[]): Promise<BundleGraph> {
-    const sources = [];
-    for (const catalog of catalogs) {
-      const loaded = catalog.metadata.deletionTimestamp ? undefined : await content.load(catalog);
-      if (!loaded) continue;
-      const lookup = lookups.get(loaded) ?? buildLookup(loaded);
-      lookups.set(loaded, lookup);
-      sources.push({ catalog, lookup });
-    }
-    return new BundleGraph(content, sources);
+  constructor(content: CatalogContent, solver: SolverClient, catalogs: ClusterCatalog[]) {
+    this.#content = content;
+    this.#solver = solver;
+    this.#catalogs = catalogs;
   }
 
-  private constructor(content: CatalogContent, sources: Source[]) {
-    this.#content = content;
-    this.#sources = sources;
+  async loadPackage(packageName: string, selector: Selector = {}): Promise<PackageInCatalogs> {
+    const key = JSON.stringify([packageName, selector]);
+    const loaded =
+      this.#packages.get(key) ??
+      (await loadPackage(this.#content, this.#catalogs, { packageName, selector }));
+    this.#packages.set(key, loaded);
+    return loaded;
   }
 
   /** Lists a package's bundles, newest first and deprecated ones last. Constraints are there only once read. */
-  listBundles(packageName: string, selector: CatalogFilter["selector"] = {}): BundleNode[] {
-    return this.#sources
-      .filter(({ catalog }) => selects(selector, catalog.metadata.labels))
-      .flatMap(({ catalog, lookup }) =>
-        (lookup.entries.get(packageName) ?? [])
-          .toSorted((a, b) => Number(!!a.deprecation) - Number(!!b.deprecation))
-          .map((entry) => ({
-            package: packageName,
-            name: entry.bundle,
-            version: entry.version,
-            catalog: catalog.metadata.name,
-            priority: catalog.spec.priority ?? 0,
-            isInDefaultChannel: !!entry.channels?.includes(lookup.defaultChannels.get(packageName) ?? ""),
-            apis: listApis(entry),
-            requirements: [...indexedRequirements(entry), ...(constraints.get(entry) ?? [])],
-          })),
-      );
+  async listBundles(packageName: string, selector?: Selector): Promise<BundleNode[]> {
+    const nodes = [];
+    for (const source of (await this.loadPackage(packageName, selector)).served)
+      for (const entry of source.bundles.toSorted(
+        (a, b) => Number(!!a.deprecation) - Number(!!b.deprecation),
+      ))
+        nodes.push(await this.#toNode({ source, entry }));
+    return nodes;
   }
 
   /** Names the packages of which some bundle may meet the requirement. */
-  listProviders(leaf: Leaf): string[] {
+  async listProviders(leaf: Leaf): Promise<string[]> {
+    if (leaf.type === "cel") return [...(leaf.bundles?.values() ?? [])];
     if (leaf.type !== "api") return leaf.type === "package" ? [leaf.name] : [];
-    return this.#sources.flatMap(({ lookup }) => {
-      if (!lookup.providers) {
-        lookup.providers = new Map();
-        for (const [name, entries] of lookup.entries)
-          for (const api of entries.flatMap(listApis))
-            lookup.providers.set(api, (lookup.providers.get(api) ?? new Set<string>()).add(name));
-      }
-      return [...(lookup.providers.get(leaf.text) ?? [])];
-    });
+    const lists = await Promise.all(this.#catalogs.map((one) => findProviders(this.#content, one, leaf.api)));
+    return lists.flat();
   }
 
-  findEntry({
-    package: packageName,
-    name,
-    catalog,
-  }: BundleNode): { entry: BundleEntry; catalog: ClusterCatalog; defaultChannel?: string } | undefined {
-    const source = this.#sources.find((other) => other.catalog.metadata.name === catalog);
-    const entry = source?.lookup.entries.get(packageName)?.find(({ bundle }) => bundle === name);
-    return (
-      source &&
-      entry && {
-        entry,
-        catalog: source.catalog,
-        defaultChannel: source.lookup.defaultChannels.get(packageName),
-      }
-    );
-  }
-
-  /** The index has no olm.constraint, so those come from the bundle's document. Returns the whole node. */
-  async readConstraints(node: BundleNode): Promise<BundleNode> {
-    const { entry, catalog } = this.findEntry(node) ?? {};
-    if (!entry || !catalog) return node;
-    let read = constraints.get(entry);
-    if (!read) {
-      const document = new Fields(
-        await this.#content.document(catalog, "olm.bundle", node.package, node.name),
-      );
-      read = readProperties(document)("olm.constraint").map((value) => parseConstraintProperty(value));
-      constraints.set(entry, read);
-    }
-    return { ...node, requirements: [...indexedRequirements(entry), ...read] };
-  }
-
-  /** A bundle that no catalog lists any more is known by its name and version alone. */
-  readBundle(
+  /** Reads a bundle with its constraints. One that no catalog lists any more has only its name and version. */
+  async readBundle(
     packageName: string,
     { name, version = "", catalog }: { name: string; version?: string; catalog?: string },
   ): Promise<BundleNode> {
-    const listed = this.listBundles(packageName).filter((node) => node.name === name);
-    const unlisted = {
-      package: packageName,
-      name,
-      version,
-      catalog: "",
-      priority: 0,
-      isInDefaultChannel: false,
-      apis: [],
-      requirements: [],
-    };
-    return this.readConstraints(listed.find((node) => node.catalog === catalog) ?? listed[0] ?? unlisted);
+    const listed = findListed(await this.loadPackage(packageName), { name, catalog });
+    if (!listed)
+      return this.#toNode({
+        source: { catalog: "", priority: 0 },
+        entry: { package: packageName, bundle: name, version },
+      });
+    const key = this.#cacheKey(listed.source.catalog, listed.entry);
+    const source = this.#findCatalog(listed.source.catalog);
+    if (source && !constraints.has(key)) {
+      const document = await this.#content.document(source, "olm.bundle", packageName, name);
+      const values = readProperties(new Fields(document))("olm.constraint");
+      constraints.set(
+        key,
+        values.map((value) => parseConstraintProperty(value)),
+      );
+    }
+    return this.#toNode(listed);
   }
 
-  async readNeighbours(extensions: ClusterExtension[], own: string): Promise<Neighbour[]> {
-    const neighbours: Neighbour[] = [];
-    for (const { metadata, spec, status } of extensions) {
-      if (metadata.name === own || metadata.deletionTimestamp) continue;
-      const { packageName } = spec.source.catalog;
-      const installed = status?.install && {
-        ...status.install.bundle,
-        catalog: status.revisions?.at(-1)?.catalog,
-      };
-      const first = installed ? undefined : metadata.annotations?.[firstBundleAnnotation];
-      const target = status?.targetBundle ?? (first ? { name: first } : undefined);
-      neighbours.push({
-        name: metadata.name,
-        packageName,
-        installed: installed && (await this.readBundle(packageName, installed)),
-        target: target && (await this.readBundle(packageName, target)),
-      });
+  #findCatalog(name: string): ClusterCatalog | undefined {
+    return this.#catalogs.find(({ metadata }) => metadata.name === name);
+  }
+
+  #cacheKey(catalog: string, entry: BundleEntry): string {
+    return JSON.stringify([this.#findCatalog(catalog)?.status?.contentDigest, entry.package, entry.bundle]);
+  }
+
+  async #toNode({
+    source,
+    entry,
+  }: {
+    source: Pick<Candidate["source"], "catalog" | "priority" | "package">;
+    entry: BundleEntry;
+  }): Promise<BundleNode> {
+    const requirements = indexedRequirements(entry);
+    for (const one of constraints.get(this.#cacheKey(source.catalog, entry)) ?? [])
+      requirements.push(await this.#matchRules(one, entry.package));
+    return {
+      package: entry.package,
+      name: entry.bundle,
+      version: entry.version,
+      catalog: source.catalog,
+      priority: source.priority,
+      isInDefaultChannel: !!entry.channels?.includes(source.package?.defaultChannel ?? ""),
+      apis: entry.providedAPIs?.map((api) => apiRequirement(api).text) ?? [],
+      requirements,
+    };
+  }
+
+  /** Returns the requirement with the bundles that meet each CEL rule in it, apart from its owner's. */
+  async #matchRules(requirement: Requirement, owner: string): Promise<Requirement> {
+    if ("parts" in requirement) {
+      const parts = await Promise.all(requirement.parts.map((part) => this.#matchRules(part, owner)));
+      return { ...requirement, parts };
     }
-    return neighbours;
+    if (requirement.type !== "cel") return requirement;
+    const key = JSON.stringify([owner, requirement.rule]);
+    let bundles = this.#ruleMatches.get(key);
+    if (!bundles) {
+      bundles = new Map();
+      for (const { metadata, status } of this.#catalogs)
+        for (const match of status?.contentDigest
+          ? await this.#solver.matchRule(status.contentDigest, requirement.rule)
+          : [])
+          if (match.package !== owner)
+            bundles.set(bundleKey({ ...match, catalog: metadata.name }), match.package);
+      this.#ruleMatches.set(key, bundles);
+    }
+    return { ...requirement, bundles };
   }
 }

@@ -6,8 +6,8 @@ import { findUpgradePath, type Position, type UpgradePath } from "../resolution/
 import { breaksDependents, type Dependents, findBreach, keepSuitable } from "./dependents.ts";
 
 export interface SuitablePath extends UpgradePath {
-  /** These dependents keep the extension from a newer bundle. */
-  heldBy: string[];
+  /** The first step breaks dependents and goes ahead all the same, as a rollback does. */
+  breach?: string;
   blockers: Problem[];
 }
 
@@ -26,18 +26,20 @@ export function findSuitablePath(
 ): SuitablePath {
   const free = findUpgradePath(catalogs, spec, history);
   const breach = findBreach(free.path, dependents);
-  if (!breach) return { ...free, heldBy: [], blockers: [] };
+  if (!breach) return { ...free, blockers: [] };
   if (free.isRollback || spec.dependencies?.ignoreDependents)
-    return { ...free, warnings: [...free.warnings, breach.message], heldBy: [], blockers: [] };
+    return {
+      ...free,
+      warnings: [...free.warnings, breach.message],
+      breach: findBreach([free.bundle], dependents)?.message,
+      blockers: [],
+    };
   const suitable = keepSuitable(catalogs, spec, dependents);
   const held = suitable === catalogs ? undefined : orFailure(() => findUpgradePath(suitable, spec, history));
-  const heldBy = breach.extensions;
-  if (!held || held instanceof ReasonError)
-    return { ...free, heldBy, blockers: [breaksDependents(breach.message)] };
+  if (!held || held instanceof ReasonError) return { ...free, blockers: [breaksDependents(breach.message)] };
   return {
     ...held,
     warnings: [...held.warnings, `it is held back, because ${breach.message}`],
-    heldBy,
     blockers: [],
   };
 }

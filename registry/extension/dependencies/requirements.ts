@@ -7,7 +7,8 @@ import { parseStrictVersion } from "../../../lib/versions/version.ts";
 export type Leaf = { text: string } & (
   | { type: "package"; name: string; range: string }
   | { type: "api"; api: Api }
-  | { type: "cel"; rule: string }
+  /** Once it is known, `bundles` maps the key of each bundle for which the rule holds to its package. */
+  | { type: "cel"; rule: string; bundles?: ReadonlyMap<string, string> }
   | { type: "unknown" }
 );
 
@@ -24,9 +25,14 @@ export interface BundleNode {
   /** Each provided API is given by the text of the requirement that it meets. */
   apis: string[];
   requirements: Requirement[];
+  /** An obstacle says why the bundle cannot be installed as a dependency. */
+  obstacle?: string;
 }
 
 const maxDepth = 32;
+
+export const bundleKey = (bundle: Pick<BundleNode, "catalog" | "package" | "name">): string =>
+  JSON.stringify([bundle.catalog, bundle.package, bundle.name]);
 
 export const apiRequirement = ({ group, version, kind }: Api): Leaf => ({
   type: "api",
@@ -73,6 +79,7 @@ export function parseConstraintProperty(value: Fields, depth = 0): Requirement {
 }
 
 export function matches(leaf: Leaf, bundle: BundleNode): boolean {
+  if (leaf.type === "cel") return !!leaf.bundles?.has(bundleKey(bundle));
   if (leaf.type !== "package") return bundle.apis.includes(leaf.text);
   if (leaf.name !== bundle.package) return false;
   const version = parseStrictVersion(bundle.version);
@@ -89,6 +96,9 @@ export function holds(requirement: Requirement, isMet: (leaf: Leaf) => boolean):
   if (requirement.type === "all") return requirement.parts.every(test);
   return requirement.parts.some(test) === (requirement.type === "any");
 }
+
+export const holdsAmong = (requirement: Requirement, bundles: BundleNode[]): boolean =>
+  holds(requirement, (leaf) => bundles.some((bundle) => matches(leaf, bundle)));
 
 /** Lists the leaves that help the requirement when they are met or, with `areWanted` false, those that harm it. */
 export function listLeaves(requirement: Requirement, areWanted = true): Leaf[] {

@@ -19,10 +19,11 @@ export interface Puzzle {
   facts: string[];
 }
 
-/** The added bundles come in the order of installing. `isAmbiguous` means that the user must pick among solutions. */
-export type Solution =
-  | { added: BundleNode[]; failure?: undefined }
-  | { added?: undefined; failure: string; isAmbiguous?: boolean };
+export interface Solution {
+  /** The bundles come in the order of installing. With a failure, they are those among which the user must pick. */
+  added: BundleNode[];
+  failure?: string;
+}
 
 /** A search ends with all the chosen bundles, or with some that no solution has together. */
 type Outcome = BundleNode[] | Set<BundleNode>;
@@ -33,7 +34,7 @@ const maxNamed = 10;
 class Halt extends Error {
   constructor(
     message: string,
-    readonly isAmbiguous = false,
+    readonly alternatives: BundleNode[] = [],
   ) {
     super(message);
   }
@@ -44,7 +45,7 @@ export function solve(puzzle: Puzzle): Solution {
     return new Solver(puzzle).solve();
   } catch (error) {
     if (!(error instanceof Halt)) throw error;
-    return { failure: error.message, isAmbiguous: error.isAmbiguous };
+    return { added: error.alternatives, failure: error.message };
   }
 }
 
@@ -58,7 +59,7 @@ const clash = (one: BundleNode, other: BundleNode): boolean =>
 class Solver {
   readonly #puzzle: Puzzle;
   readonly #facts: Set<string>;
-  readonly #providers = new Map<string, Set<BundleNode>>();
+  readonly #providers = new Map<string | Leaf, Set<BundleNode>>();
   /** These requirements were found unmet at some point of a search. */
   readonly #violated = new Set<string>();
   #isEnforced: (owner: BundleNode, requirement: Requirement) => boolean = () => true;
@@ -82,15 +83,17 @@ class Solver {
     const outcome = this.#search([root, ...installed]);
     return Array.isArray(outcome)
       ? { added: orderForInstall(root, outcome.slice(installed.length + 1)) }
-      : { failure: this.#explain() };
+      : { added: [], failure: this.#explain() };
   }
 
   #findProviders(leaf: Leaf): Set<BundleNode> {
-    let providers = this.#providers.get(leaf.text);
+    // No bundle meets its own rule, so two equal rules may have different providers.
+    const key = leaf.type === "cel" ? leaf : leaf.text;
+    let providers = this.#providers.get(key);
     if (!providers) {
       const { root, installed, candidates } = this.#puzzle;
       providers = new Set([root, ...installed, ...candidates].filter((bundle) => matches(leaf, bundle)));
-      this.#providers.set(leaf.text, providers);
+      this.#providers.set(key, providers);
     }
     return providers;
   }
@@ -99,7 +102,7 @@ class Solver {
     this.#steps += chosen.length;
     if (this.#steps > maxSteps)
       throw new Halt(
-        "the search for its dependencies gave up; install some of them with a ClusterExtension first",
+        "the search for its dependencies reached its limit; install some of them with a ClusterExtension first",
       );
     return holds(requirement, (leaf) => {
       const providers = this.#findProviders(leaf);
@@ -143,13 +146,13 @@ class Solver {
         .map((value, index) => value - (rank(a)[index] ?? 0))
         .find(Boolean) ?? 0;
     for (const leaf of listLeaves(requirement).filter((one) => !this.#holds(one, chosen))) {
-      const options = [...this.#findProviders(leaf)].sort(compare);
+      const options = [...this.#findProviders(leaf)].filter(({ obstacle }) => !obstacle).sort(compare);
       for (const [index, option] of options.entries()) {
         const rival = chosen.find((bundle) => clash(bundle, option));
         const outcome = rival ? new Set([option, rival]) : this.#search([...chosen, option]);
         if (Array.isArray(outcome)) {
           const equals = options.slice(index).filter((other) => compare(option, other) === 0);
-          this.#askIfAmbiguous(causeOf(owner, leaf), chosen, equals);
+          this.#askIfAmbiguous(causeOf(owner, leaf), chosen, equals, outcome);
           return outcome;
         }
         // Another option cannot clear a conflict that this one had no part in.
@@ -160,20 +163,24 @@ class Solver {
     return conflict;
   }
 
-  /** The first of the equally preferred options is known to work. */
-  #askIfAmbiguous(cause: string, chosen: BundleNode[], equals: BundleNode[]): void {
+  /** The first of the equally preferred options is known to work, and leads to `solution`. */
+  #askIfAmbiguous(cause: string, chosen: BundleNode[], equals: BundleNode[], solution: BundleNode[]): void {
     if (!this.#asksUser) return;
-    const packages = new Set([equals[0]?.package]);
+    const packages = new Set([equals[0]?.package ?? ""]);
+    const used = new Set(solution);
     this.#asksUser = false;
     for (const option of equals) {
       if (packages.has(option.package) || chosen.some((bundle) => clash(bundle, option))) continue;
-      if (Array.isArray(this.#search([...chosen, option]))) packages.add(option.package);
+      const other = this.#search([...chosen, option]);
+      if (!Array.isArray(other)) continue;
+      packages.add(option.package);
+      for (const bundle of other) used.add(bundle);
     }
     this.#asksUser = true;
     if (packages.size > 1)
       throw new Halt(
-        `${cause}, which the packages ${[...packages].slice(0, maxNamed).join(", ")} provide alike; install one of them with a ClusterExtension`,
-        true,
+        `${cause}, which each of the packages ${[...packages].sort().slice(0, maxNamed).join(", ")} provides; install the one that you want with a ClusterExtension`,
+        [...used].slice(this.#puzzle.installed.length + 1),
       );
   }
 
@@ -198,8 +205,9 @@ class Solver {
         (bundle) => matches(leaf, bundle) || (leaf.type === "package" && leaf.name === bundle.package),
       );
       if (present.length > 0) return present.map(({ name }) => `${name} is installed`);
-      return this.#findProviders(leaf).size > 0 || this.#facts.has(leaf.text)
-        ? []
+      const providers = [...this.#findProviders(leaf)];
+      return providers.length > 0 || this.#facts.has(leaf.text)
+        ? providers.flatMap(({ obstacle }) => obstacle ?? []).slice(0, 3)
         : [`no catalog offers ${leaf.text}`];
     });
     return `these requirements cannot all be met: ${[...[...causes].sort(), ...new Set(notes)].slice(0, 4 * maxNamed).join("; ")}`;

@@ -3,6 +3,7 @@ import { isInMirror, mirrorImage } from "../../../artifacts/sources/oci/image-mi
 import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import { isSecret, type Manifest } from "../../objectdeployment/manifest.ts";
 import { findDependents } from "../dependencies/dependents.ts";
+import type { InstallPlan } from "../dependencies/installs.ts";
 import { findSuitablePath } from "../dependencies/next-step.ts";
 import { nameOf } from "../extension-spec.ts";
 import { checkFailedUpgrade, readFailedUpgrade } from "../history/failed-upgrade.ts";
@@ -10,6 +11,7 @@ import { readImageMirrors } from "../image-mirrors.ts";
 import { objectsIn } from "../render/phases.ts";
 import { allMessages, findDeprecations } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
+import { dependencyInspector } from "./inspect-dependency.ts";
 import type { PlanStatus } from "./plan-fields.ts";
 import type { ObservedState, Planner, RenderedBundle, Step } from "./planner.ts";
 
@@ -32,19 +34,21 @@ export async function answerPlan(
     const upgrade = findSuitablePath(observed, await findDependents(observed));
     const { bundle, path, isRollback, needsApproval, warnings } = upgrade;
     const step = { bundle, isRollback };
-    const { dependencies, blockers, installs } = await planner.checkDependencies(observed, step);
+    const inspect = resolveOnly ? undefined : dependencyInspector(planner, observed);
+    const { dependencies, blockers, plan } = await planner.checkDependencies(observed, step, inspect);
     Object.assign(answer, {
       path: path.map(nameOf),
       dependencies,
-      installs: installs?.map(({ install }) => install),
+      installs: plan?.installs.map(({ install }) => install),
     });
     answer.blockers.push(
       ...checkFailedUpgrade(upgrade, readFailedUpgrade(history.current?.annotations)),
       ...upgrade.blockers,
-      ...(installs ? [] : blockers),
+      ...(plan?.installs.flatMap((one) => one.blockers) ?? blockers),
     );
     answer.warnings.push(
       ...warnings,
+      ...(plan?.warnings ?? []),
       ...(needsApproval
         ? [`${step.bundle.name} waits until spec.upgrade.approvedBundle names it or a later step`]
         : []),
@@ -53,7 +57,7 @@ export async function answerPlan(
         (text) => `deprecated: ${text.trim()}`,
       ),
     );
-    if (!resolveOnly) await addObjects(planner, observed, step, answer);
+    if (!resolveOnly) await addObjects(planner, observed, step, answer, plan);
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;
     answer.blockers.push(toBlocker(error));
@@ -66,18 +70,22 @@ async function addObjects(
   observed: ObservedState,
   step: Step,
   answer: Answer,
+  plan: InstallPlan | undefined,
 ): Promise<void> {
   const rendered = await planner.render(observed, step);
   const { findings, blockers, warnings, replaced, installerRbac } = await planner.preflight(
     observed,
     rendered,
+    { arrivingApis: plan?.awaited.flatMap(({ apis }) => apis) },
   );
   answer.phases = rendered.phases.map(({ name, objects }) => ({
     name,
     objects: objects.map(withoutSecretData),
   }));
   answer.images = listImages(rendered);
-  answer.installerRBAC = installerRbac;
+  answer.installerRBAC = installerRbac?.concat(
+    plan?.installs.flatMap((one) => one.installerRbac ?? []) ?? [],
+  );
   answer.vouchedBy = rendered.content.vouchedBy;
   answer.warnings.push(...findUnmirrored(rendered, answer.images));
   answer.crdFindings = findings;

@@ -68,7 +68,7 @@ const permission = object("What one subject may do with one resource.", {
 export const planStatus = object("The answer.", {
   bundle: optional(
     object(
-      "What one step of resolution gives, as in OLM v1. Absent when it gives nothing, as for a far pin or a rollback.",
+      "The next bundle as OLM v1 would choose it. It is absent for a rollback, and for an exact version that is more than one upgrade away; see path.",
       {
         ...bundleNameFields,
         catalog: optional(text("The ClusterCatalog that offers it.")),
@@ -112,7 +112,7 @@ export const planStatus = object("The answer.", {
   ),
   installerRBAC: optional(
     list(
-      "With spec.install.impersonate, the roles and bindings that the account needs.",
+      "With spec.install.impersonate, the roles and bindings that the account needs, for the bundle and for what installs lists.",
       freeObject("A manifest."),
     ),
   ),

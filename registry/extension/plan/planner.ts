@@ -11,11 +11,20 @@ import { type BundleRecord, bundleAnnotationKeys, toAnnotations } from "../annot
 import type { BundleWorker } from "../bundle-worker-client.ts";
 import { Bundles, type LoadedBundle } from "../bundles.ts";
 import { type Api, type ClusterRequirements, describeApi, findMissingApis } from "../checks/apis.ts";
-import { checkReleaseSize, nothingFound, type PreflightResult, runPreflight } from "../checks/preflight.ts";
+import {
+  checkReleaseSize,
+  nothingFound,
+  type Preflight,
+  type PreflightResult,
+  runPreflight,
+} from "../checks/preflight.ts";
 import { clusterExtensions, usesHelm } from "../cluster-extension.ts";
 import { checkDependencies, type DependencyVerdict } from "../dependencies/check.ts";
 import { keepBundles } from "../dependencies/dependents.ts";
-import { BundleGraph, firstBundleAnnotation, type Neighbour } from "../dependencies/graph.ts";
+import { BundleGraph } from "../dependencies/graph.ts";
+import type { Inspect } from "../dependencies/installs.ts";
+import { firstBundleAnnotation, type Neighbour, readNeighbours } from "../dependencies/neighbours.ts";
+import { SolverClient } from "../dependencies/solver-client.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import { HelmReleases } from "../history/helm-releases.ts";
 import { type History, readHistory } from "../history/history.ts";
@@ -27,7 +36,7 @@ import { buildInstallerRbac } from "../rbac/installer-rbac.ts";
 import { objectsIn, phasesOf, type RenderedPhase } from "../render/phases.ts";
 import { isOptionalKind } from "../render/shipped-objects.ts";
 import type { CertificateProvider } from "../render/target.ts";
-import { findListed, loadPackage, type PackageInCatalogs, toRecord } from "../resolution/packages.ts";
+import { findListed, type PackageInCatalogs, toRecord } from "../resolution/packages.ts";
 import type { Installed } from "../resolution/resolve.ts";
 import type { Revisions } from "./changes.ts";
 import { losesConverter, newerDefinitions, withoutConverter } from "./newer-definitions.ts";
@@ -80,14 +89,20 @@ const maxUnknownFields = 10;
 /** Works out what installing a bundle takes. Plans and the controller both use it, so they cannot disagree. */
 export class Planner {
   readonly #options: PlannerOptions;
+  readonly #solver: SolverClient;
 
-  constructor(options: PlannerOptions) {
+  constructor(options: PlannerOptions, solver = new SolverClient(options.catalogs.store)) {
     this.#options = options;
+    this.#solver = solver;
   }
 
   /** Returns a planner that answers as a standalone server would, and so reveals nothing of the cluster. */
   withoutCluster(): Planner {
-    return new Planner({ ...this.#options, cluster: undefined });
+    return new Planner({ ...this.#options, cluster: undefined }, this.#solver);
+  }
+
+  createGraph(catalogs: ClusterCatalog[]): BundleGraph {
+    return new BundleGraph(this.#options.catalogs, this.#solver, catalogs);
   }
 
   /** Lists the changed objects and permissions between two revisions. */
@@ -101,13 +116,13 @@ export class Planner {
     spec: ExtensionSpec,
     signal: AbortSignal,
   ): Promise<ObservedState> {
+    const graph = this.createGraph(reader.list(clusterCatalogs));
     const [catalogs, history] = await Promise.all([
-      loadPackage(this.#options.catalogs, reader.list(clusterCatalogs), spec.source.catalog),
+      graph.loadPackage(spec.source.catalog.packageName, spec.source.catalog.selector),
       readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
     const own = reader.get(clusterExtensions, "", name);
-    const graph = await BundleGraph.load(this.#options.catalogs, reader.list(clusterCatalogs));
-    const neighbours = await graph.readNeighbours(reader.list(clusterExtensions), name);
+    const neighbours = await readNeighbours(graph, reader.list(clusterExtensions), name);
     const observed = { name, spec, reader, catalogs, history, graph, neighbours, signal };
     // An extension whose revisions were deleted still must not jump to the newest bundle.
     const remembered = own?.status?.install?.bundle;
@@ -124,14 +139,15 @@ export class Planner {
     return observed;
   }
 
-  checkDependencies(observed: ObservedState, step: Step): Promise<DependencyVerdict> {
-    const { cluster, bundleWorker: worker, bundles } = this.#options;
+  checkDependencies(observed: ObservedState, step: Step, inspect?: Inspect): Promise<DependencyVerdict> {
+    const { cluster, bundles } = this.#options;
     return checkDependencies({
       ...observed,
       bundle: step.bundle,
       isNew: isNewBundle(observed.history, step),
       client: cluster?.client,
-      worker,
+      solver: this.#solver,
+      inspect,
       readDocument: (bundle) => bundles.readDocument(bundle, getCatalog(observed.reader, bundle)),
     });
   }
@@ -173,6 +189,7 @@ export class Planner {
           ownsNamespace: !spec.namespace,
           config: spec.config?.inline,
           userRoles: spec.install?.userRoles,
+          avoidsWildcards: !!spec.install?.impersonate,
           webhookConfigurations: spec.install?.webhookConfigurations,
           certificates: this.#options.certificates,
         },
@@ -235,7 +252,7 @@ export class Planner {
   async preflight(
     { name, spec, history, signal }: ObservedState,
     { bundle, phases, requirements }: RenderedBundle,
-    { stopsEarly = false } = {},
+    options: Pick<Preflight, "stopsEarly" | "arrivingApis"> = {},
   ): Promise<PreflightResult> {
     const { cluster, bundleWorker: worker } = this.#options;
     const manifests = objectsIn(phases);
@@ -259,7 +276,7 @@ export class Planner {
       isRebuilt: earlierDigest !== bundle.contentDigest,
       currentManifests: account ? await readCurrentManifests(history) : [],
       requirements,
-      stopsEarly,
+      ...options,
     });
     return { ...result, blockers: [...size, ...result.blockers] };
   }

@@ -30,7 +30,8 @@ const generators: Generator[] = [
   certificates,
 ];
 
-export interface RenderOptions extends Pick<Target, "userRoles" | "webhookConfigurations"> {
+export interface RenderOptions
+  extends Pick<Target, "userRoles" | "avoidsWildcards" | "webhookConfigurations"> {
   /** The namespace defaults to the one that the bundle suggests. */
   namespace?: string;
   /** An owned namespace is rendered as one of the objects. */
@@ -48,6 +49,7 @@ export function renderBundle(bundle: Bundle, options: RenderOptions): Kubernetes
     namespace,
     certificates: options.certificates,
     userRoles: options.userRoles,
+    avoidsWildcards: options.avoidsWildcards,
     webhookConfigurations: options.webhookConfigurations,
     ...readConfiguration(bundle, namespace, options.config),
   };

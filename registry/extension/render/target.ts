@@ -25,6 +25,8 @@ export interface Target {
   certificates: CertificateProvider;
   /** The aggregated admin, edit and view roles are rendered only when this is set. */
   userRoles?: boolean;
+  /** An installer account must hold whatever it grants, so the admin roles then list their verbs. */
+  avoidsWildcards?: boolean;
   /** The configurations of these webhooks keep the names that another installer gave them. */
   webhookConfigurations?: { kind: string; webhook: string; name: string }[];
 }

@@ -3,11 +3,8 @@ import type { KubernetesObject, PolicyRule } from "../../../artifacts/formats/bu
 import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import type { Generator } from "./target.ts";
 
-const verbsByLevel = {
-  admin: ["*"],
-  edit: ["create", "update", "patch", "delete"],
-  view: ["get", "list", "watch"],
-};
+const edit = ["create", "update", "patch", "delete"];
+const view = ["get", "list", "watch"];
 
 function aggregatedRole(name: string, level: string, rule: PolicyRule): KubernetesObject {
   const labels = { [`rbac.authorization.k8s.io/aggregate-to-${level}`]: "true" };
@@ -34,8 +31,9 @@ export const userRoles: Generator = ({ crds, ownedCrds }, target) =>
       resources: ["customresourcedefinitions"],
       resourceNames: [name],
     };
+    const admin = target.avoidsWildcards ? [...view, ...edit, "deletecollection"] : ["*"];
     return (owned.length > 0 ? owned : served).flatMap((version) => [
-      ...Object.entries(verbsByLevel).map(([level, verbs]) =>
+      ...Object.entries({ admin, edit, view }).map(([level, verbs]) =>
         aggregatedRole(`${name}-${version}-${level}`, level, { ...resource, verbs }),
       ),
       aggregatedRole(`${name}-${version}-crdview`, "view", { ...definition, verbs: ["get"] }),

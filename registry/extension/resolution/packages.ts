@@ -1,13 +1,15 @@
 // This file loads an extension's package from the catalogs that the extension selects.
 import type {
+  Api,
   BundleEntry,
   ChannelEntry,
   PackageEntry,
 } from "../../../artifacts/formats/fbc/catalog-index.ts";
-import type { CatalogContent } from "../../catalog/catalog-content.ts";
+import type { CatalogContent, LoadedCatalog } from "../../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../../catalog/cluster-catalog.ts";
 import { selects } from "../../generic/selectors/label-selector.ts";
 import type { BundleRecord } from "../annotations.ts";
+import { apiRequirement } from "../dependencies/requirements.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
 
 export interface PackageInCatalog {
@@ -30,6 +32,8 @@ export interface PackageInCatalogs {
   hasCatalogs: boolean;
 }
 
+type Entries = Pick<PackageInCatalog, "package" | "channels" | "bundles">;
+
 export interface Candidate {
   source: PackageInCatalog;
   entry: BundleEntry;
@@ -38,7 +42,7 @@ export interface Candidate {
 export async function loadPackage(
   content: CatalogContent,
   allCatalogs: ClusterCatalog[],
-  { selector = {}, packageName }: CatalogFilter,
+  { selector = {}, packageName }: Pick<CatalogFilter, "selector" | "packageName">,
 ): Promise<PackageInCatalogs> {
   const selected = allCatalogs.filter(
     ({ metadata }) => !metadata.deletionTimestamp && selects(selector, metadata.labels),
@@ -50,25 +54,65 @@ export async function loadPackage(
     loaded.push({
       name: metadata.name,
       priority: spec.priority ?? 0,
-      index: (await content.load(catalog))?.index,
+      index: await content.load(catalog),
     });
   }
   loaded.sort((a, b) => b.priority - a.priority);
   const pending = loaded.filter(({ index }) => !index);
-  const isOfPackage = (entry: { package: string }): boolean => entry.package === packageName;
   const served = loaded.flatMap(({ name, priority, index }): PackageInCatalog | [] =>
     index
       ? {
           catalog: name,
           priority,
           outrankedBy: pending.filter((other) => other.priority > priority).map((other) => other.name),
-          package: index.packages.find(isOfPackage),
-          channels: index.channels.filter(isOfPackage),
-          bundles: index.bundles.filter(isOfPackage),
+          ...readEntries(index, packageName),
         }
       : [],
   );
   return { served, pending: pending.map(({ name }) => name), hasCatalogs: selected.length > 0 };
+}
+
+/** These lookups go when their catalog leaves memory. */
+const entriesByPackage = new WeakMap<LoadedCatalog, Map<string, Entries>>();
+const providersByApi = new WeakMap<LoadedCatalog, Map<string, Set<string>>>();
+
+function readEntries(loaded: LoadedCatalog, packageName: string): Entries {
+  let all = entriesByPackage.get(loaded);
+  if (!all) {
+    const made = new Map<string, Entries>();
+    const entriesOf = (name: string): Entries =>
+      made.get(name) ?? (made.set(name, { channels: [], bundles: [] }).get(name) as Entries);
+    for (const entry of loaded.index.packages) entriesOf(entry.package).package ??= entry;
+    for (const entry of loaded.index.channels) entriesOf(entry.package).channels.push(entry);
+    for (const entry of loaded.index.bundles) entriesOf(entry.package).bundles.push(entry);
+    all = made;
+    entriesByPackage.set(loaded, all);
+  }
+  return all.get(packageName) ?? { channels: [], bundles: [] };
+}
+
+/** Names the packages of a catalog of which any bundle provides the API. */
+export async function findProviders(
+  content: CatalogContent,
+  catalog: ClusterCatalog,
+  api: Api,
+): Promise<string[]> {
+  const loaded = await content.load(catalog);
+  if (!loaded) return [];
+  let providers = providersByApi.get(loaded);
+  if (!providers) {
+    providers = new Map();
+    let previous: BundleEntry | undefined;
+    for (const entry of loaded.index.bundles) {
+      // Neighbouring versions mostly share one list.
+      if (entry.package !== previous?.package || entry.providedAPIs !== previous.providedAPIs)
+        for (const { text } of entry.providedAPIs?.map(apiRequirement) ?? [])
+          providers.set(text, (providers.get(text) ?? new Set<string>()).add(entry.package));
+      previous = entry;
+    }
+    providersByApi.set(loaded, providers);
+  }
+  return [...(providers.get(apiRequirement(api).text) ?? [])];
 }
 
 export function toRecord({ source, entry }: Candidate): BundleRecord {

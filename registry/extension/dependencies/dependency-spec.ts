@@ -1,0 +1,54 @@
+// A dependency's ClusterExtension is made from that of its dependent.
+import { type ExtensionSpec, extensionNameProblem } from "../extension-spec.ts";
+import { type Candidate, findListed } from "../resolution/packages.ts";
+import type { BundleGraph } from "./graph.ts";
+import type { BundleNode } from "./requirements.ts";
+
+async function readListing(graph: BundleGraph, node: BundleNode): Promise<Partial<Candidate>> {
+  return findListed(await graph.loadPackage(node.package), node) ?? {};
+}
+
+/** A catalog need not list install modes, and the bundle is then taken to watch all namespaces. */
+function watchesAll({ entry }: Partial<Candidate>): boolean {
+  return !entry?.installModes?.length || entry.installModes.includes("AllNamespaces");
+}
+
+/** Says why no extension can be made for the bundle, as far as its catalog tells. */
+export async function findObstacle(
+  graph: BundleGraph,
+  { namespace }: ExtensionSpec,
+  node: BundleNode,
+  takenNames: string[],
+): Promise<string | undefined> {
+  const problem = takenNames.includes(node.package) ? "is taken" : extensionNameProblem(node.package);
+  if (problem)
+    return `the extension name ${node.package} ${problem}, so install that package under another name`;
+  const listing = await readListing(graph, node);
+  if (watchesAll(listing) || (namespace && listing.entry?.installModes?.includes("OwnNamespace")))
+    return undefined;
+  return `${node.name} cannot watch all namespaces, so install it with a ClusterExtension that sets watchNamespace`;
+}
+
+export async function buildDependencySpec(
+  graph: BundleGraph,
+  { namespace, upgrade, install: settings = {} }: ExtensionSpec,
+  node: BundleNode,
+): Promise<ExtensionSpec> {
+  const listing = await readListing(graph, node);
+  const channel = node.isInDefaultChannel
+    ? listing.source?.package?.defaultChannel
+    : listing.entry?.channels?.[0];
+  const { webhookConfigurations: _, ...install } = settings;
+  const selector = { matchLabels: { "olm.operatorframework.io/metadata.name": node.catalog } };
+  return {
+    namespace,
+    source: {
+      sourceType: "Catalog",
+      catalog: { packageName: node.package, channels: channel ? [channel] : undefined, selector },
+    },
+    install: Object.keys(install).length > 0 ? install : undefined,
+    upgrade: upgrade?.approval && { approval: upgrade.approval },
+    dependencies: { policy: "Install" },
+    config: watchesAll(listing) ? undefined : { configType: "Inline", inline: { watchNamespace: namespace } },
+  };
+}

@@ -1,0 +1,81 @@
+// This file reads what the other extensions have installed, and where they are going.
+import { ReasonError } from "../../../lib/errors/reason-error.ts";
+import { findCondition } from "../../generic/conditions.ts";
+import type { BundleRecord } from "../annotations.ts";
+import type { ClusterExtension } from "../cluster-extension.ts";
+import { orFailure } from "../resolution/resolve.ts";
+import { findUpgradePath } from "../resolution/upgrade-path.ts";
+import type { BundleGraph } from "./graph.ts";
+import type { BundleNode } from "./requirements.ts";
+
+/** An extension that was created as a dependency starts at the bundle that this annotation names. */
+export const firstBundleAnnotation = "chandler.dev/first-bundle";
+
+/** A Neighbour is another extension, with the bundles that it has and that it is about to have. */
+export interface Neighbour {
+  name: string;
+  packageName: string;
+  installed?: BundleNode;
+  target?: BundleNode;
+  /** Its target is rolling out, or has passed every check but that of its requirements. */
+  isCommitted: boolean;
+  /** Reads the bundle that it would upgrade to, if no other extension stood in its way. */
+  readSuccessor(this: void): Promise<BundleNode | undefined>;
+}
+
+/** Says how an extension stands towards its target bundle. One that is only held by dependents is neither. */
+export function readProgress({ metadata, status }: ClusterExtension): "committed" | "blocked" | undefined {
+  if (!status?.targetBundle || status.observedGeneration !== metadata.generation) return undefined;
+  const reason = findCondition(status, "Ready")?.reason;
+  if (reason === "BreaksDependents") return undefined;
+  const isRollingOut = findCondition(status, "Progressing")?.reason === "RollingOut";
+  return isRollingOut || reason === "DependenciesUnmet" ? "committed" : "blocked";
+}
+
+export function readInstalled({ spec, status }: ClusterExtension): BundleRecord | undefined {
+  const { packageName } = spec.source.catalog;
+  return (
+    status?.install && { ...status.install.bundle, packageName, catalog: status.revisions?.at(-1)?.catalog }
+  );
+}
+
+export async function readNeighbours(
+  graph: BundleGraph,
+  extensions: ClusterExtension[],
+  own: string,
+): Promise<Neighbour[]> {
+  const neighbours: Neighbour[] = [];
+  for (const extension of extensions) {
+    const { metadata, spec, status } = extension;
+    if (metadata.name === own || metadata.deletionTimestamp) continue;
+    const { packageName } = spec.source.catalog;
+    const installed = readInstalled(extension);
+    const first = installed ? undefined : metadata.annotations?.[firstBundleAnnotation];
+    const target = status?.targetBundle ?? (first ? { name: first } : undefined);
+    let successor: Promise<BundleNode | undefined> | undefined;
+    neighbours.push({
+      name: metadata.name,
+      packageName,
+      installed: installed && (await graph.readBundle(packageName, installed)),
+      target: target && (await graph.readBundle(packageName, target)),
+      isCommitted: readProgress(extension) === "committed",
+      readSuccessor: () => (successor ??= readSuccessor(graph, extension)),
+    });
+  }
+  return neighbours;
+}
+
+async function readSuccessor(
+  graph: BundleGraph,
+  extension: ClusterExtension,
+): Promise<BundleNode | undefined> {
+  const { spec, status } = extension;
+  const { packageName, selector } = spec.source.catalog;
+  const [installed, progress] = [readInstalled(extension), readProgress(extension)];
+  if (!installed || spec.suspend || progress === "blocked") return undefined;
+  if (progress && status?.targetBundle) return graph.readBundle(packageName, status.targetBundle);
+  const catalogs = await graph.loadPackage(packageName, selector);
+  const upgrade = orFailure(() => findUpgradePath(catalogs, spec, { installed, kept: [] }));
+  const next = upgrade instanceof ReasonError || upgrade.needsApproval ? undefined : upgrade.path[0];
+  return next && graph.readBundle(packageName, next);
+}
