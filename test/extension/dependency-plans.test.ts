@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
-import { applyCatalog, catalogFolders, folderSource, packageOf } from "../support/catalogs.ts";
+import { applyCatalog, catalogFolders, catalogPath, folderSource, packageOf } from "../support/catalogs.ts";
 import { startInProcess } from "../support/chandler.ts";
 import { dataFolder, needs, scratch } from "../support/environment.ts";
 import { extensionTools, publishPackage, requires, specOf } from "../support/extensions.ts";
@@ -101,6 +101,24 @@ t.test("a dependency that cannot be read blocks, and leads to no older version",
     installs: [{ name: "db.v2.0.0" }],
     blockers: [{ reason: "BundleUnavailable", message: /^the dependency db.v2.0.0 cannot be read/ }],
   });
+});
+
+t.test("a dependency may come from another catalog, within the dependent's selector", async (t) => {
+  await offer({ app: { "1.0.0": version(requires("db")) } });
+  for (const [name, number] of [
+    ["older", "1.0.0"],
+    ["recent", "2.0.0"],
+  ]) {
+    folders.write(`${name}/catalog.json`, await publishPackage(undefined, "db", { [number]: version() }));
+    await applyCatalog(api, name, { source: folderSource(name) });
+    t.teardown(() => api.delete(catalogPath(name)));
+  }
+  const key = "olm.operatorframework.io/metadata.name";
+  const chosenWith = async (selector) => (await plan("app", {}, { selector })).installs;
+  t.match(await chosenWith({ matchLabels: { [key]: "main" } }), [{ catalog: "recent", version: "2.0.0" }]);
+  t.match(await chosenWith({ matchExpressions: [{ key, operator: "NotIn", values: ["recent"] }] }), [
+    { catalog: "older" },
+  ]);
 });
 
 /** Reads what a bundle provides and requires, as opm does. */

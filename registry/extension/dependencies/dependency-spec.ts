@@ -1,8 +1,17 @@
 // A dependency's ClusterExtension is made from that of its dependent.
-import { type ExtensionSpec, extensionNameProblem } from "../extension-spec.ts";
+import { type CatalogFilter, type ExtensionSpec, extensionNameProblem } from "../extension-spec.ts";
 import { type Candidate, findListed } from "../resolution/packages.ts";
 import type { BundleGraph } from "./graph.ts";
 import type { BundleNode } from "./requirements.ts";
+
+const nameLabel = "olm.operatorframework.io/metadata.name";
+
+/** A selector on a catalog's name picks the source of one package, as a Subscription does. The rest limits its dependencies too. */
+export function selectCatalogs({ source }: ExtensionSpec): NonNullable<CatalogFilter["selector"]> {
+  const { matchLabels: { [nameLabel]: _, ...matchLabels } = {}, matchExpressions } =
+    source.catalog.selector ?? {};
+  return { matchLabels, matchExpressions };
+}
 
 async function readListing(graph: BundleGraph, node: BundleNode): Promise<Partial<Candidate>> {
   return findListed(await graph.loadPackage(node.package), node) ?? {};
@@ -31,15 +40,17 @@ export async function findObstacle(
 
 export async function buildDependencySpec(
   graph: BundleGraph,
-  { namespace, upgrade, install: settings = {} }: ExtensionSpec,
+  dependent: ExtensionSpec,
   node: BundleNode,
 ): Promise<ExtensionSpec> {
+  const { namespace, upgrade, install: settings = {} } = dependent;
   const listing = await readListing(graph, node);
   const channel = node.isInDefaultChannel
     ? listing.source?.package?.defaultChannel
     : listing.entry?.channels?.[0];
   const { webhookConfigurations: _, ...install } = settings;
-  const selector = { matchLabels: { "olm.operatorframework.io/metadata.name": node.catalog } };
+  const { matchLabels, matchExpressions } = selectCatalogs(dependent);
+  const selector = { matchLabels: { ...matchLabels, [nameLabel]: node.catalog }, matchExpressions };
   return {
     namespace,
     source: {

@@ -2,6 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { BundleEntry } from "../../../artifacts/formats/fbc/catalog-index.ts";
 import { readProperties } from "../../../artifacts/formats/fbc/csv.ts";
 import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
+import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../../catalog/cluster-catalog.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
@@ -53,12 +54,14 @@ export class BundleGraph {
 
   /** Lists a package's bundles, newest first and deprecated ones last. Constraints are there only once read. */
   async listBundles(packageName: string, selector?: Selector): Promise<BundleNode[]> {
+    const { served } = await this.loadPackage(packageName, selector);
+    const listed = served.flatMap((source) => source.bundles.map((entry) => ({ source, entry })));
+    // Each catalog's bundles are in order already.
+    if (listed[0]?.source !== listed.at(-1)?.source)
+      listed.sort((a, b) => compareBundleVersions(b.entry, a.entry));
+    listed.sort((a, b) => Number(!!a.entry.deprecation) - Number(!!b.entry.deprecation));
     const nodes = [];
-    for (const source of (await this.loadPackage(packageName, selector)).served)
-      for (const entry of source.bundles.toSorted(
-        (a, b) => Number(!!a.deprecation) - Number(!!b.deprecation),
-      ))
-        nodes.push(await this.#toNode({ source, entry }));
+    for (const one of listed) nodes.push(await this.#toNode(one));
     return nodes;
   }
 

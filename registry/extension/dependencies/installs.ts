@@ -4,7 +4,7 @@ import { type Problem, ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import type { ExtensionSpec } from "../extension-spec.ts";
 import type { Install } from "../plan/plan-fields.ts";
-import { buildDependencySpec, findObstacle } from "./dependency-spec.ts";
+import { buildDependencySpec, findObstacle, selectCatalogs } from "./dependency-spec.ts";
 import type { BundleGraph } from "./graph.ts";
 import type { Neighbour } from "./neighbours.ts";
 import { type BundleNode, bundleKey, dependsOn, type Leaf, listLeaves } from "./requirements.ts";
@@ -133,7 +133,7 @@ async function collectCandidates(
         const neighbour = neighbours.find(({ packageName }) => packageName === name);
         const bundles = neighbour?.target
           ? [neighbour.target]
-          : await graph.listBundles(name, spec.source.catalog.selector);
+          : await graph.listBundles(name, selectCatalogs(spec));
         for (const node of neighbour ? [] : bundles)
           node.obstacle = await findObstacle(graph, spec, node, takenNames);
         nodes.push(...bundles);
