@@ -18,6 +18,7 @@ export function addMigrate(program: Command): void {
     .description(
       "Take over the CatalogSources and operators of OLM v0, whose controllers must be stopped. Each operator becomes an extension that is named as its package and pinned to its installed bundle, and its objects are adopted in place. Its Subscription, its CSV and the roles that Chandler's replace are deleted last. After an interruption, run it again.",
     );
+  v0.option("--rbac", "print the roles that the OperatorGroups' service accounts need, and change nothing");
   addAction(v1, "v1");
   addAction(v0, "v0");
 }

@@ -2,7 +2,7 @@
 import { ClusterError } from "../../cluster/client.ts";
 import { pluralize } from "../../lib/text/plural.ts";
 import type { Connection, ConnectionFlags } from "../connection.ts";
-import { print } from "../output.ts";
+import { asData, print } from "../output.ts";
 import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
@@ -20,6 +20,7 @@ import { olmV1 } from "./v1/olm.ts";
 
 export interface MigrateFlags extends ConnectionFlags {
   dryRun?: boolean;
+  rbac?: boolean;
   skip?: string[];
   /** The timeout is in milliseconds. */
   timeout: number;
@@ -30,7 +31,7 @@ const say = (text: string): void => print(`${safeLine(text)}\n`);
 export async function migrate(
   connection: Connection,
   generation: "v0" | "v1",
-  { dryRun = false, skip = [], timeout }: MigrateFlags,
+  { dryRun = false, rbac = false, skip = [], timeout }: MigrateFlags,
 ): Promise<void> {
   const catalogBase = await connection.groupPath("catalog");
   const extensionBase = await connection.groupPath("extension");
@@ -39,7 +40,7 @@ export async function migrate(
     throw new Error(
       `${connection.server} does not serve ${olm.apiVersion}: there is no ${olm.name} to take over from`,
     );
-  await requireStopped(connection, olm, dryRun);
+  if (!rbac) await requireStopped(connection, olm, dryRun);
   const state = await withProgress("Finding what OLM owns", () => olm.read(connection));
   for (const what of state.unsearched)
     tell(`${what} cannot be read, and is not searched for OLM's objects`, "warning");
@@ -51,6 +52,7 @@ export async function migrate(
     takeovers.push(await Takeover.prepare(importer, extensionBase, from, chosen));
     return [];
   });
+  if (rbac) return printInstallerRbac(takeovers);
   const catalogs = await planCatalogImports(importer, catalogBase, state.catalogs);
   const isMissingCatalogs = dryRun && catalogs.some(({ isNew }) => isNew);
   if (!dryRun) await importCatalogs(importer, catalogBase, catalogs);
@@ -122,7 +124,7 @@ async function checkEach<T extends { name: string }>(
   }
   if (failed > 0)
     throw new Error(
-      `${pluralize(failed, "extension")} cannot be taken over, so none was; mend that, or use --skip`,
+      `${pluralize(failed, "extension")} cannot be taken over, so none was; fix that, or leave out each one with --skip`,
     );
 }
 
@@ -139,6 +141,15 @@ function checkTakeovers(takeovers: Takeover[]): Promise<void> {
     }
     return problems;
   });
+}
+
+async function printInstallerRbac(takeovers: Takeover[]): Promise<void> {
+  const items: object[] = [];
+  await checkEach(takeovers, async (takeover) => {
+    items.push(...(await takeover.planInstallerRbac()));
+    return [];
+  });
+  print(await asData("yaml", { apiVersion: "v1", kind: "List", items }));
 }
 
 function summarize({ name, from, bundle, isSuspended }: Takeover, verb: string): string {

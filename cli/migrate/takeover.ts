@@ -102,9 +102,22 @@ export class Takeover {
     // Chandler has yet to adopt the providers, and the extension will wait for that.
     if (this.from.hasProviders)
       status.blockers = status.blockers?.filter(({ reason }) => reason !== "DependenciesUnmet");
+    for (const blocker of status.blockers ?? [])
+      blocker.message = blocker.message.replace("chandler plan --rbac", "chandler migrate olm-v0 --rbac");
     const { objects, ...findings } = await checkAdoption(connection.client, this.from, this.bundle, status);
     this.objects = objects;
     return findings;
+  }
+
+  /** Returns the roles and bindings that the extension's service account needs, if it has one. */
+  async planInstallerRbac(): Promise<object[]> {
+    const { spec } = this.#manifest;
+    if (!spec.install?.impersonate) return [];
+    await this.from.complete?.(this.#manifest);
+    const { status } = await askPlan(this.#importer.connection, this.#base, this.name, spec);
+    if (!status.installerRBAC)
+      throw new Error(status.blockers?.map(({ message }) => message).join(". Also, "));
+    return status.installerRBAC;
   }
 
   async begin(): Promise<void> {

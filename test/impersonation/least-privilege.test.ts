@@ -48,15 +48,21 @@ async function startWorld(t) {
     apiserverFlags: { "audit-policy-file": policy, "audit-log-path": log },
   });
   const folders = catalogFolders();
-  const flags = [
-    "--groups",
-    "catalog,objectdeployment,extension",
-    "--source-root",
-    folders.root,
-    "--require-impersonation",
-  ];
-  const chandler = await startChandler({ cluster, flags });
+  const flags = ["--groups", "catalog,objectdeployment,extension", "--source-root", folders.root];
   const { api } = cluster;
+  // These objects are from before the server required impersonation.
+  const earlier = await startChandler({ cluster, flags });
+  await api.create(deployments, deployment("earlier", rollout({ all: [configMap("earlier")] })));
+  await api.create(extensions, extensionOf("earlier", specOf("earlier", {}, { namespace: "team" })));
+  await api.ready(`${deployments}/earlier`);
+  await earlier.stop();
+  const { dataDir, port } = earlier;
+  const chandler = await startChandler({
+    cluster,
+    dataDir,
+    port,
+    flags: [...flags, "--require-impersonation"],
+  });
   const kubelet = await runDeployments(api);
   t.teardown(() => {
     kubelet.stop();
@@ -65,6 +71,7 @@ async function startWorld(t) {
   const tools = extensionTools(api);
   const isBookkeeping = ({ apiGroup = "", resource, namespace, name }) =>
     /^(events|apiservices|\w+reviews)$/.test(resource) ||
+    name === "earlier" ||
     apiGroup.endsWith(".chandler.dev") ||
     [namespace, name].includes("chandler-system");
   return {
@@ -332,6 +339,29 @@ t.test("least privilege on a real control plane", needs({ tools: clusterTools })
     );
     await t.resolves(alice.delete(`${deployments}/hers`));
   });
+
+  await t.test(
+    "an object from before the flag keeps running, and only an administrator leaves it so",
+    async (t) => {
+      const alice = await cluster.clientFor("alice");
+      t.teardown(() => alice.close());
+      await api.delete(pathOf(configMap("earlier")));
+      await until("the repair", () => api.get(pathOf(configMap("earlier"))));
+      const cases = [
+        [`${deployments}/earlier`, { impersonate: account("team") }],
+        [`${extensions}/earlier`, { install: { impersonate: { serviceAccountName: "installer" } } }],
+      ];
+      for (const [path, spec] of cases) {
+        await t.resolves(alice.patch(path, { metadata: { labels: { team: "hers" } } }));
+        await t.rejects(
+          alice.patch(path, { spec: { suspend: true } }),
+          /may not impersonate every service account, and so must set/,
+        );
+        await t.resolves(api.patch(path, { spec: { suspend: true } }));
+        await t.resolves(alice.patch(path, { spec }));
+      }
+    },
+  );
 
   await t.test(
     "each real bundle installs and uninstalls with its plan's roles alone",

@@ -1,16 +1,22 @@
-// This program runs `migrate olm-v0` again and again. Each run dies just after the first write that no earlier run made.
-// With "sorts", writes of the same fields count as one. The last line gives the number of deaths.
+// This program runs `migrate olm-v0` again and again, and cuts each run off after one more write.
+// It stays in one process, because it has dozens of runs to make. The last line gives the number of deaths.
 import { withConnection } from "../../cli/connection.ts";
 import { migrate } from "../../cli/migrate/migrate.ts";
+import { keyOf } from "./writes.ts";
 
-const [kubeconfig, mode] = process.argv.slice(2);
+const [kubeconfig] = process.argv.slice(2);
 const made = new Set();
 const death = new Error("killed");
+const discovered = new Map();
+const isDiscovery = /^\/(api\/v1|apis(\/[^/]+\/[^/]+)?)$|\/apiservices$/;
+const installedKinds =
+  /^(Deployment|CustomResourceDefinition|Secret|Service|ServiceAccount)$|Role|WebhookConfiguration/;
 
-function keyOf(method, path, body = {}) {
-  const shape = [Object.keys(body), Object.keys(body.metadata ?? {})];
-  const target = method === "POST" ? body.metadata.name : path;
-  return String(mode === "sorts" ? [method, body.kind, shape] : [method, body.kind, target, shape]);
+/** Searching every kind is most of a run's cost, so discovery shows only the kinds that these operators have. */
+async function discover(request, path) {
+  const document = await request("GET", path);
+  if (!document.resources || path.includes("chandler.dev")) return document;
+  return { ...document, resources: document.resources.filter(({ kind }) => installedKinds.test(kind)) };
 }
 
 function runOnce(connection) {
@@ -18,8 +24,11 @@ function runOnce(connection) {
   let isDead = false;
   connection.client.request = async (method, path, options) => {
     if (isDead) throw death;
-    const isWrite = method !== "GET" && !/dryRun=|extensionplans/.test(path);
-    const key = isWrite && keyOf(method, path, options?.body);
+    if (isDiscovery.test(path)) {
+      if (!discovered.has(path)) discovered.set(path, await discover(request, path));
+      return discovered.get(path);
+    }
+    const key = keyOf(method, path, options?.body);
     if (!key || made.has(key)) return request(method, path, options);
     isDead = true;
     made.add(key);

@@ -1,12 +1,12 @@
 // These tests migrate from OLM v0 on a real control plane, with its garbage collector.
-import { readFileSync } from "node:fs";
+import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
 import { documentsIn, pushCatalog } from "../support/catalogs.ts";
-import { paths, startChandler } from "../support/chandler.ts";
+import { chandlerBin, paths, startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
-import { checkMistakes, commandsFor } from "../support/commands.ts";
-import { dataFolder, needs, scratch } from "../support/environment.ts";
+import { bareEnvironment, checkMistakes, commandsFor } from "../support/commands.ts";
+import { dataFolder, needs, projectRoot, scratch, toolPath } from "../support/environment.ts";
 import {
   deploymentPath,
   extensions,
@@ -25,7 +25,7 @@ import {
   replay,
   watchForHarm,
 } from "../support/olm-v0.ts";
-import { run } from "../support/processes.ts";
+import { attempt, run } from "../support/processes.ts";
 import { startRegistry } from "../support/registry.ts";
 import { namespace, pathOf, workload } from "../support/rollouts.ts";
 
@@ -151,22 +151,46 @@ t.test("migrate olm-v0", needs({ tools: [...clusterTools, "crane"] }), async (t)
   const migrate = (...flags) => chandler.attempt("migrate", "olm-v0", "--timeout", "120s", ...flags);
   const tools = extensionTools(api);
   const namesIn = async (path) => (await api.get(path)).items.map(({ metadata }) => metadata.name);
-  /** Returns how often the migration died before it was complete. */
-  const migrateWithDeaths = async (mode) => {
-    const program = [join(import.meta.dirname, "interrupt.js"), cluster.kubeconfig, mode];
-    const output = await run(process.execPath, program, { timeout: 600_000 });
+  /** Both of these return how often the migration died before it was complete. */
+  async function migrateWithFaults() {
+    const output = await run(process.execPath, [
+      join(import.meta.dirname, "interrupt.js"),
+      cluster.kubeconfig,
+    ]);
     return Number(/OLM owns nothing now.*\n(\d+)\n$/.exec(output)?.[1]);
-  };
+  }
+  async function migrateWithKills() {
+    const env = bareEnvironment({ KUBECONFIG: cluster.kubeconfig, KILL_LOG: join(scratch(), "kills") });
+    writeFileSync(env.KILL_LOG, "");
+    const command = ["--import", join(import.meta.dirname, "kill.js"), chandlerBin, "migrate", "olm-v0"];
+    for (let kills = 0; ; kills++) {
+      const { code, stdout, stderr } = await attempt(process.execPath, command, { env });
+      if (code === 0 && stdout.includes("OLM owns nothing now")) return kills;
+      if (code !== "SIGKILL") throw new Error(`the migration ended with ${code}: ${stderr}`);
+    }
+  }
+  /** Runs the line of the guide that starts with these words, in a shell. */
+  function followGuide(start, fillIn = (line) => line) {
+    const lines = readFileSync(join(projectRoot, "docs/guides/olm-v0.md"), "utf8").split("\n");
+    const line = lines.map((one) => one.trim()).find((one) => one.startsWith(start));
+    const env = bareEnvironment({ KUBECONFIG: cluster.kubeconfig, PATH: `${bin}:${process.env.PATH}` });
+    return run("bash", ["-e", "-o", "pipefail", "-c", fillIn(line)], { env, cwd: bin });
+  }
+  const bin = scratch();
+  symlinkSync(toolPath("kubectl"), join(bin, "kubectl"));
+  writeFileSync(join(bin, "chandler"), `#!/bin/sh\nexec "${process.execPath}" "${chandlerBin}" "$@"\n`, {
+    mode: 0o755,
+  });
 
   await checkMistakes(t, chandler, [[["migrate", "olm-v0"], /there is no OLM v0 to take over from/]]);
   await defineOlmV0(api);
   await cluster.startControllerManager();
-  const controller = workload("Deployment", "olm-operator");
-  controller.metadata.namespace = "olm";
+  const controllers = ["olm-operator", "catalog-operator"].map((name) => workload("Deployment", name));
+  for (const { metadata } of controllers) metadata.namespace = "olm";
   const unserved = catalogSource("by-address", { sourceType: "grpc", address: "127.0.0.1:1" });
   await replay(
     api,
-    [namespace("olm"), controller, unserved, ...(await layOutPair(registry.host, "calm"))],
+    [namespace("olm"), ...controllers, unserved, ...(await layOutPair(registry.host, "calm"))],
     ["calm-store-service-cert"],
   );
 
@@ -181,10 +205,10 @@ extension calm-shop: would adopt calm-shop/calm-shop.v1.0.0, pinned to 1.0.0
 extension calm-store: would adopt calm-store/calm-store.v1.0.0, pinned to 1.0.0
 Nothing was changed.
 `,
-      stderr: /^warning: OLM still runs.*\nwarning: CatalogSource olm\/by-address is not imported/,
+      stderr: /^(warning: OLM still runs.*\n){2}warning: CatalogSource olm\/by-address is not imported/,
     });
     await api.delete(pathOf(unserved));
-    await api.delete(pathOf(controller));
+    await followGuide("kubectl scale");
   });
 
   await t.test("what cannot be taken over is refused by name, before any change", async (t) => {
@@ -273,7 +297,7 @@ Nothing was changed.
   await t.test("a migration that dies after each of its writes ends the same", async (t) => {
     await replay(api, await layOutPair(registry.host, "torn"), ["torn-store-service-cert"]);
     const harms = await watchForHarm(api);
-    const deaths = await migrateWithDeaths("every");
+    const deaths = await migrateWithFaults();
     t.ok(deaths > 35, `it died ${deaths} times`);
     t.strictSame(await harms(), []);
 
@@ -323,7 +347,7 @@ Nothing was changed.
 
   const sampled = [];
   await t.test(
-    "what real OLM v0 made is adopted with no harm, through deaths",
+    "what real OLM v0 made is adopted with no harm, through SIGKILLs",
     needs({ data: true }),
     async (t) => {
       const folder = scratch();
@@ -337,17 +361,14 @@ Nothing was changed.
         objects.filter(({ kind, metadata }) => kind !== "Namespace" || metadata.name !== "olm"),
       );
       const harms = await watchForHarm(api);
-      await chandler("convert", "-f", "-", {
-        input: JSON.stringify(objects.find(({ kind }) => kind === "CatalogSource")),
-      })
-        .then((text) => api.create(paths.catalogs, JSON.parse(text)))
-        .then(() => api.ready(`${paths.catalogs}/community`));
+      await followGuide("kubectl get catalogsources");
+      await api.ready(`${paths.catalogs}/community`);
       t.match(await migrate("--dry-run"), {
         code: 0,
         stdout: /(would adopt.*\n.*){5}Nothing was changed/,
         stderr: /^$/,
       });
-      const deaths = await migrateWithDeaths("sorts");
+      const deaths = await migrateWithKills();
       t.ok(deaths > 8, `it died ${deaths} times`);
       t.strictSame(await harms(), []);
 
@@ -371,6 +392,52 @@ Nothing was changed.
           .map(({ metadata, rules }) => [metadata.name, rules]);
       const held = await api.get(`${rbac}/clusterroles?labelSelector=chandler.dev/owner-name`);
       t.strictSame(userRoles(held.items), userRoles(objects), "the roles of users are adopted as they are");
+    },
+  );
+
+  await t.test(
+    "a CSV without a Subscription is adopted as its OperatorGroup's service account",
+    async (t) => {
+      const rules = [
+        {
+          apiGroups: ["lone.example.com"],
+          apiVersions: ["v1"],
+          resources: ["widgets"],
+          operations: ["CREATE"],
+        },
+      ];
+      const options = {
+        crd: null,
+        csv: { webhookdefinitions: [webhook("lone", "ValidatingAdmissionWebhook", { rules })] },
+      };
+      await tools.publish(
+        registry.host,
+        "lone",
+        await publishPackage(registry.host, "lone", { "1.0.0": options }),
+      );
+      const [, ...objects] = installedByOlmV0(operator("lone", "1.0.0", options), { namespace: "lone" });
+      await replay(api, [
+        namespace("lone"),
+        operatorGroup("lone", { serviceAccountName: "scoped" }),
+        ...objects,
+      ]);
+      const harms = await watchForHarm(api);
+      t.match(await migrate(), {
+        code: 1,
+        stderr: /^error: lone: .* lone\/scoped lacks .* chandler migrate olm-v0 --rbac prints/,
+      });
+      await followGuide("chandler migrate olm-v0 --rbac");
+      await followGuide("kubectl apply -f installer-rbac.yaml");
+      t.match(await migrate(), {
+        code: 0,
+        stdout: /^extension lone: adopted lone\/lone.v1.0.0, pinned to 1.0.0\nOLM owns nothing/,
+      });
+      t.strictSame(await harms(), []);
+      const { spec } = await api.get(`${extensions}/lone`);
+      t.strictSame(
+        [spec.install.impersonate, spec.source.catalog.selector],
+        [{ serviceAccountName: "scoped" }, undefined],
+      );
     },
   );
 
@@ -414,21 +481,20 @@ Nothing was changed.
     const owners = (await listInstalled(api)).flatMap(({ metadata }) => metadata.ownerReferences ?? []);
     t.notMatch(JSON.stringify(owners), "operators.coreos.com");
     const harms = await watchForHarm(api);
-    for (const path of olmV0Definitions) await api.delete(path);
+    await followGuide("kubectl get crd");
     for (const path of [...olmV0Definitions, pathOf(canary)]) await api.gone(path);
     t.strictSame(await harms(), []);
   });
 
   await t.test("an upgrade then works, and drops what only OLM or the old bundle set", async (t) => {
     const harms = await watchForHarm(api);
-    const upgrades = [
-      ["torn-store", "1.1.0"],
-      ["torn-shop", "1.1.0"],
-      ...sampled.map((name) => [name, "99.0.0"]),
-    ];
+    const upgrades = [["torn-store", "1.1.0"], ...sampled.map((name) => [name, "99.0.0"])];
     for (const [name, version] of upgrades)
       await api.patch(`${extensions}/${name}`, { spec: { source: { catalog: { version } } } });
-    for (const [name, version] of upgrades) await tools.installed(name, version);
+    await followGuide("kubectl patch", (line) => line.replace("NAME", "torn-shop"));
+    // The extension has Manual approval, as its Subscription had.
+    await api.patch(`${extensions}/torn-shop`, { spec: { upgrade: { approvedBundle: "torn-shop.v1.1.0" } } });
+    for (const [name, version] of [...upgrades, ["torn-shop", "1.1.0"]]) await tools.installed(name, version);
     const { metadata, spec } = await api.get(deploymentPath("torn-shop", "torn-shop"));
     t.strictSame(spec.template.spec.containers[0].env, [{ name: "KEPT" }, { name: "TZ", value: "UTC" }]);
     t.strictSame(spec.template.metadata.annotations, {
@@ -437,7 +503,7 @@ Nothing was changed.
     });
     t.notMatch(JSON.stringify(metadata.annotations), "keep-pod-template");
     const { items } = await api.get("/apis/apps/v1/deployments");
-    const upgraded = items.filter(({ metadata }) => !metadata.name.startsWith("calm-"));
+    const upgraded = items.filter(({ metadata }) => !/^(calm-|lone|olm$)/.test(metadata.namespace));
     t.notMatch(JSON.stringify(upgraded.map(({ spec }) => spec)), /OPERATOR_CONDITION_NAME|olmcahash/);
 
     await api.until(
