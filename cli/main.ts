@@ -1,48 +1,13 @@
 #!/usr/bin/env node
 import { basename } from "node:path";
-import { Command } from "commander";
-import type { ServeFlags } from "../server/flags.ts";
-import { version } from "../server/package-info.ts";
-import { addBackup } from "./commands/backup.ts";
-import { addCheck } from "./commands/check.ts";
-import { addConvert } from "./commands/convert.ts";
-import { addGraph } from "./commands/graph.ts";
-import { addMigrate } from "./commands/migrate.ts";
-import { addMirror } from "./commands/mirror.ts";
-import { addPlan } from "./commands/plan.ts";
-import { addQuery } from "./commands/query.ts";
-import { addRestore } from "./commands/restore.ts";
-import { addRollout } from "./commands/rollout.ts";
-import { addSearch } from "./commands/search.ts";
-import { addUninstall } from "./commands/uninstall.ts";
 import { withLeadingFlagsLast } from "./connection.ts";
-import { withServeFlags } from "./serve-flags.ts";
+import { buildProgram } from "./program.ts";
 import { tell } from "./terminal/style.ts";
 
-const isPlugin = basename(process.argv[1] ?? "").startsWith("kubectl-");
-
-const program = new Command(isPlugin ? "kubectl chandler" : "chandler")
-  .description("A Kubernetes API server that answers what you can install.")
-  .version(version)
-  // A --version that follows a command's name belongs to that command.
-  .enablePositionalOptions()
-  .configureOutput({ outputError: (message) => tell(message.replace(/^error: /, ""), "error") });
-
-const clientCommands = [
-  addSearch,
-  addPlan,
-  addRollout,
-  addQuery,
-  addGraph,
-  addConvert,
-  addMigrate,
-  addMirror,
-];
-for (const add of [...clientCommands, addUninstall, addBackup, addRestore, addCheck]) add(program);
-
-withServeFlags(program.command("serve"))
-  .description("run the API server, standalone or behind a cluster's aggregator")
-  .action(async (flags: ServeFlags) => (await import("../server/serve.ts")).serve(flags));
+const calledAs = basename(process.argv[1] ?? "");
+const program = buildProgram(calledAs.startsWith("kubectl-") ? "kubectl chandler" : "chandler");
+// kubectl completes the arguments of a plugin by running the program kubectl_complete-PLUGIN.
+const args = [...(calledAs.startsWith("kubectl_complete-") ? ["__complete"] : []), ...process.argv.slice(2)];
 
 // A reader such as `head` may leave early.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -52,7 +17,8 @@ process.stdout.on("error", (error: NodeJS.ErrnoException) => {
 });
 
 try {
-  await program.parseAsync(withLeadingFlagsLast(process.argv.slice(2)), { from: "user" });
+  if (args[0] === "__complete") (await import("./completion/complete.ts")).complete(program, args.slice(1));
+  else await program.parseAsync(withLeadingFlagsLast(args), { from: "user" });
 } catch (error) {
   tell((error as Error).message, "error");
   process.exitCode = 1;
