@@ -47,7 +47,7 @@ export interface LogReader {
   /** Returns the revision before the given one, if both are held. */
   revisionBefore(revision: number): number | undefined;
   get(key: string, at?: number): Entry | undefined;
-  /** Returns entries in key order. Consume the result before the next `await`. */
+  /** Returns entries in key order. A caller may wait between them, for as long as the revision is held. */
   range(prefix: string, options?: RangeOptions): Iterable<Entry>;
   changesAfter(revision: number, limit: number): Change[];
   /** Returns every version of the keys below `prefix` that a held revision shows. */

@@ -53,7 +53,9 @@ export class Mirror implements LogReader {
     this.#requireHeld(at);
     for (const key of this.#keysFrom(prefix, after)) {
       const entry = this.#entryAt(key, at);
-      if (entry) yield entry;
+      if (!entry) continue;
+      yield entry;
+      if (at < (this.#history[0]?.revision ?? 0)) throw new CompactedError(at);
     }
   }
 
@@ -157,10 +159,13 @@ export class Mirror implements LogReader {
   }
 
   *#keysFrom(prefix: string, after: string): Iterable<string> {
-    for (let index = bisect(this.#keys, (key) => key >= prefix && key > after); ; index++) {
+    for (let [index, last] = [-1, after]; ; ) {
+      // Keys may have come or gone while the caller was waiting.
+      index =
+        this.#keys[index] === last ? index + 1 : bisect(this.#keys, (key) => key >= prefix && key > last);
       const key = this.#keys[index];
       if (!key?.startsWith(prefix)) return;
-      yield key;
+      yield (last = key);
     }
   }
 

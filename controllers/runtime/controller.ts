@@ -142,9 +142,18 @@ export class Controller<T extends Reconciled> implements Stoppable {
     read: (other: Other | undefined) => unknown,
     findDependents: (other: Other) => T[],
   ): this {
+    return this.#watchKeys(kind, read, (other) => findDependents(other).map(keyOf));
+  }
+
+  #watchKeys<Other extends KubeObject>(
+    kind: StoredKind<Other>,
+    read: (other: Other | undefined) => unknown,
+    findKeys: (other: Other) => string[],
+  ): this {
     return this.onChange(kind, (current, previous) => {
       if (JSON.stringify(read(current)) === JSON.stringify(read(previous))) return;
-      for (const other of [current, previous]) if (other) this.enqueueAll(findDependents(other));
+      for (const other of [current, previous])
+        for (const key of other ? findKeys(other) : []) this.#queue?.add(key);
     });
   }
 
@@ -155,7 +164,7 @@ export class Controller<T extends Reconciled> implements Stoppable {
     read: (other: Other | undefined) => unknown,
   ): this {
     const dependents = this.index(this.#kind, referencedName);
-    return this.watches(kind, read, (other) => dependents.get(keyOf(other)));
+    return this.#watchKeys(kind, read, (other) => dependents.keys(keyOf(other)));
   }
 
   /** Indexes a kind by the object that each names in its own namespace. The index ends with the controller. */

@@ -1,11 +1,15 @@
 import { referencedContent } from "../../registry/generic/content-references.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
+import { StoredItem } from "../../registry/generic/reads/item.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
-import { WorkQueue } from "../runtime/work-queue.ts";
+import { type Result, WorkQueue } from "../runtime/work-queue.ts";
+
+/** An object stays parsed for between one and two of these intervals after its last use. */
+const releaseIntervalMs = 60_000;
 
 /**
- * Compacts history, removes content that nothing needs, and finds content that was lost.
+ * Compacts history, drops idle parsed objects, removes content that nothing needs, and finds content that was lost.
  * `kinds` includes the kinds that are not served, whose content must stay too.
  */
 export function startHousekeeping(
@@ -13,7 +17,11 @@ export function startHousekeeping(
   kinds: readonly StoredKind[],
   intervalMs = 5000,
 ): Stoppable {
-  const chores: Record<string, () => Promise<void>> = {
+  const chores: Record<string, () => Promise<Result | void>> = {
+    async release() {
+      StoredItem.releaseIdle();
+      return { requeueAfterMs: releaseIntervalMs };
+    },
     compact: () => log.compact(),
     sweep: () => content.sweep(() => referencedContent(log, kinds, "retained")),
     async check() {
@@ -32,8 +40,7 @@ export function startHousekeeping(
     concurrency: 1,
     onError: (err, chore) => logger.error({ err, chore }, "housekeeping failed"),
     async work(chore) {
-      await chores[chore]?.();
-      return { requeueAfterMs: intervalMs };
+      return (await chores[chore]?.()) ?? { requeueAfterMs: intervalMs };
     },
   });
   for (const chore of Object.keys(chores)) queue.add(chore);

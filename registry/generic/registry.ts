@@ -8,6 +8,7 @@ import type { KubeObject, ObjectMeta } from "./object-meta.ts";
 import { Quota, type QuotaOptions } from "./quota.ts";
 import type { Collection } from "./reads/collection.ts";
 import { keyPrefix, keyPrefixOf, StoredItem } from "./reads/item.ts";
+import { maxResidentBytes } from "./reads/large-objects.ts";
 import { Snapshot } from "./reads/snapshot.ts";
 import { StoredCollection } from "./reads/stored-collection.ts";
 import { ViewCollection } from "./reads/view-collection.ts";
@@ -55,9 +56,13 @@ export class Registry implements Reader {
       logger?.warn({ cause: error.message }, "cannot record the version");
     }
     log.subscribe((changes) => {
-      // The delay lets other listeners, and watchers that keep up, read the old object first.
+      // Listeners, and watchers that keep up, share the parsed objects for this turn. Many are never read again.
       setImmediate(() => {
-        for (const { previous } of changes) if (previous) StoredItem.release(previous);
+        for (const { previous, current } of changes) {
+          if (previous) StoredItem.release(previous);
+          // A large object keeps little parsed, and is slow to read again.
+          if (current && current.value.length < maxResidentBytes) StoredItem.release(current);
+        }
       });
     });
     const kinds = groups.flatMap((group) => group.kinds).filter((kind) => kind.resourceType === "stored");

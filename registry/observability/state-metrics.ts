@@ -1,15 +1,17 @@
 // These metrics are worked out when they are read, and so cost nothing in between.
 
 import { Counter, Gauge, Registry as Metrics } from "prom-client";
+import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { countEvictions } from "../../lib/memory/eviction.ts";
 import { memoryLimit } from "../../lib/memory/limit.ts";
 import { workerMemoryUsage } from "../../lib/memory/workers.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
+import type { Entry } from "../../storage/log.ts";
 import { findCondition, type ReconciledStatus } from "../generic/conditions.ts";
 import { referencedContent } from "../generic/content-references.ts";
 import { resourceName } from "../generic/errors.ts";
 import type { KubeObject } from "../generic/object-meta.ts";
-import { keyPrefix } from "../generic/reads/item.ts";
+import { keyPrefix, StoredItem } from "../generic/reads/item.ts";
 import type { Registry } from "../generic/registry.ts";
 import { registerLimit } from "./limit-metrics.ts";
 
@@ -48,13 +50,21 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
     for (const kind of storedKinds)
       metric.set({ resource: resourceName(kind) }, [...log.range(keyPrefix(kind))].length);
   });
-  gauge("chandler_objects_not_ready", "Objects whose Ready is not True.", ["resource", "state"], (metric) => {
-    for (const kind of storedKinds) {
-      const states = registry.list(kind).map(notReadyState);
-      for (const state of ["reconciling", "stalled"])
-        metric.set({ resource: resourceName(kind), state }, states.filter((other) => other === state).length);
-    }
-  });
+  gauge(
+    "chandler_objects_not_ready",
+    "Objects whose Ready is not True.",
+    ["resource", "state"],
+    async (metric) => {
+      for (const kind of storedKinds) {
+        const states = await readNotReadyStates([...log.range(keyPrefix(kind))]);
+        for (const state of ["reconciling", "stalled"])
+          metric.set(
+            { resource: resourceName(kind), state },
+            states.filter((other) => other === state).length,
+          );
+      }
+    },
+  );
   gauge(
     "chandler_namespace_quota_used_ratio",
     "How full the fullest namespaces are.",
@@ -102,6 +112,17 @@ export function stateMetrics(registry: Registry, content: ContentStore, version:
     () => performance.eventLoopUtilization().active / 1000,
   );
   return metrics;
+}
+
+const knownStates = new WeakMap<Entry, string | undefined>();
+
+/** Each version is read once, so that scraping neither parses all objects again nor keeps them parsed. */
+async function readNotReadyStates(entries: Entry[]): Promise<(string | undefined)[]> {
+  for (const entry of entries.filter((other) => !knownStates.has(other))) {
+    if (isSliceOver()) await yieldToEventLoop();
+    knownStates.set(entry, notReadyState(StoredItem.peek(entry).object));
+  }
+  return entries.map((entry) => knownStates.get(entry));
 }
 
 /** An object that is archived or suspended is in neither state. */

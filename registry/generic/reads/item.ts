@@ -47,7 +47,8 @@ function withSharedFields<T extends KubeObject>(object: T): T {
   return object;
 }
 
-const itemsByEntry = new WeakMap<Entry, StoredItem>();
+/** These items are parsed. The `recent` ones were used since the last `releaseIdle`, and the `idle` ones before it. */
+let [recent, idle] = [new WeakMap<Entry, StoredItem>(), new WeakMap<Entry, StoredItem>()];
 
 export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, Selectable {
   readonly entry: Entry;
@@ -55,17 +56,31 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   readonly name: string;
   #object: T | undefined;
   #isLarge: boolean | undefined;
+  #isShared = false;
 
-  /** Returns the one item of an entry, so that a current version is parsed at most once. */
+  /** Returns the item that readers of an entry share, so that a version is parsed once while it is in use. */
   static of<T extends KubeObject>(entry: Entry): StoredItem<T> {
-    let item = itemsByEntry.get(entry);
-    if (!item) itemsByEntry.set(entry, (item = new StoredItem(entry)));
+    const known = recent.get(entry);
+    if (known) return known as StoredItem<T>;
+    const item = idle.get(entry) ?? new StoredItem(entry);
+    item.#isShared = true;
+    if (item.#object) recent.set(entry, item);
     return item as StoredItem<T>;
   }
 
-  /** Drops the parsed object of an entry. History holds thousands of entries that are rarely read again. */
+  /** Works as `of` does, but keeps nothing parsed. It suits a reader that passes over a whole kind once. */
+  static peek<T extends KubeObject>(entry: Entry): StoredItem<T> {
+    return (recent.get(entry) ?? idle.get(entry) ?? new StoredItem(entry)) as StoredItem<T>;
+  }
+
   static release(entry: Entry): void {
-    itemsByEntry.delete(entry);
+    recent.delete(entry);
+    idle.delete(entry);
+  }
+
+  /** Drops the parsed objects that nobody has used since the last call. */
+  static releaseIdle(): void {
+    [recent, idle] = [new WeakMap(), recent];
   }
 
   constructor(entry: Entry) {
@@ -93,7 +108,9 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   }
 
   get object(): T {
-    this.#object ??= this.isLarge ? this.#parseLarge() : withSharedFields(JSON.parse(this.json) as T);
+    if (this.#object) return this.#object;
+    this.#object = this.isLarge ? this.#parseLarge() : withSharedFields(JSON.parse(this.json) as T);
+    if (this.#isShared) recent.set(this.entry, this);
     return this.#object;
   }
 

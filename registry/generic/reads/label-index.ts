@@ -1,3 +1,4 @@
+import { isSliceOver, yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import type { Entry, LogReader } from "../../../storage/log.ts";
 import { StoredItem } from "./item.ts";
 
@@ -12,46 +13,63 @@ export class LabelIndex {
   /** Each `name=value` maps to log keys. */
   readonly #keys = new Map<string, Set<string>>();
   #revision = 0;
+  #idle: Promise<unknown> = Promise.resolve();
 
   constructor(log: LogReader, prefix: string) {
     this.#log = log;
     this.#prefix = prefix;
   }
 
-  /** Returns, in order, the log keys under `prefix` whose label `name` may have one of the values. */
-  keysWith(name: string, values: readonly string[], prefix: string): string[] {
-    this.#catchUp();
-    return [...new Set(values.map((value) => `${name}=${value}`)), unindexed]
-      .flatMap((label) => [...(this.#keys.get(label) ?? [])])
-      .filter((key) => key.startsWith(prefix))
-      .sort();
+  /** Returns, in order, the log keys under `prefix` whose label `name` may have had one of the values at `revision`. */
+  keysWith(name: string, values: readonly string[], prefix: string, revision: number): Promise<string[]> {
+    const found = this.#idle.then(async () => {
+      await this.#catchUp();
+      const labels = [...values.map((value) => `${name}=${value}`), unindexed];
+      const indexed = labels.flatMap((label) => [...(this.#keys.get(label) ?? [])]);
+      // The index may be ahead of `revision` by now.
+      const changed = this.#log.changesAfter(revision, Infinity).map(({ key }) => key);
+      return [...new Set([...indexed, ...changed])].filter((key) => key.startsWith(prefix)).sort();
+    });
+    this.#idle = found.catch(() => {});
+    return found;
   }
 
-  #catchUp(): void {
-    if (this.#log.holds(this.#revision)) {
-      // Only what was indexed and what is there now matter, not the versions between.
-      const indexed = new Map<string, Entry | undefined>();
-      for (const { key, previous } of this.#log.changesAfter(this.#revision, Infinity))
-        if (key.startsWith(this.#prefix) && !indexed.has(key)) indexed.set(key, previous);
-      for (const [key, previous] of indexed) {
-        const current = this.#log.get(key);
-        if (previous) this.#remove(previous);
-        if (current) this.#add(current);
-      }
-    } else {
-      this.#keys.clear();
-      for (const entry of this.#log.range(this.#prefix)) this.#add(entry);
+  /** Objects must be parsed for their labels, so this works in slices. */
+  async #catchUp(): Promise<void> {
+    const [removed, added] = this.#takeChanges();
+    for (const entry of removed) {
+      if (isSliceOver()) await yieldToEventLoop();
+      this.#remove(entry);
     }
+    for (const entry of added) {
+      if (isSliceOver()) await yieldToEventLoop();
+      this.#add(entry);
+    }
+  }
+
+  #takeChanges(): [removed: Entry[], added: Entry[]] {
+    const since = this.#revision;
     this.#revision = this.#log.revision;
+    if (!this.#log.holds(since)) {
+      this.#keys.clear();
+      return [[], [...this.#log.range(this.#prefix)]];
+    }
+    // Only what was indexed and what is there now matter, not the versions between.
+    const changed = this.#log.changesAfter(since, Infinity).map(({ key }) => key);
+    const keys = [...new Set(changed)].filter((key) => key.startsWith(this.#prefix));
+    return [
+      keys.flatMap((key) => this.#log.get(key, since) ?? []),
+      keys.flatMap((key) => this.#log.get(key) ?? []),
+    ];
   }
 
   #add(entry: Entry): void {
-    for (const label of labelPairs(StoredItem.of(entry)))
+    for (const label of labelPairs(entry))
       this.#keys.set(label, (this.#keys.get(label) ?? new Set<string>()).add(entry.key));
   }
 
   #remove(entry: Entry): void {
-    for (const label of labelPairs(new StoredItem(entry))) {
+    for (const label of labelPairs(entry)) {
       const keys = this.#keys.get(label);
       keys?.delete(entry.key);
       if (keys?.size === 0) this.#keys.delete(label);
@@ -59,7 +77,8 @@ export class LabelIndex {
   }
 }
 
-function labelPairs({ labels = {} }: StoredItem): string[] {
+function labelPairs(entry: Entry): string[] {
+  const { labels = {} } = StoredItem.peek(entry);
   if (Object.keys(labels).length > maxIndexedLabels) return [unindexed];
   return Object.entries(labels).map(([name, value]) => `${name}=${value}`);
 }

@@ -12,15 +12,14 @@ export const maxResidentBytes = 16 * 1024;
 /** V8 needs about this much for a member or an item, beside its text. */
 const valueBytes = 32;
 const getterBytes = 128;
+const valueStarts = [",", "{", "["];
 
 /** Estimates from its JSON what a value takes once it is parsed. The count stops at `limit`. */
 export function estimateParsedBytes(json: string, limit: number): number {
   let bytes = json.length;
-  for (let at = 0; at < json.length && bytes < limit; at++) {
-    const code = json.charCodeAt(at);
-    // A comma, a brace or a bracket starts a value.
-    if (code === 0x2c || code === 0x7b || code === 0x5b) bytes += valueBytes;
-  }
+  for (const mark of valueStarts)
+    for (let at = json.indexOf(mark); at >= 0 && bytes < limit; at = json.indexOf(mark, at + 1))
+      bytes += valueBytes;
   return Math.min(bytes, limit);
 }
 

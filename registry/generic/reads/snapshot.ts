@@ -32,7 +32,7 @@ export class Snapshot implements Reader {
     return entry && StoredItem.of(entry);
   }
 
-  /** Yields the items after `afterKey`, in key order. Consume them before the next await. */
+  /** Yields the items after `afterKey`, in key order. */
   *items<T extends KubeObject>(
     kind: StoredKind<T>,
     namespace: string,

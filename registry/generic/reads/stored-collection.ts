@@ -1,3 +1,4 @@
+import { isSliceOver, yieldToEventLoop } from "../../../lib/async/time-slice.ts";
 import type { Change, Entry, LogReader } from "../../../storage/log.ts";
 import type { StoredKind } from "../kind.ts";
 import type { Selection } from "../selectors/selection.ts";
@@ -61,25 +62,32 @@ export class StoredCollection implements Collection {
       return item && item.key > afterKey && selection.matches(item) ? [item] : [];
     }
     const members: Member[] = [];
-    for (const item of this.#candidates(snapshot, selection, afterKey)) {
+    for (const item of await this.#findCandidates(snapshot, selection, afterKey)) {
       if (
         selection.matches(item) &&
         members.push(new StoredMember(this.#log, item, snapshot.revision)) >= limit
       )
         break;
+      // A selector may have to parse each object.
+      if (selection.hasSelectors && isSliceOver()) await yieldToEventLoop();
     }
     return members;
   }
 
   /** Only a first page uses the label index, so that later pages do not sort all matches again. */
-  #candidates(snapshot: Snapshot, selection: Selection, afterKey: string): Iterable<StoredItem> {
+  async #findCandidates(
+    snapshot: Snapshot,
+    selection: Selection,
+    afterKey: string,
+  ): Promise<Iterable<StoredItem>> {
     const label = selection.requiredLabel;
     if (!label || afterKey || snapshot.revision !== this.#log.revision)
       return snapshot.items(this.#kind, selection.namespace, afterKey);
     const prefix = this.#prefix + (selection.namespace && objectKey(selection.namespace, ""));
-    return this.#labels
-      .keysWith(label.key, label.values ?? [], prefix)
-      .map((key) => StoredItem.of(this.#log.get(key) as Entry));
+    const keys = await this.#labels.keysWith(label.key, label.values ?? [], prefix, snapshot.revision);
+    return keys
+      .flatMap((key) => this.#log.get(key, snapshot.revision) ?? [])
+      .map((entry) => StoredItem.of(entry));
   }
 
   async find(snapshot: Snapshot, namespace: string, name: string): Promise<Member | undefined> {
