@@ -102,6 +102,8 @@ export function buildApp(options: AppOptions): App {
   app.addHook("onRequest", async (request, reply) => {
     if (request.routeOptions.config.isHealthCheck) return;
     const startedAt = performance.now();
+    // Fastify would drop an HTTP/2 body that has neither a type nor a length, as `kubectl --raw` sends it.
+    request.raw.headers["content-type"] ??= "application/json";
     try {
       request.user = await authenticator.authenticate(request.raw);
       request.info = parseRequest(request.method, request.url, subresources);
@@ -114,10 +116,6 @@ export function buildApp(options: AppOptions): App {
     await traffic.makeRoomForBody(request, reply);
     // The client may have just written through another replica.
     if (request.info.resource) await registry.log.sync();
-  });
-  // Fastify would drop an HTTP/2 body that has neither a type nor a length, as `kubectl --raw` sends it.
-  app.addHook("preParsing", async ({ raw }) => {
-    raw.headers["content-type"] ??= "application/json";
   });
   app.addHook("preClose", () => traffic.drain());
   // Watchers of a replica that is cut off would wait for events that only other replicas see.

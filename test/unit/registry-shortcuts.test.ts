@@ -1,14 +1,19 @@
 // Each fast path gives what the plain way would.
+import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
 import t from "tap";
 import { cloneJson } from "../../lib/json/deep.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
-import { encodeObject } from "../../registry/generic/reads/item.ts";
+import { repositories } from "../../registry/discovery/repository.ts";
+import { encodeObject, StoredItem } from "../../registry/generic/reads/item.ts";
 import { Snapshot } from "../../registry/generic/reads/snapshot.ts";
 import { StoredCollection } from "../../registry/generic/reads/stored-collection.ts";
+import { Registry } from "../../registry/generic/registry.ts";
 import { Selection } from "../../registry/generic/selectors/selection.ts";
+import { recordUpdate } from "../../registry/generic/writes/managed-fields/ownership.ts";
 import { LevelLog } from "../../storage/level-log.ts";
 import { scratch } from "../support/environment.ts";
+import { repository } from "../support/plain-server.ts";
 
 t.test("cloneJson is a trip through JSON text", async (t) => {
   const odd = {
@@ -64,4 +69,83 @@ t.test("a list by label finds what a scan finds, also after history was dropped"
     }
   }
   t.ok(found > 20);
+});
+
+t.test("a list by label shows its revision, although writes come while the index is built", async (t) => {
+  const log = await LevelLog.open(scratch());
+  t.teardown(() => log.close());
+  const collection = new StoredCollection({ group: "g", plural: "things", namespaced: true }, log);
+  const label = (name, x) => {
+    const key = `g/things/a/${name}`;
+    const value = encodeObject({ metadata: { namespace: "a", name, labels: { x } } });
+    return log.put(key, value, log.get(key)?.revision ?? 0);
+  };
+  const list = async (snapshot) =>
+    (await collection.select(snapshot, new Selection("", "x=1"), "", Infinity)).map(({ key }) => key);
+  await Promise.all([label("leaves", "1"), label("joins", "2"), label("stays", "1")]);
+  await Promise.all(Array.from({ length: 5000 }, (_, index) => label(`other-${index}`, "3")));
+  const [first, second] = [list(new Snapshot(log)), list(new Snapshot(log))];
+  await Promise.all([label("leaves", "2"), label("joins", "1")]);
+  t.strictSame(await list(new Snapshot(log)), ["a/joins", "a/stays"]);
+  for (const listed of [first, second]) t.strictSame(await listed, ["a/leaves", "a/stays"]);
+});
+
+t.test("a range that waits between entries shows its revision, or fails once that is dropped", async (t) => {
+  const log = await LevelLog.open(scratch(), { ageMs: 60_000, bytes: 8 * 1024 });
+  t.teardown(() => log.close());
+  for (const key of ["b", "d", "f"]) await log.put(key, "old", 0);
+  const [range, late] = [log.range(""), log.range("")];
+  t.strictSame([range.next().value.key, late.next().value.key], ["b", "b"]);
+  await Promise.all([log.put("a", "new", 0), log.put("c", "new", 0), log.remove("f", log.get("f").revision)]);
+  t.strictSame(
+    Array.from(range, ({ key, value }) => `${key} ${value}`),
+    ["d old", "f old"],
+  );
+  for (let count = 0; count < 12; count++) await log.put(`z${count}`, "new", 0);
+  t.throws(() => late.next(), { message: /not in the history/ });
+});
+
+t.test("a create owns the same fields whether or not its outline was seen before", async (t) => {
+  const key = fc.constantFrom("a", "1:a", "a{", "}", "");
+  const object = fc.record({
+    metadata: fc.record(
+      {
+        labels: fc.dictionary(key, fc.string(), { maxKeys: 1 }),
+        finalizers: fc.uniqueArray(key, { maxLength: 1 }),
+      },
+      { requiredKeys: [] },
+    ),
+    spec: fc.dictionary(key, fc.constantFrom(null, undefined, 1, {}, [], { a: 1 }, { a: {} }), {
+      maxKeys: 1,
+    }),
+  });
+  const fieldsOf = (kind, sent) => recordUpdate(kind, undefined, sent, { manager: "m" })?.[0].fieldsV1;
+  const samples = fc.sample(object, { seed: 1, numRuns: 600 });
+  t.strictSame(
+    samples.map((sent) => fieldsOf(repositories, sent)),
+    samples.map((sent, index) => fieldsOf({ ...repositories, kind: `Unseen${index}` }, sent)),
+  );
+});
+
+t.test("listeners get a new object as it is stored, and it stays parsed only while it is used", async (t) => {
+  const log = await LevelLog.open(scratch());
+  t.teardown(() => log.close());
+  const groups = [{ name: repositories.group, kinds: [repositories], subresources: [] }];
+  const registry = await Registry.open({ log, groups, version: "test" });
+  const heard = [];
+  registry.onChange(repositories, (current) => heard.push(current));
+  const create = (labels) => registry.create(repositories, repository("a", { namespace: "n", labels }));
+  const outcomes = await Promise.allSettled([create({ is: "first" }), create({ is: "second" })]);
+  t.match(outcomes, [{ status: "fulfilled" }, { status: "rejected" }]);
+  await registry.create(repositories, repository("b", { namespace: "n" }));
+  await nextTurn();
+  const stored = registry.list(repositories);
+  t.equal(JSON.stringify(heard), JSON.stringify(stored));
+  t.not(heard[1], stored[1], "being written does not keep an object parsed");
+
+  StoredItem.releaseIdle();
+  registry.get(repositories, "n", "a");
+  StoredItem.releaseIdle();
+  t.equal(registry.get(repositories, "n", "a"), stored[0]);
+  t.not(registry.get(repositories, "n", "b"), stored[1]);
 });

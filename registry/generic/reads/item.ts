@@ -50,6 +50,15 @@ function withSharedFields<T extends KubeObject>(object: T): T {
 /** These items are parsed. The `recent` ones were used since the last `releaseIdle`, and the `idle` ones before it. */
 let [recent, idle] = [new WeakMap<Entry, StoredItem>(), new WeakMap<Entry, StoredItem>()];
 
+/** These new objects are on their way into the log, by key. */
+const arriving = new Map<string, { value: string; object: KubeObject }>();
+
+/** Spares the log's listeners parsing `value`, which encodes `object`. Call the result once the write has ended. */
+export function announce(key: string, value: string, object: KubeObject): () => void {
+  arriving.set(key, { value, object });
+  return () => arriving.delete(key);
+}
+
 export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, Selectable {
   readonly entry: Entry;
   readonly namespace: string;
@@ -109,7 +118,7 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
 
   get object(): T {
     if (this.#object) return this.#object;
-    this.#object = this.isLarge ? this.#parseLarge() : withSharedFields(JSON.parse(this.json) as T);
+    this.#object = this.isLarge ? this.#parseLarge() : this.#parse();
     if (this.#isShared) recent.set(this.entry, this);
     return this.#object;
   }
@@ -117,6 +126,15 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   get isLarge(): boolean {
     this.#isLarge ??= estimateParsedBytes(this.entry.value, maxResidentBytes) >= maxResidentBytes;
     return this.#isLarge;
+  }
+
+  #parse(): T {
+    const { key, value, revision } = this.entry;
+    const known = arriving.get(key);
+    if (known?.value !== value || revision === 0) return withSharedFields(JSON.parse(this.json) as T);
+    const resourceVersion = String(revision);
+    const metadata = Object.assign({ resourceVersion }, known.object.metadata, { resourceVersion });
+    return { ...known.object, metadata } as T;
   }
 
   /** The getters point into the log's own JSON, which has no resourceVersion. */

@@ -9,18 +9,22 @@ const maxValues = 100_000;
  * Refuses an object with too many values or levels. What the server adds is left out, or counted apart,
  * so that an object at a limit can still be reconciled, changed and deleted.
  */
-export function checkExtent({ metadata, status, ...content }: JsonObject): void {
-  const { managedFields: _, ...members } = isJsonObject(metadata) ? metadata : {};
-  const collections = Object.values(members).filter((part) => typeof part === "object");
-  const written = collections.reduce((sum, part) => sum + countValues(part, 3), countValues(content, 1));
-  if (Math.max(written, countValues(status, 2)) > maxValues)
+export function checkExtent(object: JsonObject): void {
+  const metadata = isJsonObject(object.metadata) ? object.metadata : {};
+  let written = 0;
+  for (const key of Object.keys(metadata))
+    if (key !== "managedFields") written += countValues(metadata[key], 3);
+  for (const key of Object.keys(object))
+    if (key !== "metadata" && key !== "status") written += 1 + countValues(object[key], 2);
+  if (Math.max(written, countValues(object.status, 2)) > maxValues)
     throw new ApiError("RequestEntityTooLarge", `the object holds more than ${maxValues} values`);
 }
 
 function countValues(value: unknown, depth: number): number {
   if (typeof value !== "object" || value === null) return 0;
   if (depth > maxNesting) throw tooDeep();
-  // On an object of very many members, Object.values is several times slower.
-  const parts = Array.isArray(value) ? value : Object.keys(value).map((key) => (value as JsonObject)[key]);
-  return parts.reduce<number>((sum, part) => sum + 1 + countValues(part, depth + 1), 0);
+  let count = 0;
+  if (Array.isArray(value)) for (const item of value) count += 1 + countValues(item, depth + 1);
+  else for (const key in value) count += 1 + countValues((value as JsonObject)[key], depth + 1);
+  return count;
 }

@@ -6,7 +6,7 @@ import { alreadyExists, badRequest, conflict, hasReason, notFound } from "../err
 import type { StoredKind } from "../kind.ts";
 import type { KubeObject } from "../object-meta.ts";
 import type { Quota } from "../quota.ts";
-import { encodeObject, keyPrefix, objectKey, StoredItem } from "../reads/item.ts";
+import { announce, encodeObject, keyPrefix, objectKey, StoredItem } from "../reads/item.ts";
 import { Snapshot } from "../reads/snapshot.ts";
 import type { Admission, Caller } from "./admission.ts";
 import {
@@ -253,6 +253,7 @@ export class Store {
     // The controller of a finalizer may have to write status before it lets the object go.
     const isExempt = ignoresQuota || (deletionTimestamp && writer?.subresource);
     const release = isExempt ? undefined : await this.#quota.reserve(this.#kind, entry);
+    const withdraw = live ? undefined : announce(key, value, object);
     try {
       // A deletion does not pause here, so that the objects of a collection go in their order.
       if (admit) await admit();
@@ -262,6 +263,7 @@ export class Store {
       return StoredItem.of(await timed(this.#log.put(key, value, entry.revision, { isDeletion })));
     } finally {
       release?.();
+      withdraw?.();
     }
   }
 

@@ -1,6 +1,7 @@
 // This module works out who owns which field after a plain write, and does server-side apply.
+import { LRUCache } from "lru-cache";
 import { cloneJson, jsonEqual } from "../../../../lib/json/deep.ts";
-import type { JsonObject } from "../../../../lib/json/object.ts";
+import { isJsonObject, type JsonObject } from "../../../../lib/json/object.ts";
 import { ApiError } from "../../errors.ts";
 import type { StoredKind } from "../../kind.ts";
 import { type KubeObject, type ManagedFieldsEntry, now } from "../../object-meta.ts";
@@ -42,6 +43,31 @@ function diffFields(
   return [writable(changed, writer).minus(serverSetFields), writable(removed, writer)];
 }
 
+const fieldsByOutline = new LRUCache<string, FieldSet>({ max: 64 });
+const maxOutlineLength = 4096;
+
+/** Objects are mostly made from a few templates, so the fields of a create are worked out once for each outline. */
+function findCreatedFields(kind: StoredKind, object: KubeObject, writer: Writer): FieldSet {
+  const outline = kind.apiVersion + kind.kind + writeOutline(object);
+  const known = fieldsByOutline.get(outline);
+  if (known) return known;
+  const [fields] = diffFields(kind, {}, object, writer);
+  if (fields.isEmpty || outline.length > maxOutlineLength) return fields;
+  const fieldsV1 = fields.toFieldsV1();
+  const shared = FieldSet.stored(() => fieldsV1);
+  fieldsByOutline.set(outline, shared);
+  return shared;
+}
+
+/** Writes all that the fields of a value can depend on: its keys, and its lists, whose items may be keys too. */
+function writeOutline(value: unknown): string {
+  if (!isJsonObject(value)) return Array.isArray(value) ? JSON.stringify(value) : "";
+  let text = "{";
+  for (const key in value)
+    if (value[key] !== undefined) text += `${key.length}:${key}${writeOutline(value[key])}`;
+  return `${text}}`;
+}
+
 /** Returns the managedFields after a write that is not an apply. The writer takes what it changed, and never conflicts. */
 export function recordUpdate(
   kind: StoredKind,
@@ -52,7 +78,9 @@ export function recordUpdate(
   const owners = ownersBefore(live, writer.subresource ? undefined : next.metadata.managedFields);
   // An object whose managedFields were cleared stays untracked until the next apply.
   if (live && owners.length === 0) return undefined;
-  const [changed, removed] = diffFields(kind, live ?? {}, next, writer);
+  const [changed, removed] = live
+    ? diffFields(kind, live, next, writer)
+    : [findCreatedFields(kind, next, writer), FieldSet.empty];
   const self: Manager = { operation: "Update", ...writer };
   const remaining = owners.map((owner) => ({ ...owner, fields: owner.fields.minus(changed).minus(removed) }));
   if (changed.isEmpty) return toEntries(remaining, kind.apiVersion);
