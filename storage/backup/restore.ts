@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { getHeapStatistics } from "node:v8";
+import { pluralize } from "../../lib/text/plural.ts";
 import { openDataFolder } from "../data-folder.ts";
 import {
   Etcd,
@@ -67,8 +68,7 @@ async function unpack(
 
 function requireEmpty(place: string, keys: Iterable<string>, isData: IsData): void {
   const count = [...keys].filter(isData).length;
-  if (count > 0)
-    throw new Error(`${place} is not empty: it holds ${count} ${count === 1 ? "object" : "objects"}`);
+  if (count > 0) throw new Error(`${place} is not empty: it holds ${pluralize(count, "object")}`);
 }
 
 export async function restoreIntoFolder(
