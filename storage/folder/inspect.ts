@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { measureFiles } from "../leveldb/database.ts";
+import { inUse } from "../leveldb/open.ts";
 import { parseMark } from "./head-mark.ts";
 import { folderFormat, locateFiles } from "./layout.ts";
 import { type Head, headKey, historyPrefix, type LogRecord, objectPrefix, sumChecksums } from "./records.ts";
@@ -40,7 +41,7 @@ export async function inspectFolder(folder: string, { isSalvage = false } = {}):
   if (problems.length === 0) problems.push(...compareWithHead(inspection));
   // LevelDB cannot be asked for its lock without changing files, so a running server shows only by its writes.
   if (problems.length > 0 && !isDeepStrictEqual(measureFiles(paths.log), sizes))
-    throw new Error(`cannot open the log in ${paths.log}: another process is using it`);
+    throw new Error(`cannot open the log in ${paths.log}: ${inUse}`);
   return inspection;
 }
 

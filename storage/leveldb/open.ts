@@ -1,5 +1,7 @@
 import { type DatabaseOptions, Level } from "level";
 
+export const inUse = "another process is using it; stop that server, or choose another --data-dir";
+
 /** LevelDB locks its folder until it is closed, or the process ends. An error refers to the folder as `what`. */
 export async function openLevel(
   folder: string,
@@ -9,7 +11,7 @@ export async function openLevel(
   const db = new Level(folder, options);
   await db.open().catch((error: Error) => {
     const cause = (error.cause ?? error) as NodeJS.ErrnoException;
-    const why = cause.code === "LEVEL_LOCKED" ? "another process is using it" : cause.message;
+    const why = cause.code === "LEVEL_LOCKED" ? inUse : cause.message;
     throw new Error(`cannot open ${what}: ${why}`);
   });
   return db;

@@ -95,6 +95,8 @@ export function apiClient({ server, token, ...tls }) {
         path,
         (object) =>
           conditionOf(object, "Ready")?.status === status &&
+          // A slow load says so first, which is no outcome yet.
+          conditionOf(object, "Ready").reason !== "Loading" &&
           object.status.observedGeneration === object.metadata.generation,
         `Ready=${status}`,
       ),
