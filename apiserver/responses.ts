@@ -29,16 +29,16 @@ export function sendText(reply: Reply, contentType: string, pieces: Pieces): Pro
   return sendParts(reply, contentType, (write) => write(pieces));
 }
 
-/** Sends the headers at once, and then each chunk as fast as the client reads. */
+/** Sends the headers at once, and then each chunk as fast as the client reads. A chunk may reuse the memory of the last. */
 export function sendStream(
   reply: Reply,
-  chunks: Iterable<string | Buffer> | AsyncIterable<string | Buffer>,
+  chunks: Iterable<Buffer> | AsyncIterable<Buffer>,
   gzip: boolean,
 ): Promise<void> {
   const stream = new ReplyStream(reply, gzip);
   return stream.run(async () => {
     await stream.flush();
-    for await (const chunk of chunks) await stream.flush([chunk]);
+    for await (const chunk of chunks) await stream.sendBorrowed(chunk);
   });
 }
 

@@ -44,6 +44,28 @@ export function loadCatalog({ endpoint, api }: Server, folder: string): Promise<
   );
 }
 
+/**
+ * Returns the milliseconds from a change of the folder of "hub" until a watcher sees the new content.
+ * It asks for a poll at once, because the wait for the next one is no part of a load.
+ */
+export async function reloadCatalog({ endpoint, api }: Server, change: () => void): Promise<number> {
+  const collection = `${catalogPath}/clustercatalogs`;
+  const { contentDigest } = (await api.get(`${collection}/hub`)).status as { contentDigest: string };
+  return withConnections(endpoint, 1, (watcher) =>
+    timed(async () => {
+      const served = new Promise<void>((resolve, reject) => {
+        void watcher.watch(`${collection}?watch=true`, (line) => {
+          if (/"reason":"(Retrying|Blocked)"/.test(line.toString())) reject(new Error(line.toString()));
+          else if (!line.includes(contentDigest)) resolve();
+        });
+      });
+      change();
+      const annotations = { "chandler.dev/refresh": contentDigest };
+      await Promise.all([served, api.patch(`${collection}/hub`, { metadata: { annotations } })]);
+    }),
+  );
+}
+
 export async function listBundles({ api }: Server): Promise<{ path: string; spec: BundleSpec }[]> {
   const collection = `${catalogPath}/catalogbundles`;
   const { items } = await api.get<{ items: (KubeObject & { spec: BundleSpec })[] }>(collection);

@@ -3,7 +3,6 @@ import { renameSync } from "node:fs";
 import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ignoreMissing, moveDurably } from "./durable-files.ts";
-import { readBlocks, writeBlocks } from "./index-blocks.ts";
 import { type Log, StorageFullError } from "./log.ts";
 
 export class ContentLostError extends Error {
@@ -122,17 +121,14 @@ export class ContentStore {
     return () => this.#lossListeners.delete(listener);
   }
 
-  /** Returns undefined unless an undamaged index was stored under the same `version`. */
-  readIndex(digest: string, version: string): Promise<Uint8Array[] | undefined> {
-    return readBlocks(`${this.pathOf(digest)}.index`, version);
+  /** An index is not synced, so its reader must check it. */
+  indexPathOf(digest: string): string {
+    return `${this.pathOf(digest)}.index`;
   }
 
-  /** No block may be empty. */
-  writeIndex(digest: string, version: string, blocks: readonly Uint8Array[]): Promise<void> {
-    return this.stage(async ({ folder }) => {
-      await writeBlocks(join(folder, "index"), version, blocks);
-      await rename(join(folder, "index"), `${this.pathOf(digest)}.index`);
-    });
+  /** Moves a finished file from a stage to its place beside the content. */
+  commitIndex(file: string, digest: string): Promise<void> {
+    return rename(file, this.indexPathOf(digest));
   }
 
   /** Returns the digests of the files that are present, whole or not. */

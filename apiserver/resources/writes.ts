@@ -1,3 +1,4 @@
+import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import type { Status } from "../../registry/generic/errors.ts";
 import type { QueryKind, StoredKind } from "../../registry/generic/kind.ts";
 import { answerQuery } from "../../registry/generic/query.ts";
@@ -112,5 +113,10 @@ export async function ask(call: Call<QueryKind>): Promise<void> {
     ticket,
   );
   const answer = await answerQuery(kind, target.namespace, body, options);
-  await sendParts(reply.code(201), contentType, (write) => ticket.sendCounted(() => answer, write));
+  await sendParts(reply.code(201), contentType, async (write) => {
+    for (const part of answer) {
+      await ticket.sendCounted(() => part, write);
+      if (isSliceOver()) await yieldToEventLoop();
+    }
+  });
 }

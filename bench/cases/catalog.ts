@@ -1,28 +1,40 @@
-// This case loads the full-size catalog as YAML and as JSON, reads it, and times requests during a load.
+// This case loads the full-size catalog as YAML and as JSON, reads it, reloads it, and times requests during a load.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFileSync, cpSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as delay } from "node:timers/promises";
-import { loadAll } from "js-yaml";
 import type { Api } from "../../artifacts/formats/fbc/catalog-index.ts";
-import { listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
+import { jsYaml } from "../../artifacts/formats/yaml/js-yaml.ts";
+import { type CatalogFile, listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
 import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
-import { catalogPath, flagsToRead, listBundles, loadCatalog } from "../catalogs.ts";
-import { driveGets, measureGetTime, measureLatency, percentile, timed, withConnections } from "../load.ts";
+import { catalogPath, flagsToRead, listBundles, loadCatalog, reloadCatalog } from "../catalogs.ts";
+import {
+  driveGets,
+  measureGetTime,
+  measureLatency,
+  median,
+  percentile,
+  range,
+  timed,
+  withConnections,
+} from "../load.ts";
 import { create, listPaths, reconciled } from "../objects.ts";
 import type { Run } from "../run.ts";
 import { type Server, using } from "../servers.ts";
 import { harness } from "../support.ts";
 
 const storedCount = 100;
+const reloadCount = 5;
 
 export async function catalog(run: Run): Promise<void> {
   const { record } = run;
   const folder = await run.catalog(1);
   if (!folder) return run.skip("the case catalog: there is no catalog");
+  const editable = join(harness.scratch(), "catalog");
+  cpSync(folder, editable, { recursive: true, dereference: true });
   const jsonFolder = await parseBare(run, folder);
 
   await using(run.start({ flags: flagsToRead(folder) }), async (server) => {
@@ -55,12 +67,36 @@ export async function catalog(run: Run): Promise<void> {
     record("jsonLoad", "own", await loadCatalog(server, jsonFolder));
   });
 
+  await using(run.start({ flags: flagsToRead(editable) }), async (server) => {
+    record("reload", "baseline", await loadCatalog(server, editable));
+    record("reload", "own", await measureReloads(server, editable));
+  });
+
   await using(run.start({ flags: flagsToRead(folder) }), async (server) => {
     await create(server, 0, storedCount);
     await driveGets(server.endpoint, 1, listPaths(server, storedCount));
     record("getWhileLoading", "baseline", await getP99During(server, delay(4000)));
     record("getWhileLoading", "own", await getP99During(server, loadCatalog(server, folder)));
   });
+}
+
+/** Adds a channel to each of five packages in turn, and returns the median time until the change is served. */
+async function measureReloads(server: Server, folder: string): Promise<number> {
+  const files = listCatalogFiles(folder);
+  const times: number[] = [];
+  for (const round of range(reloadCount)) {
+    const { realPath } = files[Math.floor(((round + 0.5) * files.length) / reloadCount)] as CatalogFile;
+    const documents = jsYaml.loadAll(readFileSync(realPath, "utf8")) as ({ schema?: string } | null)[];
+    const channel = documents.find((document) => document?.schema === "olm.channel");
+    // A catalog is read between its changes, which also lets the server finish checking the last one.
+    await server.api.get(`${catalogPath}/catalogpackages?limit=1`);
+    times.push(
+      await reloadCatalog(server, () =>
+        appendFileSync(realPath, `\n---\n${jsYaml.dump({ ...channel, name: `added-${round}` })}`),
+      ),
+    );
+  }
+  return median(times);
 }
 
 /** Times the parsers alone, on text that is already in memory. Returns a copy of the catalog as JSON. */
@@ -71,7 +107,7 @@ async function parseBare({ record }: Run, folder: string): Promise<string> {
   for (const [index, { realPath }] of listCatalogFiles(folder).entries()) {
     const yaml = readFileSync(realPath, "utf8");
     let documents: unknown[] = [];
-    yamlMs += await timed(() => (documents = loadAll(yaml)));
+    yamlMs += await timed(() => (documents = jsYaml.loadAll(yaml)));
     const file = join(copy, `${index}.json`);
     const jsonLines = documents.filter(Boolean).map((document) => JSON.stringify(document));
     writeFileSync(file, jsonLines.join("\n"));

@@ -1,7 +1,7 @@
 // A package is held as its documents' lines, so that those which are not edited keep every byte.
 import { readProperties } from "../../artifacts/formats/fbc/csv.ts";
 import { Fields } from "../../artifacts/formats/fbc/fields.ts";
-import { Indexer } from "../../artifacts/formats/fbc/indexer.ts";
+import { findProblems } from "../../artifacts/formats/fbc/indexer.ts";
 import { findHeads, type Member, readMembers } from "../../artifacts/formats/fbc/model.ts";
 import type { JsonObject } from "../../lib/json/object.ts";
 import { stringifySorted } from "../../lib/json/sorted.ts";
@@ -78,9 +78,6 @@ export class CatalogPackage {
 
   /** Lists the breaches of the `opm validate` rules. */
   findProblems(): string[] {
-    const indexer = new Indexer();
-    // Each document counts as one byte, so that its offset is its index.
-    for (const { raw } of this.#documents) indexer.add(raw, 1);
-    return indexer.finish(([, , , offset]) => this.#documents[offset]?.raw).problems;
+    return findProblems(this.#documents.map(({ raw }) => raw));
   }
 }

@@ -1,5 +1,6 @@
 // A ClusterCatalog has OLM's Serving and Progressing beside the common conditions.
 import type { Problem, ReasonError } from "../../lib/errors/reason-error.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import { type ClusterCatalog, contentLost } from "../../registry/catalog/cluster-catalog.ts";
 import { type ConditionState, findCondition } from "../../registry/generic/conditions.ts";
 import {
@@ -30,8 +31,7 @@ function lastServing({ status }: ClusterCatalog): ConditionState[] {
 }
 
 export function markServing(status: Status, summary: { packages?: number; bundles?: number } = {}): Status {
-  const count = (noun: string, amount = 0): string => `${amount} ${noun}${amount === 1 ? "" : "s"}`;
-  const message = `serving ${count("package", summary.packages)} with ${count("bundle", summary.bundles)}`;
+  const message = `serving ${pluralize(summary.packages ?? 0, "package")} with ${pluralize(summary.bundles ?? 0, "bundle")}`;
   return status
     .markReady(message)
     .setConditions(

@@ -4,8 +4,9 @@ import { jsonEqual } from "../../lib/json/deep.ts";
 import { isMemoryLimitError } from "../../lib/memory/limit.ts";
 import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
-import { type CatalogContent, withLoadMemory } from "../../registry/catalog/catalog-content.ts";
+import type { CatalogContent } from "../../registry/catalog/catalog-content.ts";
 import { type ClusterCatalog, clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
+import { withLoadMemory } from "../../registry/catalog/load-memory.ts";
 import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
@@ -111,21 +112,30 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       resolution: { resolvedSource: request.resolvedSource, fingerprint: request.fingerprint },
     };
     return content.stage(async (stage) => {
-      const input = { ...request, folder: stage.folder, layersFolder: layersFolder(catalog) };
+      const served = catalog.status?.contentDigest;
+      const input = {
+        ...request,
+        folder: stage.folder,
+        layersFolder: layersFolder(catalog),
+        indexVersion: catalogs.indexVersion,
+        previous: served
+          ? { streamFile: content.pathOf(served), indexFile: content.indexPathOf(served) }
+          : undefined,
+      };
       const compile = (onProgress: (progress: string) => void): ReturnType<typeof loadTasks.load> => {
         const run = (thread: TaskThread<typeof loadTasks>): ReturnType<typeof loadTasks.load> =>
           observeFetch(clusterCatalogs, "load", signal, thread.run("load", input, { signal, onProgress }));
         return loaders.use((thread) => withLoadMemory(() => run(thread), signal), { signal });
       };
-      const { file, digest, index, resolvedSource, summary, problems } = await status
+      const { streamFile, indexFile, digest, files, resolvedSource, summary, problems } = await status
         .during((progress) => conditions.markLoading(status, catalog, progress), compile)
         .catch((failure: unknown) => {
           if (failure instanceof ReasonError && !isMemoryLimitError(failure))
             attempts.set(catalog.metadata.name, { ...attempt, failure });
           throw failure;
         });
-      await stage.commit(file, digest);
-      await catalogs.saveIndex(digest, index);
+      await stage.commit(streamFile, digest);
+      await content.commitIndex(indexFile, digest);
       signal.throwIfAborted();
       const before = catalog.status ?? {};
       const isNew = digest !== before.contentDigest || !jsonEqual(resolvedSource, before.resolvedSource);
@@ -141,7 +151,7 @@ export function startControllers(context: Context, { catalogs }: { catalogs: Cat
       // The stage keeps the content from being swept only until this function returns.
       await status.flush();
       attempts.set(catalog.metadata.name, attempt);
-      if (isNew) logger.info({ catalog: catalog.metadata.name, ...summary }, "loaded a catalog");
+      if (isNew) logger.info({ catalog: catalog.metadata.name, ...summary, files }, "loaded a catalog");
     });
   }
 

@@ -1,31 +1,31 @@
 // This worker fetches and compiles one catalog, and ends with the load.
 import { join } from "node:path";
-import type { CatalogIndex } from "../../artifacts/formats/fbc/catalog-index.ts";
 import { parseImageReference } from "../../artifacts/formats/oci/reference.ts";
-import { compileCatalog } from "../../artifacts/sources/fbc/compile.ts";
+import {
+  type CompiledCatalog,
+  type CompileOptions,
+  compileCatalog,
+} from "../../artifacts/sources/fbc/compile.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
-import { messageOf } from "../../lib/errors/message.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
-import { isMemoryLimitError } from "../../lib/memory/limit.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
-import { encodeIndex } from "../../registry/catalog/index-file.ts";
+import { countLoadThreads } from "../../registry/catalog/load-memory.ts";
 import { type Resolution, resolveFolder, type SourceRequest } from "./source.ts";
 
-export interface Compiled extends Pick<CatalogIndex, "summary" | "problems"> {
-  file: string;
-  digest: string;
-  index: Uint8Array[];
+interface LoadRequest
+  extends SourceRequest,
+    Resolution,
+    Pick<CompileOptions, "folder" | "indexVersion" | "previous"> {
+  layersFolder: string;
 }
 
 const configsLabel = "operators.operatorframework.io.index.configs.v1";
 
 /** Fetches what a poll found into `folder`, and compiles it there. */
-async function load(
-  request: SourceRequest & Resolution & { folder: string; layersFolder: string },
-  context: TaskContext,
-): Promise<Resolution & Compiled> {
-  const { source, access, resolvedSource, fingerprint, folder, layersFolder } = request;
+async function load(request: LoadRequest, context: TaskContext): Promise<Resolution & CompiledCatalog> {
+  const { source, access, resolvedSource, fingerprint, folder, layersFolder, indexVersion, previous } =
+    request;
   const destination = join(folder, "files");
   const { image, git } = resolvedSource;
   if (image) await pull(image.ref, access, { destination, layersFolder }, context);
@@ -39,20 +39,15 @@ async function load(
     });
   }
   const files = image || git ? destination : await resolveFolder(request);
-  const file = join(folder, "all.jsonl");
   context.progress("parsing its files");
-  try {
-    const { digest, index } = compileCatalog(files, file, (done, total) =>
-      context.progress(`parsed ${done} of ${total} files`),
-    );
-    const { summary, problems } = index;
-    const blocks = context.handOver(encodeIndex(index));
-    return { resolvedSource, fingerprint, file, digest, index: blocks, summary, problems };
-  } catch (error) {
-    // A system error, such as a full disk, is no fault of the content and may pass. Nor is a lack of memory.
-    if (isMemoryLimitError(error) || (error as NodeJS.ErrnoException).syscall) throw error;
-    throw new ReasonError("InvalidContent", `the catalog cannot be read: ${messageOf(error)}`);
-  }
+  const compiled = await compileCatalog(files, {
+    folder,
+    indexVersion,
+    previous,
+    countThreads: countLoadThreads,
+    onProgress: (done, total) => context.progress(`parsed ${done} of ${total} files`),
+  });
+  return { resolvedSource, fingerprint, ...compiled };
 }
 
 async function pull(

@@ -33,7 +33,8 @@ export class Verifier {
     if (!verify) return undefined;
     const keys = await this.#readKeys(catalog);
     if (keys.length === 0) throw failure(`the Secret ${verify.secretRef?.name} holds no public key in PEM`);
-    if (!source?.image) throw failure("it did not come from an image");
+    if (!source?.image)
+      throw failure("the catalog did not come from an image, and only images can be verified");
     const request = { image: source.image.ref, access: await this.sources.catalogAccess(catalog), keys };
     return toVerification(await this.thread.run("verify", request, { signal }), keys);
   }

@@ -1,15 +1,17 @@
+import type { Api } from "../../artifacts/formats/fbc/catalog-index.ts";
 import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
 import { parseLooseVersion } from "../../lib/versions/version.ts";
-import type { LoadedCatalog } from "./catalog-content.ts";
-import type { StoredBundle, StoredIndex } from "./index-file.ts";
+import type { LoadedCatalog, StoredBundle } from "./loaded-catalog.ts";
 import { scorePackages } from "./search.ts";
 import { upgradesFrom } from "./upgrade-edges.ts";
+
+type WantedApi = { group: string; version?: string; kind: string };
 
 export interface BundleFilters {
   package?: string;
   search?: string;
-  providesAPI?: { group: string; version?: string; kind: string };
+  providesAPI?: WantedApi;
   installMode?: string;
   channels?: string[];
   version?: string;
@@ -17,7 +19,7 @@ export interface BundleFilters {
 }
 
 export interface Match {
-  catalog: string;
+  catalog: LoadedCatalog;
   bundle: StoredBundle;
   relevance: number;
   priority: number;
@@ -27,44 +29,55 @@ type Filter = (bundle: StoredBundle) => boolean;
 
 /** Returns the bundles of one catalog that pass every filter, newest first within each package. */
 export async function matchBundles(
-  { name, index }: LoadedCatalog,
+  catalog: LoadedCatalog,
   priority: number,
   filters: BundleFilters,
 ): Promise<Match[]> {
-  const relevance = filters.search?.trim() ? await scorePackages(index, filters.search) : undefined;
-  const tests = compileFilters(index, filters);
+  const relevance = filters.search?.trim() ? await scorePackages(catalog, filters.search) : undefined;
+  const upgrades = await findUpgrades(catalog, filters);
+  const tests = compileFilters(filters);
+  if (upgrades) tests.push((bundle) => upgrades.get(bundle.package)?.has(bundle.bundle) ?? false);
   const matches: Match[] = [];
-  for (const bundle of index.bundles) {
-    if (relevance?.has(bundle.package) === false || !tests.every((test) => test(bundle))) continue;
-    matches.push({ catalog: name, bundle, priority, relevance: relevance?.get(bundle.package) ?? 0 });
+  for (const outline of catalog.outlines) {
+    const { name } = outline;
+    // These checks need only the outline, and spare reading the package's bundles.
+    if (name !== (filters.package || name) || relevance?.has(name) === false || upgrades?.has(name) === false)
+      continue;
+    if (filters.providesAPI && !provides(outline, filters.providesAPI)) continue;
+    for (const bundle of catalog.read(outline, "bundles")) {
+      if (tests.every((test) => test(bundle)))
+        matches.push({ catalog, bundle, priority, relevance: relevance?.get(name) ?? 0 });
+    }
     if (isSliceOver()) await yieldToEventLoop();
   }
   return matches;
 }
 
-function compileFilters(
-  index: StoredIndex,
-  { package: name, providesAPI: api, installMode, channels = [], version, upgradeFrom }: BundleFilters,
-): Filter[] {
+/** Without the package's name, every package may be the one that the installed bundle belongs to. */
+async function findUpgrades(
+  catalog: LoadedCatalog,
+  { upgradeFrom, package: name, channels = [] }: BundleFilters,
+): Promise<Map<string, Set<string>> | undefined> {
+  if (!upgradeFrom) return undefined;
+  const graph = name
+    ? catalog.readPackage(name)
+    : { bundles: await catalog.readAll("bundles"), channels: await catalog.readAll("channels") };
+  return upgradesFrom(graph, { ...upgradeFrom, package: name }, channels);
+}
+
+function provides({ providedAPIs = [] }: { providedAPIs?: Api[] }, api: WantedApi): boolean {
+  return providedAPIs.some(
+    ({ group, version, kind }) =>
+      kind === api.kind && group === api.group && version === (api.version || version),
+  );
+}
+
+function compileFilters({ providesAPI: api, installMode, channels = [], version }: BundleFilters): Filter[] {
   const tests: Filter[] = [];
-  if (name) tests.push((bundle) => bundle.package === name);
   if (installMode) tests.push((bundle) => bundle.installModes?.includes(installMode) ?? false);
   if (channels.length > 0)
     tests.push((bundle) => bundle.channels?.some((channel) => channels.includes(channel)) ?? false);
-  if (api) {
-    tests.push(({ providedAPIs = [] }) =>
-      providedAPIs.some(
-        (other) =>
-          other.kind === api.kind &&
-          other.group === api.group &&
-          other.version === (api.version || other.version),
-      ),
-    );
-  }
-  if (upgradeFrom) {
-    const upgrades = upgradesFrom(index, { ...upgradeFrom, package: name }, channels);
-    tests.push((bundle) => upgrades.get(bundle.package)?.has(bundle.bundle) ?? false);
-  }
+  if (api) tests.push((bundle) => provides(bundle, api));
   if (version) {
     const isInRange = parseConstraint(version);
     tests.push((bundle) => {

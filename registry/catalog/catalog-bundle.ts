@@ -7,7 +7,7 @@ export const bundleSpec = object("A bundle: one installable version of a package
   ...packageFields,
   bundle: text("The name of the bundle."),
   version: text("Its version."),
-  release: optional(text("Orders rebuilds of one version.")),
+  release: optional(text("Tells rebuilds of the same version apart. The highest is the newest.")),
   image: optional(text("The image that holds its manifests.")),
   channels: optional(textList("The channels that it is in.")),
   installModes: optional(textList("The install modes that it supports, such as AllNamespaces.")),

@@ -1,109 +1,74 @@
-import { createReadStream } from "node:fs";
+import { close, createReadStream, openSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { LRUCache } from "lru-cache";
-import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
+import { readOutlines, readSeal, verifyIndex } from "../../artifacts/sources/fbc/index-file.ts";
+import { BlockReader, DamagedBlockError } from "../../lib/files/blocks.ts";
 import { isMemoryLimitError, mebibyte, memoryShare } from "../../lib/memory/limit.ts";
-import { withWorkerMemory } from "../../lib/memory/workers.ts";
 import { ThreadPool } from "../../lib/threads/thread-pool.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
+import { ignoreMissing } from "../../storage/durable-files.ts";
 import { unavailable } from "../generic/errors.ts";
 import type { Row } from "../generic/kind.ts";
-import { rowName } from "../generic/reads/view-rows.ts";
 import { type CacheMetrics, registerCacheMetrics } from "../observability/cache-metrics.ts";
 import { registerLimit } from "../observability/limit-metrics.ts";
 import type { ClusterCatalog } from "./cluster-catalog.ts";
-import { decodeIndex, type StoredIndex, specStart } from "./index-file.ts";
 import type { tasks } from "./indexing-worker.ts";
+import { withLoadMemory } from "./load-memory.ts";
+import { type BlockCache, LoadedCatalog, type ViewSection } from "./loaded-catalog.ts";
 
-type Section = "packages" | "channels" | "bundles";
-
-/** A CatalogRow is a row of a catalog view, whose `spec` is an entry of the index. */
-class CatalogRow implements Row {
-  readonly name: string;
-
-  constructor(
-    readonly catalog: string,
-    readonly entry: StoredIndex[Section][number],
-  ) {
-    const last = "bundle" in entry ? [entry.bundle] : "channel" in entry ? [entry.channel] : [];
-    this.name = rowName(catalog, entry.package, ...last);
-  }
-
-  get fields(): object {
-    return { spec: { catalog: this.catalog, ...this.entry } };
-  }
-
-  body(): string {
-    return "bundle" in this.entry
-      ? `{"spec":${specStart(this.catalog)}${this.entry.members.toString()}}`
-      : JSON.stringify(this.fields);
-  }
-}
-
-/** A LoadedCatalog holds one version of one catalog in memory. */
-export class LoadedCatalog {
-  readonly #rows = new Map<Section, Promise<Row[]>>();
-
-  constructor(
-    readonly name: string,
-    readonly index: StoredIndex,
-  ) {}
-
-  /** Returns the rows sorted by name. */
-  rows(section: Section): Promise<Row[]> {
-    const rows = this.#rows.get(section) ?? this.#makeRows(section);
-    this.#rows.set(section, rows);
-    return rows;
-  }
-
-  async #makeRows(section: Section): Promise<Row[]> {
-    const rows: Row[] = [];
-    for (const entry of this.index[section]) {
-      rows.push(new CatalogRow(this.name, entry));
-      await yieldToEventLoop();
-    }
-    return rows.sort((a, b) => (a.name < b.name ? -1 : 1));
-  }
-}
-
-/** Reserves what compiling a full-size catalog takes. Catalogs count as one tenant, which no namespace can be. */
-export function withLoadMemory<R>(work: () => Promise<R>, signal?: AbortSignal): Promise<R> {
-  return withWorkerMemory(128 * mebibyte, work, { tenant: "/catalogs", signal });
-}
-
+/** The blocks that were parsed last are kept, up to this much of their JSON. */
+const blockCacheBytes = 8 * mebibyte;
+/** The name and the place of a view's row take about this much memory. */
+const rowBytes = 250;
 const cacheIdleMs = 10 * 60_000;
 /** A watch compares two versions, while a paged list may still be reading a third. */
 const versionsCached = 3;
 
+/** A read may outlast a catalog's place in the cache, so an index file stays open while anything refers to it. */
+const openFiles = new FinalizationRegistry<number>((descriptor) => close(descriptor, () => {}));
+
 /** CatalogContent reads published catalogs from the content store. */
 export class CatalogContent {
   readonly store: ContentStore;
-  readonly #indexVersion: string;
+  readonly indexVersion: string;
+  readonly #blocks: BlockCache = new LRUCache({ maxSize: blockCacheBytes });
   readonly #indexers = new ThreadPool<typeof tasks>(new URL("./indexing-worker.js", import.meta.url), 1, 0);
   readonly #loaded = new LRUCache<string, LoadedCatalog, { name: string; digest: string }>({
-    // The cache is measured in bytes of the stored indexes.
-    maxSize: memoryShare("catalogs"),
+    maxSize: memoryShare("catalogs") - blockCacheBytes,
     ttl: cacheIdleMs,
     ttlAutopurge: true,
     updateAgeOnGet: true,
     ignoreFetchAbort: true,
-    fetchMethod: async (_key, _stale, { options, context: { name, digest } }) => {
+    fetchMethod: async (key, _stale, { options, context: { name, digest } }) => {
       this.#metrics.misses++;
-      const index = await this.#readOrBuildIndex(digest);
-      const size = index.reduce((total, block) => total + block.length, 1);
-      // An index that is larger than the cache stays in it alone, or every read would decode it again.
+      const { file, bytesHeld } = await this.#openIndex(digest);
+      const seal = readSeal(file, this.indexVersion);
+      const outlines = await readOutlines(file, seal);
+      // A catalog that is larger than the cache stays in it alone, or every read would open it again.
+      const size = 1 + bytesHeld + seal.outlines[1] + seal.documentCount * rowBytes;
       options.size = Math.min(size, this.#loaded.maxSize);
       this.#makeRoomFor(name);
-      return new LoadedCatalog(name, await decodeIndex(index));
+      const onDamage = (): void => {
+        if (this.#loaded.peek(key) === loaded) this.#loaded.delete(key);
+      };
+      const loaded = new LoadedCatalog(name, outlines, seal.streamBytes, {
+        file,
+        cache: this.#blocks,
+        onDamage,
+      });
+      return loaded;
     },
   });
-  readonly #metrics: CacheMetrics = registerCacheMetrics("catalog", () => this.#loaded.calculatedSize);
+  readonly #countBytes = (): number => this.#loaded.calculatedSize + this.#blocks.calculatedSize;
+  readonly #metrics: CacheMetrics = registerCacheMetrics("catalog", this.#countBytes);
 
   /** An index that was stored under another `indexVersion` is made again, from the content alone. */
   constructor(store: ContentStore, indexVersion: string) {
     this.store = store;
-    this.#indexVersion = indexVersion;
-    registerLimit("catalogs", () => ({ limit: this.#loaded.maxSize, used: this.#loaded.calculatedSize }));
+    this.indexVersion = indexVersion;
+    registerLimit("catalogs", () => ({ limit: memoryShare("catalogs"), used: this.#countBytes() }));
   }
 
   /** Returns undefined while the catalog publishes nothing. */
@@ -114,7 +79,7 @@ export class CatalogContent {
     return this.#loaded.forceFetch(`${name} ${digest}`, { context: { name, digest } });
   }
 
-  async rows(catalog: ClusterCatalog, section: Section): Promise<Row[]> {
+  async rows(catalog: ClusterCatalog, section: ViewSection): Promise<Row[]> {
     return (await this.load(catalog))?.rows(section) ?? [];
   }
 
@@ -123,17 +88,11 @@ export class CatalogContent {
     catalog: ClusterCatalog,
     ...key: [schema: string, packageName: string, name: string]
   ): Promise<unknown> {
-    const documents = (await this.load(catalog))?.index.documents;
-    const [, , , start = 0, length = 0] =
-      documents?.find((at) => key.every((part, index) => part === at[index])) ?? [];
+    const [, , , start = 0, length = 0] = (await this.load(catalog))?.findDocument(...key) ?? [];
     if (length === 0) return undefined;
     return this.store.use(catalog.status?.contentDigest ?? "", (path) =>
       json(createReadStream(path, { start, end: start + length - 1 })),
     );
-  }
-
-  saveIndex(digest: string, index: Uint8Array[]): Promise<void> {
-    return this.store.writeIndex(digest, this.#indexVersion, index);
   }
 
   /** A catalog that changes often must not fill the cache with its past. */
@@ -142,18 +101,44 @@ export class CatalogContent {
     for (const [key] of latestFirst.slice(versionsCached - 1)) this.#loaded.delete(key);
   }
 
-  #readOrBuildIndex(digest: string): Promise<Uint8Array[]> {
-    return this.store.use(digest, async (path) => {
-      const stored = await this.store.readIndex(digest, this.#indexVersion);
-      if (stored) return stored;
-      const index = await this.#indexers
-        .use((thread) => withLoadMemory(() => thread.run("index", path)))
+  /** Opens the stored index, or else builds it again. `bytesHeld` is the memory that it takes. */
+  #openIndex(digest: string): Promise<{ file: BlockReader; bytesHeld: number }> {
+    return this.store.use(digest, async (streamFile) => {
+      let file = await this.#openStoredIndex(digest);
+      if (file) return { file, bytesHeld: 0 };
+      const [index] = await this.#indexers
+        .use((thread) =>
+          withLoadMemory(() => thread.run("index", { streamFile, version: this.indexVersion })),
+        )
         .catch((error: unknown) => {
           throw isMemoryLimitError(error) ? unavailable(error.message) : error;
         });
-      // A full disk must not fail a read; the index is then made again next time.
-      await this.saveIndex(digest, index).catch(() => {});
-      return index;
+      const { buffer, length } = index as Uint8Array;
+      const bytes = Buffer.from(buffer, 0, length);
+      // A full disk must not fail a read. The index then stays in memory, and is made again next time.
+      await this.#saveIndex(digest, bytes).catch(() => {});
+      file = await this.#openStoredIndex(digest);
+      return file ? { file, bytesHeld: 0 } : { file: new BlockReader(bytes), bytesHeld: length };
+    });
+  }
+
+  /** Returns undefined unless an undamaged index was stored under the same version. */
+  async #openStoredIndex(digest: string): Promise<BlockReader | undefined> {
+    try {
+      const descriptor = openSync(this.store.indexPathOf(digest), "r");
+      const file = new BlockReader(descriptor);
+      openFiles.register(file, descriptor);
+      await verifyIndex(file, readSeal(file, this.indexVersion));
+      return file;
+    } catch (error) {
+      return error instanceof DamagedBlockError ? undefined : ignoreMissing(error as NodeJS.ErrnoException);
+    }
+  }
+
+  #saveIndex(digest: string, bytes: Buffer): Promise<void> {
+    return this.store.stage(async ({ folder }) => {
+      await writeFile(join(folder, "index"), bytes);
+      await this.store.commitIndex(join(folder, "index"), digest);
     });
   }
 }

@@ -11,12 +11,11 @@ import { type QueryKind, queryKind } from "../generic/kind.ts";
 import { AnswerPage } from "../generic/reads/answer-pages.ts";
 import { choice, flag, integer, list, object, optional, text, textList } from "../generic/schema/fields.ts";
 import { labelSelectorCauses, labelSelectorFields, selects } from "../generic/selectors/label-selector.ts";
+import { answeredBundle, bundleFields, encodeAnswer, encodeSpec } from "./bundle-answers.ts";
 import { type Match, matchBundles } from "./bundle-filters.ts";
-import { bundleSpec } from "./catalog-bundle.ts";
 import type { CatalogContent } from "./catalog-content.ts";
 import { catalogGroupName, clusterCatalogs, describeOutage } from "./cluster-catalog.ts";
 import type { ExpressionInput } from "./expression-worker.ts";
-import { specStart } from "./index-file.ts";
 
 const querySpec = object(
   "The question. Every field is optional, and a bundle must meet all that are given.",
@@ -55,6 +54,13 @@ const querySpec = object(
       text("CEL over `bundle`, a CatalogBundle's spec. A missing field counts as no match."),
     ),
     latest: optional(flag("Only the newest match of each package in each catalog.")),
+    fields: optional(
+      list(
+        "Return only these fields of each bundle, which makes the answer smaller. The default is all. Filters still see every field.",
+        choice("A field of a CatalogBundle's spec.", bundleFields),
+        { maxItems: 64 },
+      ),
+    ),
     limit: optional(integer("The most bundles in one answer. The default is all.", { minimum: 0 })),
     continue: optional(
       text("status.continue of the previous answer, to get the next page of the same question."),
@@ -78,7 +84,7 @@ export function catalogQueries(content: CatalogContent): QueryKind {
     try {
       const input = (): ExpressionInput => ({
         expression,
-        bundles: Buffer.concat([...encodeSpecs(matches, "\n"), Buffer.from("\n")]),
+        bundles: Buffer.concat(matches.map((match) => Buffer.from(`${encodeSpec(match)}\n`))),
       });
       const verdicts = await evaluator.evaluate(input, options);
       return matches.filter((_, index) => verdicts[index]);
@@ -100,7 +106,10 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       status: optional(
         object("The answer.", {
           bundles: optional(
-            list("The matches: by relevance, then package, catalog priority and newest version.", bundleSpec),
+            list(
+              "The matches: by relevance, then package, catalog priority and newest version.",
+              answeredBundle,
+            ),
           ),
           total: optional(integer("The number of matches on all pages.")),
           continue: optional(text("Set when there is another page.")),
@@ -118,7 +127,10 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       ),
     ],
     requires: () => [{ verb: "list", group: catalogGroupName, resource: "catalogbundles" }],
-    async answer({ spec: { limit, continue: token, ...question } = {} }, { log, warn, signal, user }) {
+    async answer(
+      { spec: { fields, limit, continue: token, ...question } = {} },
+      { log, warn, signal, user },
+    ) {
       const page = new AnswerPage(log, question, limit, token);
       const catalogs = page.snapshot
         .list(clusterCatalogs)
@@ -139,23 +151,11 @@ export function catalogQueries(content: CatalogContent): QueryKind {
       matches.sort(byRank);
       if (question.latest)
         matches = matches.filter((match, index) => !isSamePackage(match, matches[index - 1]));
-      const bundles = encodeSpecs(matches.slice(page.start, page.end(matches.length)), ",");
-      const counts = JSON.stringify({ total: matches.length, continue: page.nextToken(matches.length) });
-      return ['{"bundles":[', ...bundles, `],${counts.slice(1)}`];
+      const total = matches.length;
+      const counts = { total, continue: page.nextToken(total) };
+      return { parts: encodeAnswer(matches.slice(page.start, page.end(total)), fields, counts) };
     },
   });
-}
-
-/** Returns the matches' specs as JSON with a separator between them, without copying the bundles' bytes. */
-function encodeSpecs(matches: Match[], separator: "," | "\n"): Buffer[] {
-  const pieces: Buffer[] = [];
-  const starts = new Map<string, Buffer>();
-  for (const { catalog, bundle } of matches) {
-    const start = starts.get(catalog) ?? Buffer.from(separator + specStart(catalog));
-    starts.set(catalog, start);
-    pieces.push(pieces.length > 0 ? start : start.subarray(1), bundle.members);
-  }
-  return pieces;
 }
 
 /** The sort is stable, so the bundles of one package in one catalog stay newest first. */
@@ -165,7 +165,7 @@ function byRank(a: Match, b: Match): number {
     b.relevance - a.relevance ||
     byText(a.bundle.package, b.bundle.package) ||
     b.priority - a.priority ||
-    byText(a.catalog, b.catalog)
+    byText(a.catalog.name, b.catalog.name)
   );
 }
 

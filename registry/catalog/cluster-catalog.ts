@@ -26,7 +26,7 @@ const pollIntervalMinutes = optional(
   integer("How often to look for new content. Without it, there is no polling.", { minimum: 1 }),
 );
 
-const source = object("Where the file-based catalog is read from. Set the member that matches type.", {
+const source = object("Where the file-based catalog is read from. Set the field that type names.", {
   type: sourceType,
   image: optional(
     object("A catalog image, or a plain OCI artifact that holds the catalog's files.", {
@@ -100,9 +100,11 @@ export const clusterCatalogs = storedKind({
         {
           resolvedSource,
           verification,
-          contentDigest: text("The digest of the catalog's `all` stream, under which its content is stored."),
+          contentDigest: text(
+            "The digest of the whole catalog as JSON Lines, under which Chandler stores it.",
+          ),
           lastUnpacked: timestamp("When the content was loaded."),
-          urls: object("Where catalogd's HTTP interface is served.", {
+          urls: object("Where the raw documents are served, in the form of OLM v1's catalogd.", {
             base: text("Append /api/v1/all or /api/v1/metas."),
           }),
           summary: object("How much the catalog holds.", {

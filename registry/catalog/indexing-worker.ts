@@ -1,11 +1,11 @@
-import { indexCatalog } from "../../artifacts/sources/fbc/compile.ts";
+import { indexStream } from "../../artifacts/sources/fbc/reindex.ts";
 import type { TaskContext } from "../../lib/threads/protocol.ts";
 import { serveTasks } from "../../lib/threads/serve-tasks.ts";
-import { encodeIndex } from "./index-file.ts";
 
 export const tasks = {
-  index: (allFile: string, { handOver }: TaskContext): Uint8Array[] =>
-    handOver(encodeIndex(indexCatalog(allFile))),
+  // A small Buffer lies in Node's shared pool, which cannot be handed over, so the bytes get a buffer of their own.
+  index: ({ streamFile, version }: { streamFile: string; version: string }, { handOver }: TaskContext) =>
+    handOver([new Uint8Array(Buffer.concat(indexStream(streamFile, version)))]),
 };
 
 serveTasks(tasks);

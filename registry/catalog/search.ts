@@ -1,15 +1,16 @@
 import type { PackageEntry } from "../../artifacts/formats/fbc/catalog-index.ts";
 import { yieldToEventLoop } from "../../lib/async/time-slice.ts";
-import type { StoredIndex } from "./index-file.ts";
+import type { LoadedCatalog } from "./loaded-catalog.ts";
 
 /** Scores the packages in which every word occurs. A higher score is a better match. */
-export async function scorePackages(index: StoredIndex, search: string): Promise<Map<string, number>> {
+export async function scorePackages(catalog: LoadedCatalog, search: string): Promise<Map<string, number>> {
   const words = [...new Set(search.toLowerCase().split(/\s+/).filter(Boolean))];
   const relevance = new Map<string, number>();
-  const longTexts = new Map(index.searchText);
-  for (const entry of index.packages) {
+  for (const outline of catalog.outlines) {
     await yieldToEventLoop();
-    const places = weighTexts(entry, longTexts.get(entry.package) ?? "");
+    const [entry] = catalog.read(outline, "packages");
+    if (!entry) continue;
+    const places = weighTexts(entry, catalog.read(outline, "searchText")[0] ?? "");
     const scores = words.map((word) =>
       Math.max(...places.map(([text, weight]) => weight * scoreWord(text, word))),
     );

@@ -33,7 +33,7 @@ export function catalogSubresources(content: CatalogContent, packages: ViewKind)
     {
       ...stream("all"),
       description: "Every document of the catalog, one to a line.",
-      read: ({ name }, _, log) => selectDocuments(content, log, name, () => true),
+      read: ({ name }, _, log) => selectDocuments(content, log, name),
     },
     {
       ...stream("metas"),
@@ -55,7 +55,8 @@ export function catalogSubresources(content: CatalogContent, packages: ViewKind)
           ([schema, , own]) => schema === "olm.package" && rowName(catalog, own) === name,
         );
         if (found.size === 0) throw notFound(packages, name);
-        const [document = ""] = (await text(await found.open(0, found.size))).split("\n");
+        const chunks = await found.open(0, found.size);
+        const [document = ""] = (await text(chunks).finally(() => chunks.destroy())).split("\n");
         const icon = packageIcon(JSON.parse(document));
         if (!icon) throw new ApiError("NotFound", `the package ${name} has no icon`);
         const { mediaType: contentType, data } = icon;
@@ -90,7 +91,7 @@ async function selectDocuments(
   content: CatalogContent,
   log: LogReader,
   name: string,
-  isWanted: (document: DocumentLocation) => boolean,
+  isWanted?: (document: DocumentLocation) => boolean,
 ): Promise<Download> {
   const nameProblem = dnsSubdomainProblem(name);
   if (nameProblem) throw badRequest(`the name of a catalog ${nameProblem}`);
@@ -103,12 +104,9 @@ async function selectDocuments(
   if (!loaded || !contentDigest)
     throw new ApiError("NotFound", `the catalog ${name} serves no content; see its conditions`);
 
-  const spans: Span[] = [];
-  for (const [, , , offset, length] of loaded.index.documents.filter(isWanted)) {
-    const last = spans.at(-1);
-    if (last && last.offset + last.length === offset) last.length += length;
-    else spans.push({ offset, length });
-  }
+  const spans = isWanted
+    ? joinSpans((await loaded.readAll("documents")).filter(isWanted))
+    : [{ offset: 0, length: loaded.streamBytes }];
   return {
     contentType: streamType,
     size: spans.reduce((size, { length }) => size + length, 0),
@@ -117,15 +115,33 @@ async function selectDocuments(
   };
 }
 
+/** Returns the ranges of the stream that hold the documents, in order. */
+function joinSpans(documents: DocumentLocation[]): Span[] {
+  const spans: Span[] = [];
+  for (const [, , , offset, length] of documents.sort((a, b) => a[3] - b[3])) {
+    const last = spans.at(-1);
+    if (last && last.offset + last.length === offset) last.length += length;
+    else spans.push({ offset, length });
+  }
+  return spans;
+}
+
 /** Reads bytes `start` to `end` of the joined spans. The open file outlives its removal from the store. */
-async function readSpans(path: string, spans: Span[], start: number, end: number): Promise<Readable> {
+async function readSpans(
+  path: string,
+  spans: Span[],
+  start: number,
+  end: number,
+): ReturnType<Download["open"]> {
   const file = await open(path);
-  async function* chunks(): AsyncIterable<Buffer> {
+  async function* chunks(): AsyncIterator<Buffer> {
+    // One buffer serves the whole stream, because new ones would stay until a garbage collection.
+    const chunk = Buffer.allocUnsafe(Math.min(chunkBytes, end - start));
     let spanStart = 0;
     for (const { offset, length } of spans) {
       const stop = Math.min(end, spanStart + length);
       for (let at = Math.max(start, spanStart); at < stop; at += chunkBytes) {
-        const buffer = Buffer.allocUnsafe(Math.min(chunkBytes, stop - at));
+        const buffer = chunk.subarray(0, stop - at);
         const { bytesRead } = await file.read(buffer, 0, buffer.length, offset + at - spanStart);
         if (bytesRead < buffer.length) throw new Error("the catalog's stored content was cut short");
         yield buffer;
@@ -133,5 +149,5 @@ async function readSpans(path: string, spans: Span[], start: number, end: number
       spanStart += length;
     }
   }
-  return Readable.from(chunks(), { objectMode: false }).on("close", () => void file.close());
+  return { [Symbol.asyncIterator]: chunks, destroy: () => void file.close() };
 }

@@ -31,7 +31,7 @@ export const verification = object("Which key signed the image that is being ser
 });
 
 export const imageMirrors = keyedList(
-  "Rules by which the catalog's bundles are pulled, and the images of rendered objects are rewritten. The longest match wins.",
+  "Registry mirrors for this catalog. Chandler pulls bundles through them, and rewrites the images in the operators that it installs. The longest match wins.",
   object("A rule.", {
     from: text("A registry, or a path in one, such as quay.io.", { maxLength: 255 }),
     to: text("What replaces it, such as mirror.example/site/quay.io.", { maxLength: 255 }),

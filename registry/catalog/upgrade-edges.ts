@@ -1,8 +1,11 @@
-import type { CatalogIndex, ChannelMember } from "../../artifacts/formats/fbc/catalog-index.ts";
+import type { BundleEntry, ChannelEntry, ChannelMember } from "../../artifacts/formats/fbc/catalog-index.ts";
 import { parseSkipRange } from "../../lib/versions/skip-range.ts";
 import { parseStrictVersion, type Version } from "../../lib/versions/version.ts";
 
-type Graph = Pick<CatalogIndex, "bundles" | "channels">;
+interface Graph {
+  bundles: readonly Pick<BundleEntry, "package" | "bundle" | "version">[];
+  channels: readonly ChannelEntry[];
+}
 
 export interface Installed {
   name: string;

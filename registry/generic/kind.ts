@@ -1,5 +1,4 @@
 // A kind is declared once. Validation, OpenAPI, discovery and tables all derive from its declaration.
-import type { Readable } from "node:stream";
 import type { TObject, TProperties, TSchema } from "typebox";
 import type { LogReader } from "../../storage/log.ts";
 import type { Cause } from "./errors.ts";
@@ -130,8 +129,8 @@ export interface QueryContext {
 interface QueryRules<T> extends Rules<T> {
   /** Returns what the asker must be allowed to read, beside creating the query. */
   requires(query: T): Access[];
-  /** Computes the status as JSON, whole or in pieces. */
-  answer(query: T, context: QueryContext): Promise<string | Pieces>;
+  /** Computes the status as JSON, whole or in pieces. `parts` are made one at a time, as the client reads. */
+  answer(query: T, context: QueryContext): Promise<string | Pieces | { parts: Iterable<string> }>;
 }
 
 export interface StoredKind<T extends KubeObject = KubeObject> extends Names, Shape, StoredRules<T> {
@@ -156,8 +155,8 @@ export interface Download {
   contentType: string;
   size: number;
   modified?: Date;
-  /** Streams the bytes from `start` up to, but without, `end`. */
-  open(start: number, end: number): Promise<Readable>;
+  /** Streams the bytes from `start` up to, but without, `end`. A chunk is valid until the next is asked for. */
+  open(start: number, end: number): Promise<AsyncIterable<Buffer> & { destroy(): void }>;
 }
 
 /** A declared subresource is read-only. */

@@ -6,13 +6,13 @@ import type { Body } from "./writes/request-body.ts";
 
 export interface QueryOptions extends DecodeOptions, Omit<QueryContext, "warn"> {}
 
-/** Returns the query with its answer in `status`, as JSON. Nothing is kept. */
+/** Returns the query with its answer in `status`, as parts of JSON. Nothing is kept. */
 export async function answerQuery(
   kind: QueryKind,
   namespace: string,
   body: Body,
   options: QueryOptions,
-): Promise<Pieces> {
+): Promise<Iterable<Pieces>> {
   const { status: _, ...query } = decodeObject(kind, { namespace }, body, options, refuseBody);
   validateQuery(kind, query);
   for (const access of kind.requires(query)) await options.authorize(access);
@@ -26,5 +26,14 @@ export async function answerQuery(
     warn: (message) => options.warn?.(message),
   });
   query.metadata.creationTimestamp = now();
-  return [`${JSON.stringify(query).slice(0, -1)},"status":`, status, "}"].flat();
+  const head = `${JSON.stringify(query).slice(0, -1)},"status":`;
+  return typeof status === "object" && "parts" in status
+    ? enclose(head, status.parts)
+    : [[head, status, "}"].flat()];
+}
+
+function* enclose(head: string, parts: Iterable<string>): Iterable<Pieces> {
+  yield [head];
+  for (const part of parts) yield [part];
+  yield ["}"];
 }

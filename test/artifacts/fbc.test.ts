@@ -1,15 +1,17 @@
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync, truncateSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import fc from "fast-check";
 import t from "tap";
 import { packageIcon } from "../../artifacts/formats/fbc/icon.ts";
+import { findProblems } from "../../artifacts/formats/fbc/indexer.ts";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
-import { compileCatalog, indexCatalog } from "../../artifacts/sources/fbc/compile.ts";
 import { fingerprintFolder, listCatalogFiles } from "../../artifacts/sources/fbc/files.ts";
+import { indexStream } from "../../artifacts/sources/fbc/reindex.ts";
 import { dataFolder, needs, scratch } from "../support/environment.ts";
+import { compile, decodeIndex, indexVersion } from "../support/fbc.ts";
 
 /** A value `{link}` makes a symbolic link. */
 function folderOf(files) {
@@ -22,14 +24,13 @@ function folderOf(files) {
   return folder;
 }
 
-function compile(folder, onProgress) {
-  const output = join(scratch(), "all.jsonl");
-  return { ...compileCatalog(folder, output, onProgress), output, all: readFileSync(output, "utf8") };
-}
-
+const indexCatalog = (file) => decodeIndex(Buffer.concat(indexStream(file, indexVersion)));
 const pathsIn = (files) => listCatalogFiles(folderOf(files)).map(({ path }) => path);
 const jsonLines = (documents) => documents.map((document) => JSON.stringify(document)).join("\n");
-const indexOf = (documents) => compile(folderOf({ "c.json": jsonLines(documents) })).index;
+const indexOf = async (documents) => {
+  const { index, summary, problems } = await compile(folderOf({ "c.json": jsonLines(documents) }));
+  return { ...index, summary, problems };
+};
 const base64 = (text) => Buffer.from(text).toString("base64");
 
 const pkg = (more) => ({ schema: "olm.package", name: "p", defaultChannel: "stable", ...more });
@@ -53,7 +54,7 @@ t.test("real catalogs load, with every document unchanged", needs({ data: true }
   const indexes = {};
   for (const name of ["community", "community-embedded", "gatekeeper", "securesign"]) {
     const folder = join(dataFolder, "olm/catalogs", name);
-    const { digest, index, output, all } = compile(folder);
+    const { digest, index, streamFile, all, summary, problems } = await compile(folder);
     const written = listCatalogFiles(folder).flatMap(({ path, realPath }) => {
       const text = readFileSync(realPath, "utf8");
       return path.endsWith(".json")
@@ -67,12 +68,12 @@ t.test("real catalogs load, with every document unchanged", needs({ data: true }
     t.ok(isDeepStrictEqual(served, written), `${name}: the same documents`);
     t.equal(digest, `sha256:${createHash("sha256").update(all).digest("hex")}`);
     t.equal(
-      JSON.stringify(indexCatalog(output)),
+      JSON.stringify(indexCatalog(streamFile)),
       JSON.stringify(index),
       `${name}: the same index from the stream`,
     );
-    t.strictSame(index.problems, []);
-    indexes[name] = index;
+    t.strictSame(problems, []);
+    indexes[name] = { ...index, summary };
   }
   t.strictSame(indexes.community.summary, { packages: 14, channels: 46, bundles: 400 });
   t.match(indexes["community-embedded"].packages, [{ package: "kube-green", displayName: "kube-green" }]);
@@ -101,20 +102,20 @@ t.test("every way of writing a file gives the same stream", async (t) => {
     Windows: `\ufeff${yaml.replaceAll("\n", "\r\n")}`,
     "UTF-16": Buffer.from(`\ufeff${first}${second}`, "utf16le"),
   })) {
-    t.equal(compile(folderOf({ catalog: content, empty: "", blank: "\n \n" })).all, expected, form);
+    t.equal((await compile(folderOf({ catalog: content, empty: "", blank: "\n \n" }))).all, expected, form);
   }
 });
 
 t.test("long integers and odd keys survive", async (t) => {
   const line = '{"__proto__":{"constructor":18446744073709551615},"n":-9007199254740993,"schema":"x"}\n';
   const yaml = "schema: x\n'n': -9007199254740993\n__proto__: {constructor: 18446744073709551615}";
-  t.equal(compile(folderOf({ a: line, b: yaml })).all, line + line);
+  t.equal((await compile(folderOf({ a: line, b: yaml }))).all, line + line);
 });
 
 t.test("files are read in a fixed order, with progress", async (t) => {
   const progress = [];
   const folder = folderOf({ b: "Schema: x\nNAME: é", "a/z": "schema: x\npackage: p" });
-  const { index } = compile(folder, (done, total) => progress.push(`${done}/${total}`));
+  const { index } = await compile(folder, { onProgress: (done, total) => progress.push(`${done}/${total}`) });
   t.strictSame(index.documents, [
     ["x", "p", "", 0, 29],
     ["x", "", "é", 29, 27],
@@ -122,7 +123,7 @@ t.test("files are read in a fixed order, with progress", async (t) => {
   t.strictSame(progress, ["1/2", "2/2"]);
 });
 
-t.test("a parse error names the file and line, and leaves no output", async (t) => {
+t.test("a parse error names the file and line", async (t) => {
   const good = '{\n  "schema": "x"\n}\n';
   const aliased = `---\na: &a ${"x".repeat(30_000)}\nb: [${Array(100).fill("*a").join()}]\n`;
   for (const [content, message] of [
@@ -140,14 +141,13 @@ t.test("a parse error names the file and line, and leaves no output", async (t) 
     [`a: ${"x".repeat(33 * 1024 * 1024)}`, "line 1: the document does not end within 32 MiB"],
     [aliased.repeat(20), "aliases expand to too much data"],
   ]) {
-    const output = join(scratch(), "all");
-    t.throws(() => compileCatalog(folderOf({ "p/c.yaml": content }), output), {
+    await t.rejects(compile(folderOf({ "p/c.yaml": content })), {
+      reason: "InvalidContent",
       message: `p/c.yaml: ${message}`,
     });
-    t.notOk(existsSync(output));
   }
-  t.throws(
-    () => compile(folderOf({ "README.md": "Our catalog" })),
+  await t.rejects(
+    compile(folderOf({ "README.md": "Our catalog" })),
     /README.md: line 1: .*list it in .indexignore/,
   );
 });
@@ -220,7 +220,7 @@ t.test("links are followed inside the catalog only, and nothing is read twice", 
 t.test("a pipe is never opened", needs({ tools: ["mkfifo"] }), async (t) => {
   const folder = folderOf({ a: "schema: x", link: { link: "pipe" } });
   execFileSync("mkfifo", [join(folder, "pipe"), join(folder, ".indexignore")]);
-  t.equal(compile(folder).all, '{"schema":"x"}\n');
+  t.equal((await compile(folder)).all, '{"schema":"x"}\n');
 });
 
 t.test("oversized folders are refused before they are read", async (t) => {
@@ -229,8 +229,8 @@ t.test("oversized folders are refused before they are read", async (t) => {
     for (const [name, size] of mebibytes.entries()) truncateSync(join(folder, String(name)), size * 2 ** 20);
     return folder;
   };
-  t.throws(() => compile(sparse(513)), /0: the file is larger than 512 MiB/);
-  t.throws(() => compile(sparse(500, 500, 500, 500, 500)), /the catalog is larger than 2048 MiB/);
+  await t.rejects(compile(sparse(513)), /0: the file is larger than 512 MiB/);
+  await t.rejects(compile(sparse(500, 500, 500, 500, 500)), /the catalog is larger than 2048 MiB/);
   t.throws(() => pathsIn({ [`${"d/".repeat(65)}a`]: "" }), /more than 64 folders deep/);
   t.throws(() => pathsIn({ ".indexignore": "a\n".repeat(1001) }), /more than 1000 patterns/);
   t.throws(() => pathsIn({ ".indexignore": "**/a/".repeat(4) }), /has \*\* more than 3 times/);
@@ -296,7 +296,7 @@ t.test("entries hold what the views show", async (t) => {
       ["olm.bundle", "p.v1", "Unsafe."],
     ),
   ];
-  const index = indexOf(catalog({ type: "olm.csv.metadata", value: spec }));
+  const index = await indexOf(catalog({ type: "olm.csv.metadata", value: spec }));
   t.strictSame(index.problems, []);
   t.strictSame(index.packages, [
     {
@@ -333,7 +333,7 @@ t.test("entries hold what the views show", async (t) => {
       ],
     },
   ]);
-  t.strictSame(index.bundles, [
+  t.strictSame(index.bundles.toReversed(), [
     {
       package: "p",
       bundle: "p.v1",
@@ -356,16 +356,16 @@ t.test("entries hold what the views show", async (t) => {
       relatedImages: [{ image: "example.com/a:1" }, { name: "b", image: "example.com/b:1" }],
     },
   ]);
-  t.strictSame(index.searchText, { p: "## about\nruns\nwidgets.\n\nand gadgets." });
+  t.strictSame(index.searchText, ["## about\nruns\nwidgets.\n\nand gadgets."]);
 
   for (const text of [
     JSON.stringify({ kind: "ClusterServiceVersion", spec }),
     `kind: ClusterServiceVersion\nspec: ${JSON.stringify(spec)}`,
   ]) {
-    const embedded = indexOf(catalog({ type: "olm.bundle.object", value: { data: base64(text) } }));
+    const embedded = await indexOf(catalog({ type: "olm.bundle.object", value: { data: base64(text) } }));
     t.strictSame([embedded.packages, embedded.bundles], [index.packages, index.bundles]);
   }
-  const annotated = indexOf(
+  const annotated = await indexOf(
     catalog({ type: "olm.csv.metadata", value: { ...spec, annotations: { description: "😀".repeat(200) } } }),
   );
   t.equal(annotated.packages[0].description, `${"😀".repeat(149)}…`);
@@ -489,16 +489,16 @@ t.test("each rule of opm validate has its problem", async (t) => {
     ],
   ]) {
     // A problem that contains the expected words is replaced by them, so that a diff shows only the others.
-    const found = indexOf(documents)
-      .problems.filter((problem) => !problem.startsWith("the catalog has no packages"))
+    const found = findProblems(documents)
+      .filter((problem) => !problem.startsWith("the catalog has no packages"))
       .map((problem, i) => (problem.includes(expected[i]) ? expected[i] : problem));
     t.strictSame(found, expected, expected[0] ?? "no problem");
   }
-  t.equal(indexOf([...Array(15).fill({}), ...inChannel(Array(15).fill({}))]).problems.length, 20);
+  t.equal(findProblems([...Array(15).fill({}), ...inChannel(Array(15).fill({}))]).length, 20);
 });
 
 t.test("in a broken catalog the first duplicate and the highest head win", async (t) => {
-  const index = indexOf([
+  const index = await indexOf([
     pkg(),
     bundle("a", "1.10.0"),
     bundle("a", "0.1.0"),

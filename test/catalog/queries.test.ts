@@ -38,7 +38,10 @@ folders.write("main/catalog.json", [
     entries: [{ reference: { schema: "olm.bundle", name: "db.v1.2.0" }, message: "old" }],
   },
   ...packageOf("backup", ["1.1.0"], { csv: { keywords: ["DB", "storage"], installModes: modes(false) } }),
-  ...packageOf("admin", ["0.1.0"], { description: "A console.\n\nIt suits any db and its storage." }),
+  ...packageOf("admin", ["0.1.0"], { description: "A console.\n\nIt suits any db and its storage." }).map(
+    (document) =>
+      document.image ? { ...document, relatedImages: [{ image: "registry.example/admin:1" }] } : document,
+  ),
 ]);
 folders.write("vendor/catalog.json", packageOf("db", ["1.5.0"], { properties: provides("v2") }));
 await applyCatalog(api, "main", { source: folderSource("main") });
@@ -90,6 +93,26 @@ t.test("each field narrows the answer, which is in order", async (t) => {
   );
 });
 
+t.test("fields trims each bundle, and changes nothing else", async (t) => {
+  const question = { expression: "bundle.catalog == 'main'", package: "db", limit: 3 };
+  const whole = await ask(api, question);
+  const trimmed = await ask(api, { ...question, fields: ["version", "release", "version"] });
+  t.strictSame(trimmed.bundles, [
+    { version: "2.0.0-rc.1" },
+    { version: "1.10.0+2", release: "2" },
+    { version: "1.10.0" },
+  ]);
+  t.equal(trimmed.total, 4);
+  t.strictSame(
+    (await ask(api, { ...question, fields: ["catalog", "deprecation"], continue: trimmed.continue })).bundles,
+    [{ catalog: "main", deprecation: { message: "old" } }],
+  );
+  t.strictSame((await ask(api, { ...question, fields: [] })).bundles, whole.bundles);
+  t.strictSame((await ask(api, { package: "admin", fields: ["relatedImages", "catalog"] })).bundles, [
+    { relatedImages: [{ image: "registry.example/admin:1" }], catalog: "main" },
+  ]);
+});
+
 t.test("a bad question is refused with its field", async (t) => {
   for (const [spec, field] of [
     [{ version: "soon" }, "version"],
@@ -99,6 +122,7 @@ t.test("a bad question is refused with its field", async (t) => {
     [{ upgradeFrom: { name: "db.v1", version: "1" } }, "upgradeFrom.version"],
     [{ providesAPI: { group: "db.example" } }, "providesAPI.kind"],
     [{ limit: -1 }, "limit"],
+    [{ fields: ["bundle", "line"] }, "fields[1]"],
   ]) {
     const { status, body } = await api.request("POST", queriesPath, {
       body: manifests.catalogQuery("q", spec),

@@ -137,8 +137,7 @@ t.test("the content store", async (t) => {
   t.equal(await read("staged"), "staged", "keeps what is being read");
 
   await add("needed");
-  await store.writeIndex(digestOf("needed"), "v1", [Buffer.from("index")]);
-  await store.writeIndex(digestOf("staged"), "v1", [Buffer.from("index")]);
+  for (const text of ["needed", "staged"]) writeFileSync(store.indexPathOf(digestOf(text)), "index");
   await sweep("needed");
   await t.rejects(read("staged"), /is missing or corrupt/);
   t.equal(
@@ -146,10 +145,7 @@ t.test("the content store", async (t) => {
     4,
     "is left with two folders, one content and its index",
   );
-  t.same(
-    [await store.readIndex(digestOf("needed"), "v1"), await store.readIndex(digestOf("needed"), "v2")],
-    [[Buffer.from("index")], undefined],
-  );
+  t.equal(readFileSync(store.indexPathOf(digestOf("needed")), "utf8"), "index");
 
   const lost = [];
   store.onLoss((digest) => lost.push(digest));

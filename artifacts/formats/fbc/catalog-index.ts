@@ -66,16 +66,37 @@ export type DocumentLocation = [
   length: number,
 ];
 
-export interface CatalogIndex {
+/** Names the package that a document belongs to. Documents of other schemas count too. */
+export function findPackageName([schema, owner, name]: [string, string, string, ...number[]]): string {
+  return schema === "olm.package" ? name : owner;
+}
+
+export interface CatalogReport {
   summary: { packages: number; channels: number; bundles: number };
   /** The problems are the first breaches of the `opm validate` rules. */
   problems: string[];
+}
+
+/** A PackageReport is one package's part of a CatalogReport. */
+export interface PackageReport extends CatalogReport {
+  /** Each of these concerns one document, which it names by its position among the package's own. */
+  documentProblems: [position: number, problem: string][];
+}
+
+export interface PackageIndex {
+  /** The package "" holds the documents that name no package. */
+  name: string;
+  report: PackageReport;
+  /** Some bundle of the package provides each of these. */
+  providedAPIs: Api[];
   /** The documents are in the order of the stream. */
   documents: DocumentLocation[];
-  /** Packages, channels and bundles are sorted by package, then name. */
+  /** This list has one entry, or none if no document declares the package. */
   packages: PackageEntry[];
+  /** The channels are sorted by name. */
   channels: ChannelEntry[];
+  /** The bundles are ordered newest first. */
   bundles: BundleEntry[];
-  /** The search text of a package is its long descriptions in lower case. */
-  searchText: Record<string, string>;
+  /** The search text of a declared package is its long descriptions in lower case. */
+  searchText: string[];
 }

@@ -18,6 +18,7 @@ const maxSearchTextLength = 32 * 1024;
 export type DocumentReader = (location: DocumentLocation) => unknown;
 
 export class PackageEntries {
+  /** The bundles are ordered newest first. */
   readonly bundles: BundleEntry[];
   readonly channels: ChannelEntry[];
   private readonly bundlesByName: Map<string, BundleEntry>;
@@ -37,9 +38,9 @@ export class PackageEntries {
     for (const { name, members } of channels) {
       for (const member of members) channelsOf.get(member.name)?.push(name);
     }
-    this.bundles = sortedByKey(pkg.bundles).map(([name, bundle]) =>
-      this.bundleEntry(name, bundle, channelsOf.get(name)),
-    );
+    this.bundles = sortedByKey(pkg.bundles)
+      .map(([name, bundle]) => this.bundleEntry(name, bundle, channelsOf.get(name)))
+      .sort((a, b) => compareBundleVersions(b, a));
     this.bundlesByName = new Map(this.bundles.map((entry) => [entry.bundle, entry]));
     this.channels = channels.map(({ name, members }) => this.channelEntry(name, members));
   }
@@ -93,10 +94,11 @@ export class PackageEntries {
         providedAPIs: distinctApis(bundle.providedAPIs),
         requiredAPIs: distinctApis(bundle.requiredAPIs),
         requiredPackages: bundle.requiredPackages,
+        deprecation: this.deprecation("olm.bundle", name),
+        // The images go last, so that a reader that does not need them can cut them off.
         relatedImages: bundle.relatedImages
           .filter(({ image }) => image !== "")
           .map((related) => (related.name === "" ? { image: related.image } : related)),
-        deprecation: this.deprecation("olm.bundle", name),
       }),
     };
   }
@@ -157,7 +159,7 @@ function distinctTexts(texts: string[]): string[] {
   return [...new Set(texts)].filter((text) => text !== "");
 }
 
-function distinctApis(apis: Api[]): Api[] {
+export function distinctApis(apis: Api[]): Api[] {
   return [...firstByKey(apis, (api) => JSON.stringify(api)).values()];
 }
 

@@ -1,17 +1,13 @@
 // This builder turns js-yaml's events into JSON values. The library's own cannot bound what aliases expand to,
 // and differs from Go on merge keys and unknown tags.
-import {
-  type AliasEvent,
-  EVENT_ID,
-  type Event,
-  getScalarValue,
-  SCALAR_STYLE,
-  type ScalarEvent,
-} from "js-yaml";
+import type { AliasEvent, Event, ScalarEvent } from "js-yaml";
 import { isJsonObject, type JsonObject, maxNesting, setOwn } from "../../../lib/json/object.ts";
 import { formatPath, type JsonPath } from "../../../lib/json/path.ts";
+import { jsYaml } from "./js-yaml.ts";
 import { ParseError } from "./parse-error.ts";
 import { resolvePlainScalar, type Scalar } from "./scalars.ts";
+
+const { EVENT_ID, getScalarValue, SCALAR_STYLE } = jsYaml;
 
 export interface YamlOptions {
   /** This is called with the path of each repeated key, such as `spec.ports[0].name`. The last value wins. */

@@ -1,7 +1,8 @@
 // YAML is read as Kubernetes tools read it (sigs.k8s.io/yaml), so that a file means the same to both.
-import { type Event, parseEvents, YAMLException } from "js-yaml";
+import type { Event } from "js-yaml";
 import { maxNesting } from "../../../lib/json/object.ts";
 import { DocumentBuilder, type YamlOptions } from "./builder.ts";
+import { jsYaml } from "./js-yaml.ts";
 import { ParseError } from "./parse-error.ts";
 
 export { ParseError, type YamlOptions };
@@ -28,9 +29,9 @@ function readEvents(text: string, budget: number): { source: string; events: Eve
   for (let source = text; ; ) {
     try {
       // The builder holds the exact limit; this one protects the parser's stack.
-      return { source, events: parseEvents(source, { maxDepth: maxNesting + 2 }) };
+      return { source, events: jsYaml.parseEvents(source, { maxDepth: maxNesting + 2 }) };
     } catch (error) {
-      if (!(error instanceof YAMLException)) throw error;
+      if (!(error instanceof jsYaml.YAMLException)) throw error;
       const { position = 0, line = 0, column = 0 } = error.mark ?? {};
       allowance -= source.length;
       if (error.reason === "deficient indentation" && position < source.length && allowance > 0) {

@@ -17,8 +17,12 @@ export interface CatalogFile {
   /** The real path is absolute, and free of symbolic links. */
   realPath: string;
   size: number;
-  mtimeMs: number;
+  /** While the stamp is the same, so are the bytes. A file that has only just changed has none. */
+  stamp?: string;
 }
+
+/** Some file systems keep times this coarsely, so a second change within this time may leave them as they are. */
+const timeResolutionMs = 2000;
 
 /** Returns the files that a load reads, in the order in which it reads them. */
 export function listCatalogFiles(folder: string): CatalogFile[] {
@@ -113,7 +117,10 @@ class FolderWalk {
     // Opening a pipe or a device could block for ever.
     if (!stats.isFile() || !this.isNew(realPath)) return;
     this.record(path, stats, limits.fileBytes);
-    this.files.push({ path, realPath, size: stats.size, mtimeMs: stats.mtimeMs });
+    const { size, dev, ino, mtimeMs, ctimeMs } = stats;
+    const isSettled = Date.now() - ctimeMs > timeResolutionMs;
+    const stamp = isSettled ? [realPath, dev, ino, size, mtimeMs, ctimeMs].join() : undefined;
+    this.files.push({ path, realPath, size, stamp });
   }
 
   private record(path: string, stats: Stats, maxBytes: number): void {

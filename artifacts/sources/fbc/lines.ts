@@ -1,43 +1,55 @@
 // This file writes and reads the lines of a catalog's `all` stream or of a graph, synchronously.
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import { readSync, writeFileSync } from "node:fs";
 
 const chunkBytes = 1024 * 1024;
 const newline = 0x0a;
 
-/** A LineWriter encodes lines into one buffer. `Buffer.from` would measure each first, and leave garbage. */
-export class LineWriter {
-  readonly #hash = createHash("sha256");
+/** A LineBuffer encodes lines into one buffer. `Buffer.from` would measure each first, and leave garbage. */
+export class LineBuffer {
   readonly #buffer = Buffer.allocUnsafe(chunkBytes);
   #filled = 0;
 
-  constructor(private readonly file: number) {}
+  /** `write` must use the bytes at once. */
+  constructor(private readonly write: (bytes: Buffer) => void) {}
 
   /** Returns the line's size in bytes, with its newline. */
   add(text: string): number {
     const mostBytes = 3 * text.length + 1;
-    if (this.#filled + mostBytes > chunkBytes) this.#flush();
-    if (mostBytes > chunkBytes) return this.#write(Buffer.from(`${text}\n`));
+    if (this.#filled + mostBytes > chunkBytes) this.flush();
+    if (mostBytes > chunkBytes) {
+      const line = Buffer.from(`${text}\n`);
+      this.write(line);
+      return line.length;
+    }
     const start = this.#filled;
     this.#filled = this.#buffer.writeUInt8(newline, start + this.#buffer.write(text, start));
     return this.#filled - start;
   }
 
-  /** Writes the buffered lines, and returns the digest of the whole file. */
-  end(): string {
-    this.#flush();
-    return `sha256:${this.#hash.digest("hex")}`;
-  }
-
-  #flush(): void {
-    this.#write(this.#buffer.subarray(0, this.#filled));
+  flush(): void {
+    this.write(this.#buffer.subarray(0, this.#filled));
     this.#filled = 0;
   }
+}
 
-  #write(bytes: Buffer): number {
-    this.#hash.update(bytes);
-    writeFileSync(this.file, bytes);
-    return bytes.length;
+/** A LineWriter writes lines to a file, and hashes them. */
+export class LineWriter extends LineBuffer {
+  readonly #hash: Hash;
+
+  constructor(file: number) {
+    const hash = createHash("sha256");
+    super((bytes) => {
+      hash.update(bytes);
+      writeFileSync(file, bytes);
+    });
+    this.#hash = hash;
+  }
+
+  /** Writes the buffered lines, and returns the digest of the whole file. */
+  end(): string {
+    this.flush();
+    return `sha256:${this.#hash.digest("hex")}`;
   }
 }
 

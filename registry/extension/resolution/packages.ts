@@ -5,11 +5,10 @@ import type {
   ChannelEntry,
   PackageEntry,
 } from "../../../artifacts/formats/fbc/catalog-index.ts";
-import type { CatalogContent, LoadedCatalog } from "../../catalog/catalog-content.ts";
+import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../../catalog/cluster-catalog.ts";
 import { selects } from "../../generic/selectors/label-selector.ts";
 import type { BundleRecord } from "../annotations.ts";
-import { apiRequirement } from "../dependencies/requirements.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
 
 export interface PackageInCatalog {
@@ -31,8 +30,6 @@ export interface PackageInCatalogs {
   /** A selected catalog counts here even if it is Unavailable. */
   hasCatalogs: boolean;
 }
-
-type Entries = Pick<PackageInCatalog, "package" | "channels" | "bundles">;
 
 export interface Candidate {
   source: PackageInCatalog;
@@ -65,30 +62,11 @@ export async function loadPackage(
           catalog: name,
           priority,
           outrankedBy: pending.filter((other) => other.priority > priority).map((other) => other.name),
-          ...readEntries(index, packageName),
+          ...index.readPackage(packageName),
         }
       : [],
   );
   return { served, pending: pending.map(({ name }) => name), hasCatalogs: selected.length > 0 };
-}
-
-/** These lookups go when their catalog leaves memory. */
-const entriesByPackage = new WeakMap<LoadedCatalog, Map<string, Entries>>();
-const providersByApi = new WeakMap<LoadedCatalog, Map<string, Set<string>>>();
-
-function readEntries(loaded: LoadedCatalog, packageName: string): Entries {
-  let all = entriesByPackage.get(loaded);
-  if (!all) {
-    const made = new Map<string, Entries>();
-    const entriesOf = (name: string): Entries =>
-      made.get(name) ?? (made.set(name, { channels: [], bundles: [] }).get(name) as Entries);
-    for (const entry of loaded.index.packages) entriesOf(entry.package).package ??= entry;
-    for (const entry of loaded.index.channels) entriesOf(entry.package).channels.push(entry);
-    for (const entry of loaded.index.bundles) entriesOf(entry.package).bundles.push(entry);
-    all = made;
-    entriesByPackage.set(loaded, all);
-  }
-  return all.get(packageName) ?? { channels: [], bundles: [] };
 }
 
 /** Names the packages of a catalog of which any bundle provides the API. */
@@ -97,22 +75,10 @@ export async function findProviders(
   catalog: ClusterCatalog,
   api: Api,
 ): Promise<string[]> {
-  const loaded = await content.load(catalog);
-  if (!loaded) return [];
-  let providers = providersByApi.get(loaded);
-  if (!providers) {
-    providers = new Map();
-    let previous: BundleEntry | undefined;
-    for (const entry of loaded.index.bundles) {
-      // Neighbouring versions mostly share one list.
-      if (entry.package !== previous?.package || entry.providedAPIs !== previous.providedAPIs)
-        for (const { text } of entry.providedAPIs?.map(apiRequirement) ?? [])
-          providers.set(text, (providers.get(text) ?? new Set<string>()).add(entry.package));
-      previous = entry;
-    }
-    providersByApi.set(loaded, providers);
-  }
-  return [...(providers.get(apiRequirement(api).text) ?? [])];
+  const isWanted = ({ group, version, kind }: Api): boolean =>
+    kind === api.kind && group === api.group && version === api.version;
+  const outlines = (await content.load(catalog))?.outlines ?? [];
+  return outlines.filter(({ providedAPIs }) => providedAPIs.some(isWanted)).map(({ name }) => name);
 }
 
 export function toRecord({ source, entry }: Candidate): BundleRecord {
