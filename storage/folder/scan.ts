@@ -2,7 +2,7 @@ import { on } from "node:events";
 import { Worker } from "node:worker_threads";
 import { scanDatabase } from "../leveldb/database.ts";
 import type { LevelRecord } from "../leveldb/encoding.ts";
-import { decodeRecord, hasChecksum, type LogRecord } from "./records.ts";
+import { decodeRecord, hasChecksum, type LogRecord, objectPrefix } from "./records.ts";
 
 /** A Version replaces what the scan found earlier for its key. A version without a record is a deletion. */
 export type Version = [key: string, record: LogRecord | undefined, isMigrated: boolean];
@@ -28,13 +28,21 @@ export function scanRecords(
 ): ScanResult {
   const [newest, damaged] = [new Map<string, number>(), new Map<string, number>()];
   const isSuperseded = (key: string, sequence: number): boolean => sequence < (newest.get(key) ?? 0);
+  const revisions = new Map<string, number>();
   const take = ({ key, sequence, value, isSuspect }: LevelRecord): void => {
-    if (isSuperseded(key, sequence)) return;
+    if (!isSalvage && isSuperseded(key, sequence)) return;
     const isMigrated = !!value && hasChecksum(value);
     const record = value && decodeRecord(key, value);
     // Only a record's own checksum can vouch for it when LevelDB's has failed.
     const isIntact = isSuspect ? record && isMigrated : record || !value;
     if (!isIntact) return void damaged.set(key, Math.max(sequence, damaged.get(key) ?? 0));
+    if (isSalvage) {
+      // Damage can change a sequence, so an object's versions are ordered by the revisions under their checksums.
+      const revision = record && key.startsWith(objectPrefix) ? Number(record.header) : 0;
+      const known = revisions.get(key);
+      if (revision && known && revision !== known ? revision < known : isSuperseded(key, sequence)) return;
+      revisions.set(key, revision);
+    }
     newest.set(key, sequence);
     takeVersion([key, record, isMigrated]);
   };

@@ -17,6 +17,7 @@ import t from "tap";
 import { inspectFolder } from "../../storage/folder/inspect.ts";
 import { encodeRecord, objectRecord } from "../../storage/folder/records.ts";
 import { salvageLog } from "../../storage/folder/salvage.ts";
+import { scanRecords } from "../../storage/folder/scan.ts";
 import { LevelLog } from "../../storage/level-log.ts";
 import { scanDatabase } from "../../storage/leveldb/database.ts";
 import { scratch } from "../support/environment.ts";
@@ -166,6 +167,26 @@ t.test("every damage is harmless or refused, and a salvage keeps what is intact"
   }
   t.same(failures, []);
   t.ok(counts.refused >= 200 && counts.served > 0, JSON.stringify(counts));
+});
+
+t.test("no damage to an older table hides a newer version from a salvage", async (t) => {
+  const folder = scratch();
+  // Each opening moves the writes of the run before it into a table.
+  for (const value of ['"old"', '"new"']) {
+    const log = await LevelLog.open(folder);
+    await log.put("key", value, log.get("key")?.revision ?? 0);
+    await log.close();
+  }
+  const older = listLogFiles(folder, ".ldb").find((path) => readFileSync(path).includes("old"));
+  const salvaged = new Set();
+  for (let offset = 0; offset < statSync(older).size; offset++) {
+    flipBit(older, offset, 6);
+    const values = new Map();
+    scanRecords({ folder: join(folder, "log"), isSalvage: true }, ([key, record]) => values.set(key, record?.value));
+    salvaged.add(values.get("o/key"));
+    flipBit(older, offset, 6);
+  }
+  t.strictSame([...salvaged], ['"new"']);
 });
 
 /** Returns what follows an object's key in the journal: the length of its record, and the record. */
