@@ -1,6 +1,7 @@
 // Runs the tests in the given source files and folders, by default all, and ends with a line of counts.
 // It spawns them from a tap test because the tap command gives each file loaders that compiled tests do not need.
-import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { load } from "js-yaml";
 import t from "tap";
@@ -27,6 +28,15 @@ function sortLongestFirst(files) {
 const paths = process.argv.length > 2 ? process.argv.slice(2) : ["test"];
 for (const path of paths) if (findTests(path).length === 0) t.fail(`${path} holds no *.test.ts file`);
 
+const keyFolder = mkdtempSync(join(tmpdir(), "chandler-test-keys-"));
+const env = {
+  // Go programs such as kube-apiserver and kubectl then spend memory to collect garbage less often.
+  GOGC: "400",
+  ...process.env,
+  TAP_TIMEOUT: String(timeout),
+  CHANDLER_TEST_KEYS: keyFolder,
+};
+
 t.setTimeout(0);
 t.jobs = jobs;
 for (const file of sortLongestFirst([...new Set(paths.flatMap(findTests))])) {
@@ -37,12 +47,12 @@ for (const file of sortLongestFirst([...new Set(paths.flatMap(findTests))])) {
     at: null,
     buffered: true,
     timeout: timeout * 1000,
-    // Go programs such as kube-apiserver and kubectl then spend memory to collect garbage less often.
-    env: { GOGC: "400", ...process.env, TAP_TIMEOUT: String(timeout) },
+    env,
   });
 }
 
 process.on("exit", () => {
+  rmSync(keyFolder, { recursive: true });
   const { pass, fail, skip, todo } = t.counts;
   // tap counts no failure for a file that dies after its assertions have passed.
   const failed = t.passing() ? fail : Math.max(fail, 1);

@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { pino } from "pino";
 import { apiClient, CATALOG, connectionOf, discoveryPath } from "./api.ts";
 import { freePort, projectRoot, scratch, until } from "./environment.ts";
+import { withSharedKeys } from "./keys.ts";
 import { kubectlFor } from "./kubectl.ts";
 import { launch } from "./processes.ts";
 
@@ -27,7 +28,8 @@ export async function readyUrl(running) {
  * Runs the real program, standalone or registered with `cluster`, in which case `api` and `kubectl` go
  * through the aggregator. `restart(signal?)` gives the next run, on the same folder and port.
  */
-export async function startChandler({ flags = [], nodeFlags = [], dataDir = scratch(), port, cluster } = {}) {
+export async function startChandler({ flags = [], nodeFlags = [], dataDir, port, cluster } = {}) {
+  dataDir ??= cluster ? scratch() : await withSharedKeys(scratch());
   port ??= await freePort();
   const hosting = cluster ? ["--kubeconfig", cluster.kubeconfig, "--register", "127.0.0.1"] : [];
   const running = launch(process.execPath, [
@@ -74,7 +76,8 @@ export async function untilAggregated(api) {
 }
 
 /** Starts a standalone server in this process, for the settings that have no flag: see `Tuning` in server/wiring.ts. */
-export async function startInProcess({ dataDir = scratch(), ...flags } = {}, tuning = {}) {
+export async function startInProcess({ dataDir, ...flags } = {}, tuning = {}) {
+  dataDir ??= await withSharedKeys(scratch());
   const { startServer } = await import("../../server/server.ts");
   const server = await startServer({ dataDir, port: 0, ...flags }, pino({ level: "silent" }), tuning);
   const clients = clientsFor(join(dataDir, "kubeconfig"));

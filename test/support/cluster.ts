@@ -1,9 +1,10 @@
 // The tests run a real control plane on loopback, without nodes: etcd, kube-apiserver and, if asked, the controller manager.
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createAuthority, issueClient, issueServing } from "../../lib/pki/certificates.ts";
+import { issueClient } from "../../lib/pki/certificates.ts";
 import { apiClient, connectionOf } from "./api.ts";
 import { freePort, scratch, toolPath, until } from "./environment.ts";
+import { loadClusterKeys } from "./keys.ts";
 import { kubectlFor } from "./kubectl.ts";
 import { launch } from "./processes.ts";
 
@@ -17,15 +18,7 @@ export async function startCluster({ controllerManager = true, apiserverFlags: m
     writeFileSync(join(folder, name), text);
     return join(folder, name);
   };
-  const [clientCa, frontProxyCa] = await Promise.all([
-    createAuthority("cluster-ca"),
-    createAuthority("front-proxy-ca"),
-  ]);
-  const [serving, admin, frontProxy] = await Promise.all([
-    issueServing(clientCa, ["127.0.0.1", "localhost"]),
-    issueClient(clientCa, { commonName: "admin", organization: "system:masters" }),
-    issueClient(frontProxyCa, { commonName: "front-proxy-client" }),
-  ]);
+  const { ca: clientCa, serving, admin, frontProxyCa, frontProxy } = await loadClusterKeys();
   const [port, etcdUrl, peerUrl] = [
     await freePort(),
     `http://127.0.0.1:${await freePort()}`,
