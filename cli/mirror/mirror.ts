@@ -1,9 +1,10 @@
 // `chandler mirror` takes an inventory of what to copy, from a server or a folder, and transfers it to a target.
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { ImageLayout } from "../../artifacts/sources/oci/layout.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import type { SourceFlags } from "../../server/source-options.ts";
 import { type ConnectionFlags, withConnection } from "../connection.ts";
-import { counted, print } from "../output.ts";
+import { print } from "../output.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { tell } from "../terminal/style.ts";
 import { table } from "../terminal/table.ts";
@@ -131,7 +132,7 @@ function printList({ images, missingBlobs }: Transfer): void {
     ),
   );
   print(
-    `\n${counted(readable.length, "image")} of ${formatSize(totalSize(all.values()))} in all; ${formatSize(totalSize(missingBlobs))} would be copied.\n`,
+    `\n${pluralize(readable.length, "image")} of ${formatSize(totalSize(all.values()))} in all; ${formatSize(totalSize(missingBlobs))} would be copied.\n`,
   );
 }
 
@@ -144,7 +145,7 @@ async function finish(
   const image = await putCatalogImage(target, inventory.catalog.name, packages);
   const bundles = packages.reduce((sum, one) => sum + one.bundles.size, 0);
   tell(
-    `Mirrored ${counted(bundles, "bundle")} with ${counted(inventory.images.length, "image")}; copied ${counted(copied.length, "blob")}, ${formatSize(totalSize(copied))}.`,
+    `Mirrored ${pluralize(bundles, "bundle")} with ${pluralize(inventory.images.length, "image")}; copied ${pluralize(copied.length, "blob")}, ${formatSize(totalSize(copied))}.`,
   );
   await target.finish(inventory, image);
 }

@@ -182,7 +182,9 @@ t.test("no damage to an older table hides a newer version from a salvage", async
   for (let offset = 0; offset < statSync(older).size; offset++) {
     flipBit(older, offset, 6);
     const values = new Map();
-    scanRecords({ folder: join(folder, "log"), isSalvage: true }, ([key, record]) => values.set(key, record?.value));
+    scanRecords({ folder: join(folder, "log"), isSalvage: true }, ([key, record]) =>
+      values.set(key, record?.value),
+    );
     salvaged.add(values.get("o/key"));
     flipBit(older, offset, 6);
   }

@@ -5,6 +5,8 @@ import { formatBytes } from "../archive/size-limit.ts";
 import { explainFailure } from "./failures.ts";
 
 const READ_DEADLINE_MS = 300_000;
+/** Without this error, undici would make one, with its stack, for each body that is discarded. */
+const discarded = new Error("the body was discarded");
 
 /** The body of a response must be read or discarded, to free its connection. */
 export class HttpResponse {
@@ -55,6 +57,6 @@ export class HttpResponse {
 
   /** Drops the body. The connection is kept if all of it has arrived. */
   discard(): void {
-    this.#data.body.destroy();
+    this.#data.body.destroy(discarded);
   }
 }
