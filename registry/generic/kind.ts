@@ -53,6 +53,8 @@ interface StoredRules<T> extends Listable<T>, Rules<T> {
   prepareDelete?(object: T): void;
   /** Returns warnings for the client that writes the main resource. They refuse nothing. */
   warnings?(object: T, old: T | undefined, reader: Reader): string[];
+  /** Returns warnings for the client that deletes the object. They refuse nothing. */
+  deletionWarnings?(object: T, options: { propagationPolicy?: string }): string[];
   /** Returns the digests in the content store that the object keeps alive. */
   content?(object: T): (string | undefined)[];
 }

@@ -167,6 +167,8 @@ export class Store {
       const write = { kind: this.#kind, old: live.object, options };
       await this.#admission.mutate(write);
       await this.#admission.validate(write);
+      for (const warning of this.#kind.deletionWarnings?.(live.object, options) ?? [])
+        options.caller?.warn?.(warning);
       const waiting = prepareDelete(this.#kind, live.object, options);
       if (waiting)
         return {
