@@ -16,7 +16,8 @@ import { type Losses, salvageLog } from "../storage/folder/salvage.ts";
 import type { LogReader } from "../storage/log.ts";
 import { requireRegularFile, writeBackupFile } from "./backup/file.ts";
 import { report } from "./backup/report.ts";
-import { counted, print } from "./output.ts";
+import { pluralize } from "../lib/text/plural.ts";
+import { print } from "./output.ts";
 import { withProgress } from "./terminal/progress.ts";
 import { safeLine } from "./terminal/text.ts";
 
@@ -28,7 +29,9 @@ export interface CheckFlags {
 export async function check({ dataDir, salvage: file }: CheckFlags): Promise<void> {
   const paths = locateFiles(dataDir);
   if (![paths.format, paths.head, paths.log].some((path) => existsSync(path)))
-    throw new Error(`${dataDir} holds no log: give --data-dir the folder of a server that does not use etcd`);
+    throw new Error(
+      `${dataDir} holds no log: set --data-dir to a server's data folder; a server that uses etcd keeps no log there`,
+    );
   if (file !== undefined) await requireOutside(dataDir, file);
 
   const inspection = await withProgress("Checking the log", () => inspectFolder(dataDir));
@@ -44,17 +47,17 @@ export async function check({ dataDir, salvage: file }: CheckFlags): Promise<voi
   const objects = [...log.range("")].filter(({ key }) => isObjectKey(key)).length;
   const isLogDamaged = inspection.problems.length > 0 || !!losses;
   printSection(
-    `The log is ${isLogDamaged ? "damaged" : "whole"}, with ${counted(objects, "intact object")}.`,
+    `The log is ${isLogDamaged ? "damaged" : "whole"}, with ${pluralize(objects, "intact object")}.`,
     inspection.problems,
   );
   if (!inspection.head && !inspection.mark?.revision && log.revision > 0)
     printSection(
-      "It has no head yet, as in storage format 1, so the loss of its newest writes would not show.",
+      "The folder is in storage format 1, which does not record its last write, so this check cannot tell whether the newest writes were lost.",
     );
   if (losses) printSection("What may be missing:", describeLosses(losses, log.usage.objects));
   else if (isLogDamaged) printSection("No object is missing or out of date.");
   printSection(
-    `The content is ${problems.length > 0 ? "damaged" : "whole"}, with ${counted(files, "intact file")}.`,
+    `The content is ${problems.length > 0 ? "damaged" : "whole"}, with ${pluralize(files, "intact file")}.`,
     problems,
   );
   if (problems.length > 0) printSection("A server loads damaged content from its source again.");
@@ -67,7 +70,7 @@ export async function check({ dataDir, salvage: file }: CheckFlags): Promise<voi
     printSection(
       file === undefined
         ? "Restore a backup into a new data folder, or save what is intact with --salvage FILE."
-        : "Restore it into a new data folder with chandler restore, and apply what may be missing again.",
+        : "Restore the salvaged file into a new data folder with chandler restore, and apply what may be missing again.",
     );
   if (isLogDamaged || problems.length > 0) process.exitCode = 1;
 }
@@ -109,7 +112,7 @@ function describeLosses(
   return [
     ...missingKeys.map((key) => `${key} has no intact version`),
     ...outdatedKeys.map((key) => `${key} was changed or deleted after its newest intact version`),
-    ...(unnamed > 0 ? [`${counted(unnamed, "object")} that nothing intact names`] : []),
+    ...(unnamed > 0 ? [`${pluralize(unnamed, "object")} that nothing intact names`] : []),
     ...(intactUntil ? [`the writes after ${new Date(intactUntil).toISOString()}`] : []),
     "any other change or deletion whose record was among the damage",
   ];

@@ -57,7 +57,7 @@ export async function withConnection<T>(
     } catch (error) {
       if (ClusterError.is(error, 404))
         throw new Error(
-          `${server} does not serve ${name}: Chandler is not installed there, or runs without that group`,
+          `${server} does not serve ${name}: Chandler is not installed there, or its --groups flag leaves that group out; check that your kubeconfig and context name the right cluster`,
         );
       if (ClusterError.is(error, 503))
         throw new Error(
@@ -79,8 +79,16 @@ export async function withConnection<T>(
       throw new Error(
         `${server} does not accept your credentials: log in again, or choose another --context`,
       );
+    if (ClusterError.is(error, 0))
+      throw new Error(`${(error as Error).message}; ${adviseOnConnection(error as Error)}`);
     throw error;
   } finally {
     client.close();
   }
+}
+
+function adviseOnConnection({ message }: Error): string {
+  return /certificate/.test(message)
+    ? "check that the kubeconfig holds this server's current CA and address"
+    : "check that the server is running, and that your kubeconfig and context name the right one";
 }

@@ -4,11 +4,18 @@ import { defaultPrefix } from "../server/etcd-options.ts";
 export function withEtcdFlags(command: Command): Command {
   return command
     .optionsGroup("Storage in etcd, for several replicas:")
-    .option("--etcd-servers <urls>", "the members of etcd, separated by commas", parseServers)
-    .option("--etcd-cafile <file>", "the CAs of etcd, in PEM (default: the public ones)")
-    .option("--etcd-certfile <file>", "the client certificate, in PEM")
-    .option("--etcd-keyfile <file>", "its key")
-    .option("--etcd-prefix <prefix>", `what all keys start with (default: ${defaultPrefix})`, parsePrefix)
+    .option("--etcd-servers <urls>", "the URLs of the etcd members, separated by commas", parseServers)
+    .option(
+      "--etcd-cafile <file>",
+      "the CA certificates to verify etcd with, in PEM (default: the public CAs)",
+    )
+    .option("--etcd-certfile <file>", "the client certificate for etcd, in PEM")
+    .option("--etcd-keyfile <file>", "the private key of that certificate, in PEM")
+    .option(
+      "--etcd-prefix <prefix>",
+      `the prefix of all of Chandler's keys in etcd (default: ${defaultPrefix})`,
+      parsePrefix,
+    )
     .optionsGroup("Options:");
 }
 

@@ -30,7 +30,7 @@ export async function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> 
 /** The timeout is longer than kube-apiserver's, so that its own error arrives. */
 const queryTimeoutMs = 120_000;
 
-/** Creates a query, and passes on the server's warnings. `flags` names the flag behind each field. */
+/** Creates a query, and passes on the server's warnings unless `isSilent`. `flags` names the flag behind each field. */
 export async function ask<T>(
   { client }: Connection,
   {
@@ -38,7 +38,8 @@ export async function ask<T>(
     path,
     query,
     flags = {},
-  }: { doing: string; path: string; query: object; flags?: Record<string, string> },
+    isSilent = false,
+  }: { doing: string; path: string; query: object; flags?: Record<string, string>; isSilent?: boolean },
 ): Promise<T> {
   const warnings: string[] = [];
   try {
@@ -53,7 +54,7 @@ export async function ask<T>(
     if (!ClusterError.is(error, 422)) throw error;
     throw new Error(inFlagTerms((error as Error).message.replace(/^\S+ "[^"]*" is invalid: /, ""), flags));
   } finally {
-    for (const warning of warnings) tell(warning, "warning");
+    if (!isSilent) for (const warning of warnings) tell(warning, "warning");
   }
 }
 

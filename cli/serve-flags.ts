@@ -9,13 +9,20 @@ import { parseHost, withSourceFlags } from "./source-flags.ts";
 
 export function withServeFlags(command: Command): Command {
   command
-    .option("--data-dir <dir>", "where the log and the content are kept", ".chandler")
+    .option(
+      "--data-dir <dir>",
+      "the folder for stored objects and for content fetched from sources",
+      ".chandler",
+    )
     .option(
       "--bind-address <address>",
       "the address to listen on (default: 127.0.0.1; all addresses in a pod)",
     )
     .option("--port <port>", "the port to listen on; 0 picks a free one", parsePort, 8443)
-    .option("--kubeconfig <file>", "the host cluster; without it, Chandler runs standalone")
+    .option(
+      "--kubeconfig <file>",
+      "serve as an aggregated API of this cluster (default: the pod's cluster, or else standalone)",
+    )
     .addOption(
       new Option("--standalone", "run standalone even in a pod that has a service account token").conflicts([
         "kubeconfig",
@@ -24,14 +31,18 @@ export function withServeFlags(command: Command): Command {
     )
     .option(
       "--register <host>",
-      "create the namespace, Service and APIServices that lead the cluster to this host",
+      "register with the cluster of --kubeconfig, which must be able to reach this server at HOST",
       parseHostName,
     )
-    .option("--groups <list>", `serve only these API groups, of ${groupNames.join(", ")}`, parseGroups)
-    .option("--source-root <dir>", "allow Directory catalogs and transport archives below this folder")
+    .option(
+      "--groups <list>",
+      `serve only these API groups, separated by commas: ${groupNames.join(", ")}`,
+      parseGroups,
+    )
+    .option("--source-root <dir>", "allow Directory catalogs and OCM transport archives below this folder")
     .option(
       "--allow-source <host>",
-      "limit namespaced objects to these hosts, such as ghcr.io or *.example.com (repeatable)",
+      "let namespaced objects connect only to this host, such as ghcr.io or *.example.com (repeatable)",
       repeated(parseHost),
     )
     .addOption(
@@ -41,7 +52,7 @@ export function withServeFlags(command: Command): Command {
     )
     .option(
       "--require-impersonation",
-      "refuse extensions, object deployments and sets that name no service account which their writer may impersonate",
+      "require each extension, object deployment and object set to name a service account that its author may impersonate",
     )
     .option(
       "--memory-limit <quantity>",

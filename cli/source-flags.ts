@@ -6,12 +6,12 @@ export function withSourceFlags(command: Command): Command {
   return command
     .option(
       "--registry-mirror <from=to>",
-      "pull FROM, a registry or a path in one, from TO (repeatable)",
+      "pull from a mirror instead, such as quay.io=mirror.example/quay (repeatable)",
       repeated(parseMirror),
     )
     .option("--plain-http <host:port>", "reach this source without TLS (repeatable)", repeated(parseHost))
     .option("--registry-ca <file>", "also trust the CAs in this PEM file (repeatable)", repeated(String))
-    .option("--registry-auth <file>", "a Docker config with logins for registries");
+    .option("--registry-auth <file>", "a Docker config.json with logins for registries");
 }
 
 export function parseHost(text: string): string {

@@ -36,7 +36,7 @@ export async function uninstall({ client, server }: Connection, isDryRun: boolea
   const all = await list(client, apiServices).catch((error: unknown) => {
     if (!ClusterError.is(error, 404)) throw error;
     throw new Error(
-      `${server} is no cluster; to be rid of a standalone Chandler, stop it and delete its data folder`,
+      `${server} is not a Kubernetes cluster; to remove a standalone Chandler, stop it and delete its data folder`,
     );
   });
   const registered = all.filter(({ spec }) => spec?.service && spec.group?.endsWith(".chandler.dev"));
@@ -49,7 +49,9 @@ export async function uninstall({ client, server }: Connection, isDryRun: boolea
     const { namespace, name } = object.metadata;
     const label = safeLine(`${object.collection.kind} ${namespace ? `${namespace}/` : ""}${name}`);
     await remove(client, object, isDryRun).catch((error: Error) => {
-      throw new Error(`cannot remove the ${label}: ${error.message}; run the command again to go on`);
+      throw new Error(
+        `cannot remove the ${label}: ${error.message}; run the command again to remove the rest`,
+      );
     });
     print(`${isDryRun ? "would remove" : "removed"} ${label}\n`);
   }
@@ -63,12 +65,12 @@ export async function uninstall({ client, server }: Connection, isDryRun: boolea
   );
   if (namespace)
     tell(
-      `the namespace ${namespace} stays, with its volume and Secrets, for a new install to go on from`,
+      `the namespace ${namespace} stays, with its volume and Secrets, so a new install will find the same data`,
       "note",
     );
   if (registered.length > 0 && !ofKind("Deployment"))
     tell(
-      "a server that runs outside the cluster is yours to stop: with --register, its next start registers it again",
+      "if Chandler runs outside the cluster, stop it yourself: with --register, it registers again at its next start",
       "note",
     );
 }

@@ -58,7 +58,7 @@ export async function chooseContext(explicitFile?: string, contextName?: string)
     if (!contextName && process.env.KUBERNETES_SERVICE_HOST && existsSync(join(serviceAccount, "token")))
       return readPodContext();
     throw new Error(
-      `there is no kubeconfig at ${candidates.join(" or ")}: pass --kubeconfig, or set KUBECONFIG as "chandler serve" tells you to`,
+      `there is no kubeconfig at ${candidates.join(" or ")}: pass --kubeconfig, or set KUBECONFIG; a standalone server writes one into its data folder, by default .chandler/kubeconfig`,
     );
   }
   const configs = await Promise.all(files.map((file) => readKubeconfig(file, !explicitFile)));
@@ -81,7 +81,7 @@ export async function chooseContext(explicitFile?: string, contextName?: string)
     throw new Error(`in ${where}, the cluster of the context "${name}" has no server`);
   const server = cluster.server.includes("://") ? cluster.server : `https://${cluster.server}`;
   if (!/^https?:/.test(server) || !URL.canParse(server))
-    throw new Error(`the kubeconfig's server, ${server}, is no HTTP or HTTPS address`);
+    throw new Error(`the kubeconfig's server, ${server}, is not an HTTP or HTTPS address`);
   return {
     cluster: { ...cluster, server },
     user: context.user ? entry("user", context.user) : {},
@@ -94,10 +94,11 @@ async function readKubeconfig(file: string, mayBeEmpty: boolean): Promise<Kubeco
     const content = loadAll(decodeText(await readFile(file)), yamlOptions).find(Boolean);
     if (isJsonObject(content)) return { file, content };
     if (!content && mayBeEmpty) return { file, content: {} };
-    throw new Error("it is empty, or no kubeconfig");
+    throw new Error("it is empty, or is not a kubeconfig");
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     let why = code === "ENOENT" ? "there is no such file" : message;
+    if (code === "EISDIR") why = "it is a folder, not a file";
     // The parser's message quotes the file, which holds credentials.
     if (error instanceof YAMLException) why = `line ${(error.mark?.line ?? 0) + 1}: ${error.reason}`;
     throw new Error(`cannot use the kubeconfig ${file}: ${why}`);

@@ -7,7 +7,9 @@ import { ignoreMissing, moveDurably } from "../../storage/durable-files.ts";
 
 export async function requireRegularFile(file: string): Promise<void> {
   if (file === "-" || file === "" || (await stat(file).catch(ignoreMissing))?.isFile() === false)
-    throw new Error(`"${file}" is not a regular file, which a backup needs in order to be checked`);
+    throw new Error(
+      `"${file}" is not a regular file; name a file such as chandler.tar.gz, because a backup is read back to verify it`,
+    );
 }
 
 /** Replaces `file` only once the bytes have proved to be a whole backup. An error calls them `source`. */

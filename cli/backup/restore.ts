@@ -13,7 +13,9 @@ export async function restore(file: string, flags: RestoreFlags): Promise<void> 
   const { dataDir = "" } = flags;
   const etcd = await loadEtcdOptions(flags);
   if (!etcd === !dataDir)
-    throw new Error("say where to restore to, with one of --data-dir and --etcd-servers");
+    throw new Error(
+      "say where to restore to, with either --data-dir DIR or --etcd-servers URLS, but not both",
+    );
   const options = { isData: isObjectKey, maxBytes: flags.maxUnpackedSize };
   const summary = await withProgress(`Restoring ${file}`, () =>
     etcd ? restoreIntoEtcd(file, etcd, options) : restoreIntoFolder(file, dataDir, options),

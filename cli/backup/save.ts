@@ -20,7 +20,10 @@ export async function saveBackup(connection: Connection, file: string, group?: s
 async function firstGroup({ client, server }: Connection): Promise<string> {
   const { groups = [] } = await client.request<{ groups?: { name: string }[] }>("GET", "/apis");
   const [first] = groups.flatMap(({ name }) => (name.endsWith(suffix) ? name : [])).sort();
-  if (!first) throw new Error(`${server} serves no group of Chandler: it is not installed there`);
+  if (!first)
+    throw new Error(
+      `${server} serves none of Chandler's API groups: install Chandler there, or choose another --context`,
+    );
   return first.replace(suffix, "");
 }
 

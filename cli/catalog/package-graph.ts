@@ -1,11 +1,12 @@
 import { type BundleVersion, compareBundleVersions } from "../../lib/versions/release.ts";
 import type { BundleSpec } from "../../registry/catalog/catalog-bundle.ts";
+import type { ClusterCatalog } from "../../registry/catalog/cluster-catalog.ts";
 import type { Connection } from "../connection.ts";
 import type { Graph } from "../diagrams/graph.ts";
 import { ifAllowed, listOf } from "../requests.ts";
 import { alternativesTo } from "../suggestions.ts";
 import { withProgress } from "../terminal/progress.ts";
-import { paint } from "../terminal/style.ts";
+import { paint, tell } from "../terminal/style.ts";
 import { safeLine } from "../terminal/text.ts";
 import type { Branch } from "../terminal/tree.ts";
 import { type Channel, channelSection, type Entry } from "./channel-diagram.ts";
@@ -88,10 +89,27 @@ async function findPackage(connection: Connection, base: string, given: string):
     );
   if (matches[0]) return matches[0];
   await checkCatalogs(connection, base, catalog ? [catalog] : []);
+  const idle = await describeIdleCatalogs(connection, base, catalog);
+  if (catalog && idle[0]) throw new Error(idle[0]);
+  for (const message of idle) tell(message, "warning");
   const known = (await ifAllowed(list()))?.map((spec) => spec.package) ?? [];
   throw new Error(
     `${catalog ? `the catalog ${catalog} has no` : "no catalog has a"} package "${name}"${alternativesTo(name, known)}`,
   );
+}
+
+/** A catalog that has failed to load must not read as one that lacks the package. */
+async function describeIdleCatalogs(connection: Connection, base: string, name?: string): Promise<string[]> {
+  const catalogs = await ifAllowed(
+    listOf<ClusterCatalog>(connection, `${base}/clustercatalogs`, { "metadata.name": name }),
+  );
+  return (catalogs ?? []).flatMap(({ metadata, status }) => {
+    const [serving, ready] = ["Serving", "Ready"].map((type) =>
+      status?.conditions?.find((condition) => condition.type === type),
+    );
+    if (serving?.status === "True") return [];
+    return `the catalog ${metadata.name} is not being served: ${ready?.message ?? "it has not loaded yet"}`;
+  });
 }
 
 /** A bundle goes by its version, unless it is not in the catalog or another has the same. */

@@ -49,7 +49,7 @@ const flagOfField = {
 export async function search(connection: Connection, words: string[], flags: SearchFlags): Promise<void> {
   const base = await connection.groupPath("catalog");
   await checkCatalogs(connection, base, flags.catalog ?? []);
-  const find = (given: SearchFlags): Promise<Answer> =>
+  const find = (given: SearchFlags, isSilent = false): Promise<Answer> =>
     ask(connection, {
       doing: "Searching",
       path: `${base}/catalogqueries`,
@@ -59,12 +59,17 @@ export async function search(connection: Connection, words: string[], flags: Sea
         spec: buildSpec(words, given),
       },
       flags: flagOfField,
+      isSilent,
     });
   const answer = await find(flags);
   const unseen = flags.channel?.filter((name) => !listChannels(answer).includes(name)) ?? [];
   if (unseen.length > 0) {
     const { catalog, selector, output } = flags;
-    const everyVersion = await find({ catalog, selector, package: flags.package, allVersions: true, output });
+    // The server has given its warnings with the first answer.
+    const everyVersion = await find(
+      { catalog, selector, package: flags.package, allVersions: true, output },
+      true,
+    );
     warnOfUnknownChannels(unseen, listChannels(everyVersion));
   }
   if (isDataFormat(flags.output)) return print(await asData(flags.output, answer));
@@ -72,6 +77,10 @@ export async function search(connection: Connection, words: string[], flags: Sea
   const { bundles, total } = answer.status;
   const listed = await ifAllowed(listOf<{ spec: PackageSpec }>(connection, `${base}/catalogpackages`));
   const packages = listed?.map(({ spec }) => spec);
+  if (total === 0 && flags.selector && (await selectsNoCatalog(connection, base, flags.selector)))
+    return tell(
+      `No catalog has the labels ${flags.selector}: see "kubectl get clustercatalogs --show-labels".`,
+    );
   if (total === 0) return tell(explainNoMatch(flags.package ?? words.join("-"), packages));
   print(formatTable(bundles, packages ?? [], flags.output === "wide"));
   if (bundles.length < total) tell(`These are the first ${bundles.length} of ${total}.`);
@@ -132,11 +141,16 @@ export async function checkCatalogs(connection: Connection, base: string, names:
     throw new Error(`there is no catalog "${unknown}"${alternativesTo(unknown, known)}`);
 }
 
+async function selectsNoCatalog(connection: Connection, base: string, selector: string): Promise<boolean> {
+  const path = `${base}/clustercatalogs?labelSelector=${encodeURIComponent(selector)}`;
+  return (await ifAllowed(connection.client.request<{ items: unknown[] }>("GET", path)))?.items.length === 0;
+}
+
 function explainNoMatch(wanted: string, packages: PackageSpec[] | undefined): string {
   if (packages?.length === 0) return 'No catalog holds any package yet: see "kubectl get clustercatalogs".';
   const names = packages?.map((spec) => spec.package) ?? [];
   const hint = wanted && !names.some((name) => name.includes(wanted)) ? alternativesTo(wanted, names) : "";
-  return `Nothing matches${hint.endsWith("?") ? hint : "."}`;
+  return `Nothing matches${hint.endsWith("?") ? hint : ". Try fewer words or flags; with none, every package is listed."}`;
 }
 
 function formatTable(bundles: BundleSpec[], packages: PackageSpec[], isWide: boolean): string {

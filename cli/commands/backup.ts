@@ -5,8 +5,14 @@ export function addBackup(program: Command): void {
   const backup = program
     .command("backup")
     .description("save all objects and content of a running server to a file")
-    .argument("<file>", "the file to write, a gzipped tar; it is replaced only by a whole backup")
-    .option("--group <name>", "where groups run as separate servers, back up the one that serves this group");
+    .argument(
+      "<file>",
+      "the .tar.gz file to write; an existing file is replaced only once the new backup is verified",
+    )
+    .option(
+      "--group <name>",
+      "if the API groups run as separate servers, back up the server of this group, such as catalog",
+    );
   withConnectionFlags(backup).action(async (file: string, flags: ConnectionFlags & { group?: string }) => {
     const { saveBackup } = await import("../backup/save.ts");
     await withConnection(flags, (connection) => saveBackup(connection, file, flags.group));

@@ -14,7 +14,10 @@ const formats = ["tree", "mermaid", "dot", "svg"];
 export function addGraph(program: Command): void {
   const graph = program
     .command("graph")
-    .description("draw a package's upgrades, or a component's references");
+    .description("draw a package's upgrades, or a component's references")
+    .on("command:*", () => {
+      throw new Error('say what to draw, with "graph package NAME" or "graph component NAME"');
+    });
 
   const ofPackage = graph
     .command("package")
@@ -33,7 +36,7 @@ export function addGraph(program: Command): void {
   const ofComponent = graph
     .command("component")
     .description("draw the component versions that a Component refers to, at any depth")
-    .argument("<name>", "the name of the Component object")
+    .argument("<name>", 'the name of a Component object, as "kubectl get components" lists it')
     .addOption(outputOption(...formats));
   withConnectionFlags(ofComponent, { namespaced: true }).action(async (name: string, flags: GraphFlags) => {
     const { componentGraph } = await import("../discovery/component-graph.ts");

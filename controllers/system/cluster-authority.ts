@@ -114,7 +114,9 @@ export class ClusterAuthority implements AuthoritySource {
       }
       await this.#write(secret, signer, bundle);
     }
-    throw new Error(`something keeps changing the Secret ${this.#host.namespace}/${authorityName}`);
+    throw new Error(
+      `something keeps changing the Secret ${this.#host.namespace}/${authorityName}; look in its managedFields for the other writer`,
+    );
   }
 
   /** A CA of our own making is replaced when it is old or damaged. One that was supplied is its supplier's to renew. */
@@ -127,7 +129,7 @@ export class ClusterAuthority implements AuthoritySource {
     const problem = await this.#supplied.problem;
     if (problem === undefined) return true;
     throw new Error(
-      `the CA in the Secret ${this.#host.namespace}/${authorityName} ${problem}; mend its tls.crt and tls.key, or delete it to get a new CA`,
+      `the CA in the Secret ${this.#host.namespace}/${authorityName} ${problem}; correct its tls.crt and tls.key, or delete it to get a new CA`,
     );
   }
 

@@ -49,7 +49,7 @@ export class Registration implements CaBundleConsumer, Stoppable {
 
   constructor(options: RegistrationOptions) {
     const onError = (err: unknown): void =>
-      options.logger.warn({ err }, "cannot keep the APIServices current");
+      options.logger.warn({ err }, "cannot update the caBundle of the APIServices; trying again");
     this.#options = options;
     this.#queue = new WorkQueue({
       name: "registration",
@@ -166,7 +166,10 @@ export class Registration implements CaBundleConsumer, Stoppable {
     for (const { metadata, spec } of this.#ours) {
       if (!spec.group.endsWith(".chandler.dev") || groups.includes(spec.group)) continue;
       if (!external)
-        logger.warn({ apiService: metadata.name }, "this group is not served; delete its APIService");
+        logger.warn(
+          { apiService: metadata.name },
+          "--groups leaves out the group of this APIService; delete the APIService, because it stalls namespace deletion",
+        );
       else if (spec.service?.port === external.port)
         await client.request("DELETE", `${apiServices}/${metadata.name}`);
     }

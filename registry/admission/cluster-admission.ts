@@ -102,7 +102,10 @@ export class ClusterAdmission implements Admission {
 /** A patch that does not fit refuses the write, whatever the failure policy. */
 function applyPatch({ name }: Webhook, write: Attributes, patch: unknown[]): KubeObject {
   const { kind, object, old } = write;
-  if (!object) throw internalError(`admission webhook "${name}" returned a patch for a delete`);
+  if (!object)
+    throw internalError(
+      `admission webhook "${name}" returned a patch for a DELETE, which has no object to patch`,
+    );
   try {
     const value = applyJsonPatch(cloneJson(object), patch);
     checkNesting(value);
@@ -112,6 +115,8 @@ function applyPatch({ name }: Webhook, write: Attributes, patch: unknown[]): Kub
       next.metadata.managedFields = object.metadata.managedFields;
     return next;
   } catch (error) {
-    throw internalError(`the patch of admission webhook "${name}" does not fit: ${messageOf(error)}`);
+    throw internalError(
+      `the patch of admission webhook "${name}" cannot be applied to the object: ${messageOf(error)}`,
+    );
   }
 }

@@ -58,7 +58,10 @@ export class Policies {
     ).catch((error: unknown) => {
       // A policy that was not given its time has not failed, so its failure policy does not let the write pass.
       throw signal?.aborted
-        ? new AdmissionError("Timeout", "the write ran out of time, at the admission policies")
+        ? new AdmissionError(
+            "Timeout",
+            "the request timed out while the admission policies were being evaluated",
+          )
         : error;
     });
     enforce(results.flat(), write, this.#logger);

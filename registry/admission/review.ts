@@ -64,7 +64,7 @@ export interface Review {
 
 export function buildReview({ admissionReviewVersions }: Webhook, write: Attributes, user: User): Review {
   const version = admissionReviewVersions.find((other) => other === "v1" || other === "v1beta1");
-  if (!version) throw new Error("it takes neither v1 nor v1beta1 of AdmissionReview");
+  if (!version) throw new Error("its admissionReviewVersions must include v1 or v1beta1");
   const objects = { object: write.object ?? null, oldObject: write.old ?? null };
   return {
     apiVersion: `${reviewGroup}/${version}`,
@@ -83,7 +83,7 @@ export function parseResponse(review: Review, reply: unknown, type: WebhookType)
   if (review.apiVersion === `${reviewGroup}/v1`) {
     if (uid !== review.request.uid) throw new Error("its response.uid is not that of the request");
     if (reply.apiVersion !== review.apiVersion || reply.kind !== review.kind)
-      throw new Error(`its reply is no ${review.apiVersion} ${review.kind}`);
+      throw new Error(`its reply is not an ${review.apiVersion} ${review.kind}`);
     if (type === "validating" && (patch || patchType))
       throw new Error("a validating webhook may not return a patch");
     if (patch ? patchType !== "JSONPatch" : patchType)
@@ -104,7 +104,7 @@ function parsePatch(base64: string): unknown[] {
   } catch {
     // The patch is refused below, because the parser's message would quote it.
   }
-  if (!Array.isArray(operations)) throw new Error("its response.patch is no JSON patch in base64");
+  if (!Array.isArray(operations)) throw new Error("its response.patch is not a JSON patch in base64");
   return operations;
 }
 

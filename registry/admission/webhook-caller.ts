@@ -92,7 +92,10 @@ export class WebhookCaller {
     const leftMs = (write.options.caller?.deadline ?? Infinity) - performance.now();
     const timeoutMs = Math.min(timeoutSeconds * 1000, leftMs);
     const outOfTime = (): Error =>
-      new AdmissionError("Timeout", `the write ran out of time, at the admission webhook "${name}"`);
+      new AdmissionError(
+        "Timeout",
+        `the request timed out while waiting for the admission webhook "${name}"`,
+      );
     if (leftMs <= 0) throw outOfTime();
     const signal = AbortSignal.timeout(Math.ceil(timeoutMs));
     try {
@@ -121,7 +124,10 @@ export class WebhookCaller {
     // An unsupported condition counts as met, so that it neither blocks every write nor skips the webhook.
     if (failure.error === "unsupported") {
       if (!this.#reportedUnsupported.has(webhook))
-        this.#logger.warn({ webhook: name, cause: failure.message }, "taking a match condition as met");
+        this.#logger.warn(
+          { webhook: name, cause: failure.message },
+          "cannot compile a match condition, so it counts as met and the webhook is called",
+        );
       this.#reportedUnsupported.add(webhook);
       return true;
     }

@@ -77,10 +77,7 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
         if (message) t.match(body.message, message, name);
       }),
     );
-    t.match(
-      chandler.process.stderr,
-      /"webhook":"condition-beyond-us-v0[^\n]*taking a match condition as met/,
-    );
+    t.match(chandler.process.stderr, /"webhook":"condition-beyond-us-v0[^\n]*it counts as met/);
     t.match(chandler.process.stderr, /"webhook":"times-out-ignored-m0[^\n]*did not answer within 1 s/);
   });
 

@@ -68,6 +68,26 @@ t.test("search passes each filter on", async (t) => {
     stdout: "",
     stderr: "Nothing matches; did you mean lighthouse?\n",
   });
+  t.match(await chandler.attempt("search", "-l", "tier=trusted"), {
+    stderr: /^No catalog has the labels tier=trusted: /,
+  });
+});
+
+t.test("a catalog that has failed to load does not read as an empty one", async (t) => {
+  folders.write("broken/catalog.json", '{"schema": ');
+  await applyCatalog(api, "broken", { source: folderSource("broken") }, "False");
+  t.teardown(() => api.delete(`${paths.catalogs}/broken`));
+  const failure = "the catalog broken is not being served: .*catalog.json.*";
+  await checkMistakes(t, chandler, [[["graph", "package", "broken:app"], new RegExp(`^error: ${failure}`)]]);
+  t.match(await chandler.attempt("graph", "package", "app"), {
+    code: 1,
+    stderr: new RegExp(`^warning: ${failure}\nerror: no catalog has a package "app"`),
+  });
+  t.match(await chandler.attempt("search", "--channel", "stabel"), {
+    code: 0,
+    stderr:
+      /^warning: the catalog broken .*\nwarning: there is no channel "stabel"; the channels are candidate, stable\nNothing matches\. Try/,
+  });
 });
 
 t.test("query", async (t) => {
@@ -206,6 +226,8 @@ t.test("a mistake gives one line that names it", async (t) => {
   const anonymous = fileOf({ ...config, users: [{ ...config.users[0], user: { token: "stale" } }] });
   await checkMistakes(t, chandler, [
     [["serch"], /^error: unknown command 'serch' \(Did you mean search\?\)/],
+    [["install", "lighthouse", "--channel", "stable"], /^(?!.*uninstall).*apply a ClusterExtension/],
+    [["graph", "lighthouse"], /"graph package NAME" or "graph component NAME"/],
     [["search", "--catalg", "x"], /Did you mean --catalog\?/],
     [["search", "-o", "xml"], /Allowed choices are table, wide, json, yaml/],
     [["search", "--catalog", "exmples"], /there is no catalog "exmples"; did you mean examples\?/],
@@ -224,7 +246,9 @@ t.test("a mistake gives one line that names it", async (t) => {
     [["graph", "component", "x", "-n", "a/b"], /the namespace "a\/b" must be a lowercase/],
     [["migrate", "olm"], /there is no OLM v1 to take over from/],
     [["search", ...nowhere], /cannot reach the cluster at https:\/\/127.0.0.1:\d+: connect ECONNREFUSED/],
-    [["query", "x", ...nowhere], /cannot reach the cluster/],
+    [["query", "x", ...nowhere], /cannot reach the cluster.*; check that the server is running/],
+    [["search", ...at(config.clusters[0].cluster.server)], /certificate; check that the kubeconfig holds/],
+    [["search", "--kubeconfig", server.dataDir], /it is a folder, not a file/],
     [["graph", "package", "x", ...nowhere], /cannot reach the cluster/],
     [["search", ...at(`http://${stranger.host}`)], /does not serve catalog.chandler.dev/],
     [["search", "--kubeconfig", anonymous], /does not accept your credentials/],
