@@ -39,6 +39,12 @@ async function withRegistry<T>(work: (host: string) => Promise<T>): Promise<T> {
   }
 }
 
+/** The writes of earlier steps are flushed first, so that no copy pays for another. */
+async function timeCopy(copy: () => Promise<unknown>): Promise<number> {
+  await harness.run("sync", []);
+  return timed(copy);
+}
+
 export async function mirror({ start, skip }: Pick<Run, "start" | "skip">): Promise<void> {
   const crane = harness.toolPath("crane");
   if (!crane || !harness.toolPath("docker-registry"))
@@ -61,7 +67,7 @@ export async function mirror({ start, skip }: Pick<Run, "start" | "skip">): Prom
         source: { type: "Directory", directory: { path: "hub" } },
       });
       const craneMs = await withRegistry((target) =>
-        timed(() =>
+        timeCopy(() =>
           Promise.all(
             names.map((name) => harness.run(crane, ["copy", `${source}/${name}`, `${target}/${name}`])),
           ),
@@ -69,7 +75,7 @@ export async function mirror({ start, skip }: Pick<Run, "start" | "skip">): Prom
       );
       let output = "";
       const ownMs = await withRegistry((target) =>
-        timed(async () => {
+        timeCopy(async () => {
           const command = ["mirror", "--catalog", "hub", "--package", "large", "--to", `${target}/site`];
           const access = ["--kubeconfig", join(server.dataDir, "kubeconfig"), "--plain-http", "127.0.0.1"];
           output = await harness.run(process.execPath, [
