@@ -1,22 +1,24 @@
-import type { Verification } from "../../artifacts/formats/ocm/signature.ts";
-import { messageOf } from "../../lib/errors/message.ts";
-import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
-import { decodeText } from "../../lib/text/decode.ts";
-import type { TaskThread } from "../../lib/threads/task-thread.ts";
+import { withReason } from "../../lib/errors/reason-error.ts";
 import { type Component, components } from "../../registry/discovery/component.ts";
 import { type Repository, repositories } from "../../registry/discovery/repository.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, type Reconcile } from "../runtime/controller.ts";
-import { readReadiness, retrying, stalled } from "../runtime/readiness.ts";
+import { retrying, stalled } from "../runtime/readiness.ts";
 import type { StatusWriter } from "../runtime/status.ts";
 import { requeueNow } from "../runtime/work-queue.ts";
-import { loadConfiguration, parseInterval } from "./configuration.ts";
+import {
+  getReadyRepository,
+  loadConfiguration,
+  parseInterval,
+  readVerification,
+  repositoryKey,
+} from "./configuration.ts";
 import { GraphLoader } from "./graph-loader.ts";
-import type { tasks } from "./ocm-worker.ts";
+import { ocmThread } from "./ocm-thread.ts";
 
-export function startComponentController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
-  const { registry, content, sources, logger } = context;
-  const loader = new GraphLoader(context, thread);
+export function startComponentController(context: Context): Stoppable {
+  const { content, logger } = context;
+  const loader = new GraphLoader(context);
 
   const reconcile: Reconcile<Component> = async (component, { signal, status }) => {
     const { metadata, spec } = component;
@@ -36,7 +38,7 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       const message = "the graph is not verified as spec.verify asks; clear spec.suspend to resolve it again";
       return void status.mark(stalled({ reason: "Suspended", message })).setFields({ graph: undefined });
     }
-    await resolve(component, getReadyRepository(component), status, signal);
+    await resolve(component, getReadyRepository(context, component, spec.repositoryRef.name), status, signal);
     return { requeueAfterMs: parseInterval(component) };
   };
 
@@ -47,19 +49,11 @@ export function startComponentController(context: Context, thread: TaskThread<ty
     if (!(await content.isWhole(digest))) return true;
     // A key that cannot be read just now is no evidence against a graph that was verified.
     const keys = await Promise.allSettled(
-      component.spec.verify.map((entry) => readVerification(component, entry)),
+      component.spec.verify.map((entry) => readVerification(context, component, entry)),
     );
     const verify = keys.flatMap((key) => (key.status === "fulfilled" ? [key.value] : []));
     const { namespace = "" } = component.metadata;
-    return !(await content.use(digest, (path) => thread.run("isTrusted", { path, namespace, verify })));
-  }
-
-  function getReadyRepository({ metadata, spec }: Component): Repository {
-    const { name } = spec.repositoryRef;
-    const repository = registry.get(repositories, metadata.namespace ?? "", name);
-    const problem = repositoryProblem(repository);
-    if (repository && !problem) return repository;
-    throw new ReasonError("GetResourceFailed", `the Repository ${name} ${problem}`);
+    return !(await content.use(digest, (path) => ocmThread.run("isTrusted", { path, namespace, verify })));
   }
 
   async function resolve(
@@ -85,15 +79,17 @@ export function startComponentController(context: Context, thread: TaskThread<ty
         spec.downgradePolicy !== "Allow" && current?.component === spec.component
           ? current.version
           : undefined,
-      verify: await Promise.all((spec.verify ?? []).map((entry) => readVerification(component, entry))),
+      verify: await Promise.all(
+        (spec.verify ?? []).map((entry) => readVerification(context, component, entry)),
+      ),
       onMissingReference: spec.onMissingReference ?? "Fail",
     };
     await loader.load(
       component,
       { ...repositoryAccess, request },
       { signal, status },
-      async ({ graph, root }) => {
-        const { unresolved } = graph;
+      async ({ digest, components: count, unresolved, root }) => {
+        const graph = { digest, components: count, unresolved };
         const missing = unresolved
           ? `, without ${unresolved} that ${unresolved === 1 ? "is" : "are"} missing`
           : "";
@@ -101,21 +97,6 @@ export function startComponentController(context: Context, thread: TaskThread<ty
         await status.markReady(`resolved ${root.version}${missing}`).flush();
       },
     );
-  }
-
-  async function readVerification(
-    { metadata }: Component,
-    { signature, value = "", secretRef }: NonNullable<Component["spec"]["verify"]>[number],
-  ): Promise<Verification> {
-    try {
-      const publicKey = secretRef
-        ? (await sources.read("Secret", secretRef.name, metadata.namespace ?? "")).get(signature)
-        : decodeText(Buffer.from(value, "base64"));
-      if (!publicKey) throw new Error(`the Secret ${secretRef?.name} has no key ${signature}`);
-      return { signature, publicKey };
-    } catch (error) {
-      throw new ReasonError("GetConfigurationFailed", `verify: ${messageOf(error)}`);
-    }
   }
 
   return controllerFor(context, components, {
@@ -127,17 +108,6 @@ export function startComponentController(context: Context, thread: TaskThread<ty
       return { maxBackoffMs: parseInterval(component) };
     },
   })
-    .watchesReferenced(
-      repositories,
-      ({ spec }) => spec.repositoryRef.name,
-      (repository) => [repositoryProblem(repository), repository?.status?.effectiveOCMConfig],
-    )
+    .watchesReferenced(repositories, ({ spec }) => spec.repositoryRef.name, repositoryKey)
     .start(reconcile);
-}
-
-function repositoryProblem(repository: Repository | undefined): string | undefined {
-  if (!repository) return "does not exist in this namespace; create it";
-  const readiness = readReadiness(repository);
-  if (!readiness) return "has not been checked yet";
-  return readiness.state === "Ready" ? undefined : `is not ready: ${readiness.message}`;
 }

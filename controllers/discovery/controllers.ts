@@ -1,4 +1,3 @@
-import { TaskThread } from "../../lib/threads/task-thread.ts";
 import { notReadyError } from "../../registry/discovery/answer.ts";
 import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
@@ -9,15 +8,13 @@ import { keyOf } from "../runtime/object-index.ts";
 import { UseFinalizer } from "../runtime/protection.ts";
 import { retrying } from "../runtime/readiness.ts";
 import { startComponentController } from "./component-controller.ts";
-import type { tasks } from "./ocm-worker.ts";
 import { startRepositoryController } from "./repository-controller.ts";
 
 export function startControllers(context: Context): Stoppable[] {
-  const thread = new TaskThread<typeof tasks>(new URL("./ocm-worker.js", import.meta.url), 90_000);
   return [
-    startRepositoryController(context, thread),
+    startRepositoryController(context),
     startProtectionController(context),
-    startComponentController(context, thread),
+    startComponentController(context),
     startReadinessController(context),
   ];
 }

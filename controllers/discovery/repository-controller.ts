@@ -1,5 +1,4 @@
 import { withReason } from "../../lib/errors/reason-error.ts";
-import type { TaskThread } from "../../lib/threads/task-thread.ts";
 import { components } from "../../registry/discovery/component.ts";
 import { repositories } from "../../registry/discovery/repository.ts";
 import { findCondition } from "../../registry/generic/conditions.ts";
@@ -7,9 +6,9 @@ import { observeFetch } from "../../registry/observability/source-metrics.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey } from "../runtime/controller.ts";
 import { loadConfiguration, parseInterval } from "./configuration.ts";
-import type { tasks } from "./ocm-worker.ts";
+import { ocmThread } from "./ocm-thread.ts";
 
-export function startRepositoryController(context: Context, thread: TaskThread<typeof tasks>): Stoppable {
+export function startRepositoryController(context: Context): Stoppable {
   const controller = controllerFor(context, repositories, {
     concurrency: 64,
     perNamespace: 16,
@@ -29,7 +28,7 @@ export function startRepositoryController(context: Context, thread: TaskThread<t
     if (metadata.deletionTimestamp) return undefined;
     if (spec.suspend) return void status.markSuspended();
     const { repositoryAccess, effectiveOCMConfig } = await loadConfiguration(context, repository, repository);
-    const check = thread.run(
+    const check = ocmThread.run(
       "check",
       { ...repositoryAccess, repositorySpec: spec.repositorySpec },
       { signal },

@@ -1,7 +1,7 @@
 import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { BindingController } from "./binding-controller.ts";
-import { startFeedController } from "./feed-controller.ts";
+import { startFeedControllers } from "./feed-controller.ts";
 import { startProfileController } from "./profile-controller.ts";
 import { References } from "./references.ts";
 import { startRegistryBindingController } from "./registry-binding-controller.ts";
@@ -18,7 +18,7 @@ export function startControllers(
   const bindings = new BindingController(context, references);
   const tasks = startTaskController(context, references);
   const controllers = [
-    startFeedController(context, references, evaluator),
+    ...startFeedControllers(context, references, evaluator),
     ...startReleaseAndVersionControllers(context, references),
     ...startRegistryControllers(context, references, tasks),
     startRegistryBindingController(context, references),

@@ -1,25 +1,28 @@
 import { parseRepositorySpec } from "../../artifacts/formats/ocm/repository-spec.ts";
-import { type Problem, ReasonError, withReason } from "../../lib/errors/reason-error.ts";
+import { ReasonError, withReason } from "../../lib/errors/reason-error.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
 import { notReadyError } from "../../registry/discovery/answer.ts";
-import { type Component, components } from "../../registry/discovery/component.ts";
+import { components } from "../../registry/discovery/component.ts";
 import { discoveries } from "../../registry/discovery/discovery.ts";
 import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
 import { type ComponentFeed, componentFeeds, maxSkipped } from "../../registry/release/component-feed.ts";
 import { componentVersions } from "../../registry/release/component-version.ts";
 import { hasValuesResource } from "../../registry/release/feed-versions.ts";
+import type { Reference } from "../../registry/release/fields.ts";
 import { releases } from "../../registry/release/release.ts";
 import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
-import { progressing, retrying, stalled } from "../runtime/readiness.ts";
+import { type Readiness, retrying, stalled } from "../runtime/readiness.ts";
 import { defaultBackoff } from "../runtime/work-queue.ts";
 import { selectVersions } from "./feed-selection.ts";
+import { type FeedSource, readDiscovery, readScan } from "./feed-source.ts";
 import { FeedSync } from "./feed-sync.ts";
 import { renderTemplates, templateUnavailable } from "./feed-templates.ts";
 import { hasBeenResolved } from "./feed-verification.ts";
 import { namespaceOf, type References } from "./references.ts";
+import { startScanController } from "./scan-controller.ts";
 
 function summarizeSync({ fed, skipped }: FeedSync): string {
   const templated = fed.filter((version) => !version.values && hasValuesResource(version)).length;
@@ -32,18 +35,18 @@ function summarizeSync({ fed, skipped }: FeedSync): string {
   ].join(". ");
 }
 
-export function startFeedController(
+export function startFeedControllers(
   context: Context,
   references: References,
   evaluator: DiscoveryEvaluator,
-): Stoppable {
+): Stoppable[] {
   const { registry, sources } = context;
   const hasDiscovery = registry.storedKinds.some((kind) => kind.group === discoveries.group);
 
   /** A target is assumed to use plain HTTP for the same hosts as Chandler. */
-  async function listPlainHttpHosts(component: Component): Promise<string[]> {
+  async function listPlainHttpHosts({ repositorySpec }: FeedSource): Promise<string[]> {
     const { plainHttpHosts } = await sources.tenantAccess([]);
-    const home = parseRepositorySpec(component.status?.component?.repositorySpec);
+    const home = parseRepositorySpec(repositorySpec);
     return home.type === "OCI" && home.plainHttp ? [...plainHttpHosts, home.registry] : plainHttpHosts;
   }
 
@@ -53,30 +56,26 @@ export function startFeedController(
       const message = "the discovery group is not served; add it to --groups";
       return void status.mark(stalled({ reason: "DiscoveryNotServed", message }));
     }
-    const discovery = references.find(discoveries, feed, feed.spec.discoveryRef);
-    if (discovery.problem) return void status.mark(retrying(discovery.problem));
-    const { componentRef } = discovery.object.spec;
-    const [component] = references.named(components, feed, componentRef);
-    if (!component) return void status.mark(retrying(notReadyError(componentRef.name, component) as Problem));
-    const sync = new FeedSync(registry, references, feed, component);
-    const isWaiting =
-      !hasBeenResolved(component) && (!component.status?.graph || !!component.spec.verify?.length);
-    const rendersTemplates = feed.spec.valuesTemplates === "Render";
-    const selection = isWaiting
-      ? undefined
-      : await selectVersions(evaluator, discovery.object, component, rendersTemplates);
+    const { scan, discoveryRef, entrypoint, valuesTemplates } = feed.spec;
+    const { object: source, problem } = scan
+      ? { object: readScan(references, evaluator, feed, scan), problem: undefined }
+      : readDiscovery(references, evaluator, feed, discoveryRef as Reference);
+    if (problem) return void status.mark(retrying(problem));
+    const sync = new FeedSync(registry, references, feed, source);
+    const rendersTemplates = valuesTemplates === "Render";
+    const selection = source.unready ? undefined : await selectVersions(source.ask, rendersTemplates);
     if (!selection?.object) {
       const failures = await sync.reviewVerification(signal);
       if (failures.length > 0) throw new ReasonError("WriteFailed", joinFirst(failures));
       if (selection) throw new ReasonError(selection.problem.reason, selection.problem.message);
-      const message = `the Component ${componentRef.name} is being resolved`;
-      return void status.mark(progressing({ reason: "ComponentNotResolved", message }));
+      return void status.mark(source.unready as Readiness);
     }
     const rules = {
-      plainHttpHosts: await listPlainHttpHosts(component),
-      mustBeSigned: !!component.spec.verify?.length,
+      plainHttpHosts: await listPlainHttpHosts(source),
+      mustBeSigned: source.trust.keys.length > 0,
+      entrypoint,
     };
-    if (rendersTemplates) await renderTemplates(context, component, selection.object.versions, rules, signal);
+    if (rendersTemplates) await renderTemplates(context, source, selection.object.versions, rules, signal);
     const failures = await sync.run(selection.object, rules, signal);
     status.setFields({
       componentVersions: sync.fed.length,
@@ -93,39 +92,41 @@ export function startFeedController(
     perNamespace: 1,
     explain: (error) => (error instanceof ContentLostError ? withReason(error, "ContentLost") : error),
   });
-  if (!hasDiscovery) return controller.start(reconcile);
+  if (!hasDiscovery) return [controller.start(reconcile)];
 
-  const feeds = controller.index(componentFeeds, ({ spec }) => spec.discoveryRef.name);
+  const feeds = controller.index(componentFeeds, ({ spec }) => spec.discoveryRef?.name ?? "");
   const askers = controller.index(discoveries, ({ spec }) => spec.componentRef.name);
-  return (
-    controller
-      .watches(discoveries, generationKey, (discovery) => feeds.get(keyOf(discovery)))
-      .watches(
-        components,
-        (component) =>
-          component && [
-            notReadyError("", component) ?? component.status?.graph,
-            component.spec.verify,
-            hasBeenResolved(component),
-          ],
-        (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
-      )
-      .watches(
-        releases,
-        (release) => release?.status?.history,
-        (release) => {
-          const namespaces = release.status?.history?.map(
-            ({ namespace }) => namespace ?? namespaceOf(release),
-          );
-          return [...new Set(namespaces)].flatMap((namespace) => registry.list(componentFeeds, namespace));
-        },
-      )
-      // A version loses its finalizer when it is no longer used, and a deleted version may free a name.
-      .watches(
-        componentVersions,
-        (version) => version?.metadata.resourceVersion,
-        (version) => registry.list(componentFeeds, namespaceOf(version)),
-      )
-      .start(reconcile)
-  );
+  controller
+    .watches(
+      componentFeeds,
+      (feed) => feed?.status?.scan,
+      (feed) => [feed],
+    )
+    .watches(discoveries, generationKey, (discovery) => feeds.get(keyOf(discovery)))
+    .watches(
+      components,
+      (component) =>
+        component && [
+          notReadyError("", component) ?? component.status?.graph,
+          component.spec.verify,
+          hasBeenResolved(component),
+        ],
+      (component) => askers.get(keyOf(component)).flatMap((discovery) => feeds.get(keyOf(discovery))),
+    )
+    .watches(
+      releases,
+      (release) => release?.status?.history,
+      (release) => {
+        const namespaces = release.status?.history?.map(({ namespace }) => namespace ?? namespaceOf(release));
+        return [...new Set(namespaces)].flatMap((namespace) => registry.list(componentFeeds, namespace));
+      },
+    )
+    // A version loses its finalizer when it is no longer used, and a deleted version may free a name.
+    .watches(
+      componentVersions,
+      (version) => version?.metadata.resourceVersion,
+      (version) => registry.list(componentFeeds, namespaceOf(version)),
+    )
+    .start(reconcile);
+  return [controller, startScanController(context)];
 }

@@ -1,10 +1,9 @@
-// A ComponentFeed needs every resource of each selected version, whatever the Discovery projects.
+// A ComponentFeed needs every resource of each selected version, whatever a Discovery projects.
+
 import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { memoryLimitError, memoryShare } from "../../lib/memory/limit.ts";
-import type { Component } from "../../registry/discovery/component.ts";
-import type { Discovery } from "../../registry/discovery/discovery.ts";
-import type { DiscoveryEvaluator } from "../../registry/discovery/evaluator.ts";
+import type { Answer } from "../../registry/discovery/answer.ts";
 import type { SelectedVersion } from "../../registry/release/feed-versions.ts";
 
 export interface Selection {
@@ -15,7 +14,11 @@ export interface Selection {
 
 type Row = Omit<SelectedVersion, "resources"> & { resource?: SelectedVersion["resources"][number] };
 
+/** Asks a feed's source for these fields of the versions that it selects. */
+export type Ask = (discoveryFields: Record<string, string>) => Promise<Answer>;
+
 const templateFields = {
+  repository: "repository",
   provider: "component.provider",
   labels: "component.labels",
   sources: "component.sources",
@@ -26,12 +29,7 @@ export function identityOf({ component, version }: { component?: string; version
   return `${component}:${version}`;
 }
 
-export async function selectVersions(
-  evaluator: DiscoveryEvaluator,
-  { spec: { componentRef, referenceSelector, componentSelector } }: Discovery,
-  component: Component | undefined,
-  forTemplates: boolean,
-): Promise<Found<Selection>> {
+export async function selectVersions(ask: Ask, forTemplates: boolean): Promise<Found<Selection>> {
   const identity = { component: "component.name", version: "component.version" };
   const versions = new Map<string, SelectedVersion>();
   let unresolved: UnresolvedComponent[] = [];
@@ -40,8 +38,7 @@ export async function selectVersions(
     { ...identity, ...(forTemplates && templateFields) },
     { ...identity, resource: "resource", type: "resource.type" },
   ]) {
-    const question = { componentRef, referenceSelector, componentSelector, discoveryFields };
-    const answer = await evaluator.answer(question, component);
+    const answer = await ask(discoveryFields);
     if ("error" in answer) return { problem: answer.error };
     // The rows are parsed on the serving thread, where they can take many times their size.
     if (answer.evaluation.results.length > memoryShare("parsed") / 2)
@@ -52,5 +49,9 @@ export async function selectVersions(
       else versions.set(identityOf(row), { ...row, resources: [] });
     }
   }
-  return { object: { versions: [...versions.values()], unresolved } };
+  // A scan also stores the descriptors of versions that it refuses, or could not look at.
+  const refused = new Set(unresolved.map(({ name, version }) => identityOf({ component: name, version })));
+  const isSelected = ({ component, version }: SelectedVersion): boolean =>
+    ![version, ""].some((one) => refused.has(identityOf({ component, version: one })));
+  return { object: { versions: [...versions.values()].filter(isSelected), unresolved } };
 }

@@ -3,7 +3,6 @@ import { messageOf } from "../../lib/errors/message.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { member } from "../../lib/json/object.ts";
-import type { Component } from "../../registry/discovery/component.ts";
 import { hasReason } from "../../registry/generic/errors.ts";
 import { type OwnerReference, ownerReferenceTo } from "../../registry/generic/object-meta.ts";
 import { objectKey } from "../../registry/generic/reads/item.ts";
@@ -14,19 +13,16 @@ import { type ComponentVersion, componentVersions } from "../../registry/release
 import {
   buildVersionSpec,
   type FeedRules,
+  fedComponentOf,
   findDigestMismatch,
   type SelectedVersion,
 } from "../../registry/release/feed-versions.ts";
 import { deriveVersionNames, truncateWithHash } from "../../registry/release/names.ts";
 import { identityOf, type Selection } from "./feed-selection.ts";
+import type { FeedSource } from "./feed-source.ts";
 import { templateUnavailable } from "./feed-templates.ts";
 import { planMarks, verifiedMark } from "./feed-verification.ts";
 import { namespaceOf, ownedBy, type References } from "./references.ts";
-
-/** Returns the OCM component that a feed made the version from, or undefined if no feed made it. */
-function fedComponentOf({ metadata }: ComponentVersion): string | undefined {
-  return metadata.annotations?.[componentKey];
-}
 
 function fedIdentityOf(version: ComponentVersion): string {
   return identityOf({ component: fedComponentOf(version), version: version.spec.tag });
@@ -44,14 +40,14 @@ function findOtherAddress(version: ComponentVersion, spec: ComponentVersion["spe
   return key && `${addressIn(version.spec, key) ?? "no address"} for the resource ${key}`;
 }
 
-/** A FeedSync brings the ComponentVersions of one feed in line with what its Discovery selects. */
+/** A FeedSync brings the ComponentVersions of one feed in line with what its source selects. */
 export class FeedSync {
   readonly fed: SelectedVersion[] = [];
   readonly skipped: Skipped[] = [];
   readonly #registry: Registry;
   readonly #references: References;
   readonly #feed: ComponentFeed;
-  readonly #component: Component;
+  readonly #source: FeedSource;
   readonly #namespace: string;
   /** This set holds the ComponentVersion names that are given out so far. */
   readonly #names = new Set<string>();
@@ -60,11 +56,11 @@ export class FeedSync {
   /** This map gives the OCM component that holds each componentRef.name. */
   readonly #components = new Map<string, string>();
 
-  constructor(registry: Registry, references: References, feed: ComponentFeed, component: Component) {
+  constructor(registry: Registry, references: References, feed: ComponentFeed, source: FeedSource) {
     this.#registry = registry;
     this.#references = references;
     this.#feed = feed;
-    this.#component = component;
+    this.#source = source;
     this.#namespace = namespaceOf(feed);
   }
 
@@ -73,16 +69,31 @@ export class FeedSync {
     // The newest version is written first, so that a following Release does not step through older ones.
     const writes = versions.toReversed().flatMap((selected) => this.#plan(selected, rules) ?? []);
     const failures = await inBatches(writes, signal);
-    const missing = new Set(unresolved.map(({ name, version }) => identityOf({ component: name, version })));
-    for (const skipped of this.skipped)
-      if (skipped.reason === templateUnavailable) missing.add(identityOf(skipped));
-    for (const { name, version, message } of unresolved)
-      this.skipped.push({ component: name, version, reason: "Unresolved", message });
-    const surplus = ownedBy(this.#references.versionsByOwnerUid, this.#feed.metadata).filter(
-      (version) => !this.#names.has(version.metadata.name) && !missing.has(fedIdentityOf(version)),
-    );
+    const markFailures = await this.reviewVerification(signal);
+    const surplus = this.#findSurplus({ versions, unresolved });
+    for (const { name, version, reason = "Unresolved", message } of unresolved)
+      this.skipped.push({ component: name, version, reason, message });
     const removals = surplus.map((version) => () => this.#disown(version));
-    return [...failures, ...(await this.reviewVerification(signal)), ...(await inBatches(removals, signal))];
+    return [...failures, ...markFailures, ...(await inBatches(removals, signal))];
+  }
+
+  /** A version stays while it cannot be looked at, and while its source retains it and has nothing against it. */
+  #findSurplus({ versions, unresolved }: Selection): ComponentVersion[] {
+    const missing = new Set([
+      ...unresolved.map(({ name, version }) => identityOf({ component: name, version })),
+      ...this.skipped.filter(({ reason }) => reason === templateUnavailable).map(identityOf),
+    ]);
+    const owned = ownedBy(this.#references.versionsByOwnerUid, this.#feed.metadata);
+    const seen = new Set(versions.map(identityOf));
+    const retained = new Set(
+      this.#source.findRetained(owned).filter((version) => !seen.has(fedIdentityOf(version))),
+    );
+    return owned.filter(
+      (version) =>
+        !this.#names.has(version.metadata.name) &&
+        !missing.has(fedIdentityOf(version)) &&
+        !retained.has(version),
+    );
   }
 
   /** Marks the feed's versions as verified or not. This is all that a feed changes while it has no answer. */
@@ -91,7 +102,7 @@ export class FeedSync {
       .filter(({ metadata }) => this.#isThisFeed(metadata.ownerReferences?.[0]))
       .flatMap((version) => {
         const isInGraph = jsonEqual(this.#specs.get(version.metadata.name), version.spec);
-        return planMarks(this.#registry, this.#component, version, isInGraph) ?? [];
+        return planMarks(this.#registry, this.#source.trust, version, isInGraph) ?? [];
       });
     return inBatches(writes, signal);
   }
@@ -172,7 +183,7 @@ export class FeedSync {
       namespace: this.#namespace,
       name,
       labels: { [componentKey]: truncateWithHash(spec.componentRef.name, 63) },
-      annotations: { [componentKey]: component, ...verifiedMark(this.#component) },
+      annotations: { [componentKey]: component, ...verifiedMark(this.#source.trust) },
       ownerReferences: [ownerReferenceTo(this.#feed)],
     };
     return this.#registry.create(componentVersions, { apiVersion, kind, metadata, spec });

@@ -1,20 +1,13 @@
 import { parseVersionFilter } from "../../artifacts/formats/ocm/choose-version.ts";
 import { checkRepositoryPath } from "../../artifacts/formats/ocm/repository-spec.ts";
 import { parseConstraint } from "../../lib/versions/constraint.ts";
-import { exactlyOneOf, parseCauses, problemCauses } from "../generic/causes.ts";
+import { parseCauses, problemCauses } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
 import { dnsSubdomainProblem } from "../generic/names.ts";
-import { choice, freeObject, integer, keyedList, object, optional, text } from "../generic/schema/fields.ts";
+import { choice, freeObject, integer, object, optional, text } from "../generic/schema/fields.ts";
 import { discoveryGroupName, effectiveOCMConfig, polledCauses, polledFields } from "./polled-fields.ts";
-
-const verification = object("A signature that the root must carry. Give the key as value or as secretRef.", {
-  signature: text("The name of the signature.", { minLength: 1 }),
-  value: optional(text("The public key or certificate: PEM, in base64.")),
-  secretRef: optional(
-    object("A Secret that holds the PEM under the signature's name.", { name: text("The Secret's name.") }),
-  ),
-});
+import { verifyCauses, verifyField } from "./verify-fields.ts";
 
 export const components = storedKind({
   group: discoveryGroupName,
@@ -34,14 +27,7 @@ export const components = storedKind({
           default: "Deny",
         }),
       ),
-      verify: optional(
-        keyedList(
-          "Signatures that must all hold. Every reference must then carry a digest.",
-          verification,
-          ["signature"],
-          { maxItems: 16 },
-        ),
-      ),
+      verify: verifyField("Signatures that must all hold. Every reference must then carry a digest."),
       onMissingReference: optional(
         choice(
           "Fail keeps the last good graph; Ignore goes on, and lists what is missing in each result.",
@@ -98,15 +84,7 @@ export const components = storedKind({
     ...parseCauses("spec.component", spec.component, (name) => checkRepositoryPath(name, "a component name")),
     ...parseCauses("spec.semver", spec.semver, parseConstraint),
     ...parseCauses("spec.semverFilter", spec.semverFilter, parseVersionFilter),
-    ...(spec.verify ?? []).flatMap((entry, index) => [
-      ...exactlyOneOf(`spec.verify[${index}]`, entry, ["value", "secretRef"]),
-      ...problemCauses(`spec.verify[${index}].secretRef.name`, entry.secretRef?.name, dnsSubdomainProblem),
-      ...problemCauses(`spec.verify[${index}].value`, entry.value, (value) =>
-        Buffer.from(value, "base64").includes("-----BEGIN ")
-          ? undefined
-          : "must be a PEM file, encoded in base64",
-      ),
-    ]),
+    ...verifyCauses("spec.verify", spec.verify),
     ...polledCauses(metadata.namespace, spec),
   ],
   content: ({ status }) => [status?.graph?.digest],

@@ -10,7 +10,7 @@ import { registerLimit } from "../observability/limit-metrics.ts";
 import { type Answer, type Evaluation, notReadyError } from "./answer.ts";
 import type { Component } from "./component.ts";
 import type { Evaluated, EvaluationInput } from "./evaluation/worker.ts";
-import type { Question } from "./question.ts";
+import type { Criteria, Question } from "./question.ts";
 
 type Outcome = { evaluation: Evaluation } | { error: Problem };
 
@@ -45,26 +45,35 @@ export class DiscoveryEvaluator {
     const { graph, component: root } = component?.status ?? {};
     if (!component || !graph || !root)
       return { error: notReadyError(question.componentRef.name, component) as Problem };
-    const { namespace = "" } = component.metadata;
-    const key = JSON.stringify([namespace, graph.digest, { ...question, componentRef: undefined }]);
-    this.#metrics.lookups++;
-    const evaluate = async (shared: AbortSignal): Promise<Outcome> => {
-      const outcome = await this.#evaluate(graph.digest, namespace, question, shared);
-      if (!("error" in outcome && passingReasons.includes(outcome.error.reason)))
-        this.#outcomes.set(key, outcome);
-      return outcome;
-    };
-    const outcome = this.#outcomes.get(key) ?? (await this.#running.run(key, evaluate, signal));
+    const outcome = await this.evaluate(question, component.metadata.namespace ?? "", graph.digest, signal);
     return {
       component: { name: root.component, version: root.version, digest: `sha256:${root.digest.value}` },
       ...outcome,
     };
   }
 
-  async #evaluate(
+  /** Asks the stored graph with this digest, which must be one of the namespace's. */
+  async evaluate(
+    question: Criteria,
+    namespace: string,
+    digest: string,
+    signal?: AbortSignal,
+  ): Promise<Outcome> {
+    const key = JSON.stringify([namespace, digest, { ...question, componentRef: undefined }]);
+    this.#metrics.lookups++;
+    const compute = async (shared: AbortSignal): Promise<Outcome> => {
+      const outcome = await this.#compute(digest, namespace, question, shared);
+      if (!("error" in outcome && passingReasons.includes(outcome.error.reason)))
+        this.#outcomes.set(key, outcome);
+      return outcome;
+    };
+    return this.#outcomes.get(key) ?? this.#running.run(key, compute, signal);
+  }
+
+  async #compute(
     digest: string,
     namespace: string,
-    question: Question,
+    question: Criteria,
     signal: AbortSignal,
   ): Promise<Outcome> {
     this.#metrics.misses++;

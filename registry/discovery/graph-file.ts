@@ -17,6 +17,8 @@ export interface GraphHeader {
   namespace: string;
   /** A graph is verified if its root's signatures were checked. */
   verified: boolean;
+  /** A ComponentFeed's scan found these versions, so none of them is a root. */
+  isScan?: boolean;
   unresolved: UnresolvedComponent[];
 }
 
@@ -116,10 +118,23 @@ async function indexGraph(path: string, namespace: string): Promise<Graph | unde
       await yieldToEventLoop();
     }
     const byName = new Map(nodes.map((node) => [`${node.name}:${node.version}`, node]));
-    return { namespace, verified: header.verified === true, unresolved: header.unresolved, nodes, byName };
+    const { verified, isScan, unresolved } = header;
+    return { namespace, verified: verified === true, isScan, unresolved, nodes, byName };
   } finally {
     closeSync(file);
   }
+}
+
+const nodesByComponent = new WeakMap<Graph, Map<string, StoredNode[]>>();
+
+/** Returns the versions of one component that a graph has. */
+export function nodesOf(graph: Graph, component: string): StoredNode[] {
+  let groups = nodesByComponent.get(graph);
+  if (!groups) {
+    nodesByComponent.set(graph, (groups = new Map<string, StoredNode[]>()));
+    for (const node of graph.nodes) if (!groups.get(node.name)?.push(node)) groups.set(node.name, [node]);
+  }
+  return groups.get(component) ?? [];
 }
 
 /** Content that is no graph may have no line at all. */

@@ -93,6 +93,8 @@ export const questionSpec = object("What to select from the Component's graph, a
 });
 
 export type Question = Static<typeof questionSpec>;
+/** Criteria are what a question asks of any graph. */
+export type Criteria = Omit<Question, "componentRef">;
 export type Selector = Static<TObject<typeof selectorFields>>;
 export type Requirement = NonNullable<Selector["matchExpressions"]>[number];
 

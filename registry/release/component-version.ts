@@ -43,10 +43,7 @@ export const componentVersions = storedKind({
       entrypoint,
     }),
     status: optional(
-      reconciledStatus(
-        "Ready holds, unless deletion waits for a Release or its feed's Component does not verify it.",
-        {},
-      ),
+      reconciledStatus("Ready holds, unless deletion waits for a Release or its feed cannot verify it.", {}),
     ),
   },
   selectableFields: ["spec.componentRef.name", "spec.tag"],

@@ -1,12 +1,16 @@
 // This file builds a ComponentVersion's spec from the resources in a component descriptor.
+
 import { MANIFEST_MEDIA_TYPES } from "../../artifacts/formats/oci/manifest.ts";
 import { parseLocation } from "../../artifacts/formats/oci/reference.ts";
 import { unversionedType } from "../../artifacts/formats/ocm/fields.ts";
 import { artifactAt, type ResourceLocation, signedDigest } from "../../artifacts/formats/ocm/location.ts";
+import type { RepositoryLocation } from "../../artifacts/formats/ocm/repository-spec.ts";
 import type { Resource as DescribedResource, Element, Label } from "../../artifacts/formats/ocm/types.ts";
 import { isListed } from "../../artifacts/sources/network/hosts.ts";
 import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import { valueAt } from "../../lib/json/path.ts";
+import { joinFirst } from "../../lib/text/join-first.ts";
+import { componentKey } from "./charts.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import type { Resource } from "./fields.ts";
 import { deriveComponentName } from "./names.ts";
@@ -15,7 +19,8 @@ export interface SelectedVersion {
   component: string;
   version: string;
   resources: (DescribedResource & { location?: ResourceLocation })[];
-  /** These parts of the descriptor are selected only for a values template. */
+  /** These parts are selected only for a values template. */
+  repository?: RepositoryLocation;
   provider?: string;
   labels?: Label[];
   sources?: Element[];
@@ -26,13 +31,20 @@ export interface SelectedVersion {
 
 export interface FeedRules {
   plainHttpHosts: string[];
-  /** The Component has spec.verify. */
+  /** The Component or the scan has `verify`. */
   mustBeSigned: boolean;
+  /** The feed's spec.entrypoint picks one of several charts. */
+  entrypoint?: string;
 }
 
 export type Located = SelectedVersion["resources"][number];
 
 export const valuesLabel = "opendefense.cloud/helm/values-for";
+
+/** Returns the OCM component that a feed made the version from, or undefined if no feed made it. */
+export function fedComponentOf({ metadata }: ComponentVersion): string | undefined {
+  return metadata.annotations?.[componentKey];
+}
 
 /** Reports whether the version has a values template. */
 export function hasValuesResource({ resources }: SelectedVersion): boolean {
@@ -120,7 +132,7 @@ function assignKeys(resources: Located[]): string[] {
 
 export function buildVersionSpec(
   { component, version, resources, values }: SelectedVersion,
-  { plainHttpHosts, mustBeSigned }: FeedRules,
+  { plainHttpHosts, mustBeSigned, entrypoint }: FeedRules,
 ): Found<ComponentVersion["spec"]> {
   const keys = assignKeys(resources);
   const all = resources.map((described, index) => ({
@@ -129,10 +141,12 @@ export function buildVersionSpec(
     resource: buildResource(described, plainHttpHosts),
   }));
   const charts = all.filter(({ described }) => unversionedType(described.type).toLowerCase() === "helmchart");
-  const [chart] = charts;
-  if (!chart) return { problem: { reason: "NoChart", message: "it has no resource of type helmChart" } };
-  if (charts.length > 1) {
-    const message = `it has ${charts.length} resources of type helmChart, and needs exactly one; write its ComponentVersion yourself`;
+  if (charts.length === 0)
+    return { problem: { reason: "NoChart", message: "it has no resource of type helmChart" } };
+  const chart = charts.find(({ key }) => charts.length === 1 || key === entrypoint);
+  if (!chart) {
+    const names = charts.map(({ key }) => key);
+    const message = `it has ${charts.length} resources of type helmChart${entrypoint ? `, and none is ${entrypoint}` : ""}; set the feed's spec.entrypoint to one of ${joinFirst(names)}`;
     return { problem: { reason: "SeveralCharts", message } };
   }
   if (!chart.resource) {

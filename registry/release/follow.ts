@@ -28,15 +28,20 @@ export function versionRefOf({ spec, status }: Release): Reference | undefined {
  * the Release has it now, so that losing versions one by one does not walk a Release down through the older ones.
  */
 export function findNewest(versions: ComponentVersion[], release: Release): ComponentVersion | undefined {
-  const isInRange = parseConstraint(release.spec.follow?.semver ?? "*");
   const current = versionRefOf(release);
   const isCurrent = ({ metadata }: ComponentVersion): boolean =>
     metadata.name === current?.name &&
     metadata.namespace === (current.namespace || release.metadata.namespace);
+  const usable = versions.filter(
+    (object) => isCurrent(object) || !(object.metadata.deletionTimestamp || verificationProblem(object)),
+  );
+  return sortNewestFirst(usable, release.spec.follow?.semver ?? "*")[0];
+}
+
+/** Leaves out the versions that are not in the range. */
+export function sortNewestFirst(versions: ComponentVersion[], range: string): ComponentVersion[] {
+  const isInRange = parseConstraint(range);
   return versions
-    .filter(
-      (object) => isCurrent(object) || !(object.metadata.deletionTimestamp || verificationProblem(object)),
-    )
     .flatMap((object) => {
       const version = parseLooseVersion(object.spec.tag.replace("_", "+"));
       return version && isInRange(version) ? [{ object, version }] : [];
@@ -44,5 +49,6 @@ export function findNewest(versions: ComponentVersion[], release: Release): Comp
     .sort(
       (a, b) =>
         compareVersions(b.version, a.version) || compareIdentifierLists(b.version.build, a.version.build),
-    )[0]?.object;
+    )
+    .map(({ object }) => object);
 }

@@ -1,6 +1,8 @@
 // This file finds a component's values template, and builds the data that SolAr's templates expect.
+import { isDigest } from "../../artifacts/formats/oci/digest.ts";
 import { unversionedType } from "../../artifacts/formats/ocm/fields.ts";
 import { signedDigest } from "../../artifacts/formats/ocm/location.ts";
+import type { ArchiveLocation } from "../../artifacts/formats/ocm/repository-spec.ts";
 import type { Element, Label } from "../../artifacts/formats/ocm/types.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { stringFields } from "../../lib/json/object.ts";
@@ -17,24 +19,39 @@ export function findTemplate({ resources }: SelectedVersion, chart: string | und
   );
 }
 
+export interface TemplateBlob {
+  /** The place is a registry's repository, as host/path, or a transport archive. */
+  place: string | ArchiveLocation;
+  digest: string;
+}
+
 /** Returns the blob that holds the template, by the digest that a signature would cover. */
 export function locateTemplate(
   template: Located,
+  { repository }: SelectedVersion,
   mustBeSigned: boolean,
-): Found<{ repository: string; digest: string }> {
+): Found<TemplateBlob> {
   const { name, location, access } = template;
   const refuse = (reason: string, why: string): Found<never> => ({
     problem: { reason, message: `the values template ${name} ${why}` },
   });
-  if (!location?.digest || !/blob|layer/i.test(access?.type ?? ""))
-    return refuse(templateFailed, "is not a blob in a registry; transfer the component to one");
-  const signed = signedDigest(template, ["genericBlobDigest/v1"]);
-  if (!signed && mustBeSigned) return refuse("Unsigned", "has no digest that the signature covers");
   const fields = stringFields(access);
   const stated = (fields.localReference || fields.digest || "").replace(".", ":");
+  const isInArchive =
+    repository?.type === "CTF" && /^local(oci)?blob/i.test(fields.type ?? "") && isDigest(stated);
+  const blob = isInArchive
+    ? { place: repository, digest: stated }
+    : location?.digest && { place: location.repository, digest: location.digest };
+  if (!blob || !/blob|layer/i.test(fields.type ?? ""))
+    return refuse(
+      templateFailed,
+      "is not one blob in a registry or transport archive; store it as a local blob",
+    );
+  const signed = signedDigest(template, ["genericBlobDigest/v1"]);
+  if (!signed && mustBeSigned) return refuse("Unsigned", "has no digest that the signature covers");
   if (signed && stated !== signed)
     return refuse("DigestMismatch", `is stored as ${stated}, but its digest is ${signed}`);
-  return { object: { repository: location.repository, digest: location.digest } };
+  return { object: blob };
 }
 
 function describeLabels(labels: Label[] = []): object[] {

@@ -57,15 +57,18 @@ async function findHighestMatch(
 ): Promise<Candidate> {
   const satisfies = parseConstraint(semver);
   const passesFilter = parseVersionFilter(semverFilter);
-  const candidates = (await listTags())
-    .flatMap((tag) => parseCandidate(tag) ?? [])
-    .sort((a, b) => compare(b, a));
+  const candidates = listCandidates(await listTags());
   const match = candidates.find(({ text, version }) => satisfies(version) && passesFilter(text));
   if (match) return match;
   const wanted = semverFilter ? `"${semver}" and the filter "${semverFilter}"` : `"${semver}"`;
   const newest = candidates.slice(0, 5).map(({ text }) => text);
   const offered = newest.length > 0 ? `the newest are ${newest.join(", ")}` : "no tag is a semantic version";
   throw new Error(`no version matches ${wanted}; ${offered}`);
+}
+
+/** Returns the versions that the tags stand for, from the newest to the oldest. */
+export function listCandidates(tags: string[]): Candidate[] {
+  return tags.flatMap((tag) => parseCandidate(tag) ?? []).sort((a, b) => compare(b, a));
 }
 
 /** `.build-` stands for `+`, but may itself be part of a pre-release or of the build metadata. */

@@ -95,6 +95,8 @@ export interface GraphNode {
 export interface UnresolvedComponent {
   name: string;
   version: string;
+  /** Only a scan gives a reason, for a version that it has found but refuses. */
+  reason?: string;
   message: string;
 }
 

@@ -29,7 +29,8 @@ import { RegistryError, readRefusal } from "./refusal.ts";
 const MAX_MANIFEST_BYTES = 4 * 1024 * 1024;
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 const MAX_PAGES = 2000;
-const MAX_TAGS = 200_000;
+const MAX_NAMES = 200_000;
+const MAX_NAME_LENGTH = 255;
 const MAX_REFERRERS = 10_000;
 /** Registries refuse a route that they do not know with any of these. */
 const NO_REFERRERS_API = [400, 401, 403, 405, 406, 501];
@@ -117,7 +118,7 @@ export class OciClient implements BlobSource {
     const what = `the referrers of ${imageName(endpoint, digest)}`;
     const found: OciDescriptor[] = [];
     try {
-      for await (const page of this.#pages(endpoint, `referrers/${digest}`, what)) {
+      for await (const page of this.#pages(endpoint, repositoryUrl(endpoint, `referrers/${digest}`), what)) {
         for (const referrer of parseManifest(page).manifests ?? []) found.push(referrer);
         if (found.length > MAX_REFERRERS) throw new Error(`${what} are more than ${MAX_REFERRERS}`);
       }
@@ -171,21 +172,38 @@ export class OciClient implements BlobSource {
   async tags(name: RepositoryName): Promise<string[]> {
     const endpoint = this.endpointOf(name);
     const what = `the tag list of ${endpoint.repository}`;
-    const where = `${what} from ${endpoint.origin.host}`;
-    const tags = new Set<string>();
-    for await (const bytes of this.#pages(endpoint, "tags/list", what)) {
-      const page = parseJsonObject(bytes, where).tags ?? [];
-      if (!Array.isArray(page)) throw new Error(`${where} is not a list`);
-      for (const tag of page) if (typeof tag === "string" && isTag(tag)) tags.add(tag);
-      if (tags.size > MAX_TAGS) throw new Error(`${where} has more than ${MAX_TAGS} tags`);
-    }
-    return [...tags];
+    return (await this.#listNames(endpoint, repositoryUrl(endpoint, "tags/list"), what, "tags")).filter(
+      isTag,
+    );
   }
 
-  async *#pages(endpoint: Endpoint, path: string, what: string): AsyncIterable<Buffer> {
+  /** Lists the repositories below a path, relative to it. This reads the registry's whole catalog. */
+  async repositoriesBelow(name: RepositoryName): Promise<string[]> {
+    const endpoint = this.endpointOf(name);
+    const url = new URL("/v2/_catalog", endpoint.origin);
+    const prefix = `${endpoint.repository}/`;
+    return (await this.#listNames(endpoint, url, "the list of repositories", "repositories"))
+      .filter((repository) => repository.startsWith(prefix))
+      .map((repository) => repository.slice(prefix.length));
+  }
+
+  async #listNames(endpoint: Endpoint, url: URL, what: string, member: string): Promise<string[]> {
+    const where = `${what} from ${endpoint.origin.host}`;
+    const names = new Set<string>();
+    for await (const bytes of this.#pages(endpoint, url, what)) {
+      const page = parseJsonObject(bytes, where)[member] ?? [];
+      if (!Array.isArray(page)) throw new Error(`${where} is not a list`);
+      for (const name of page)
+        if (typeof name === "string" && name.length <= MAX_NAME_LENGTH) names.add(name);
+      if (names.size > MAX_NAMES) throw new Error(`${where} has more than ${MAX_NAMES} ${member}`);
+    }
+    return [...names];
+  }
+
+  async *#pages(endpoint: Endpoint, first: URL, what: string): AsyncIterable<Buffer> {
     const { host, origin } = endpoint.origin;
     const visited = new Set<string>();
-    let url = repositoryUrl(endpoint, path);
+    let url = first;
     while (!visited.has(url.href) && visited.size < MAX_PAGES) {
       visited.add(url.href);
       const response = await this.#get(endpoint, { method: "GET", url }, what);

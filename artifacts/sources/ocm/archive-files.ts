@@ -8,6 +8,8 @@ import { resolveBelow } from "../source-root.ts";
 
 export type ReadFile = (name: string, maxBytes: number) => Promise<Buffer>;
 
+export class FileTooLargeError extends Error {}
+
 const maxTarBytes = 64 * 1024 ** 3;
 const maxKeptFileBytes = 1024 ** 2;
 
@@ -19,7 +21,8 @@ export async function openArchiveFiles(path: string, signal: AbortSignal): Promi
 }
 
 function checkSize(name: string, size: number, maxBytes: number): void {
-  if (size > maxBytes) throw new Error(`${name} has ${size} bytes, more than the limit of ${maxBytes}`);
+  if (size > maxBytes)
+    throw new FileTooLargeError(`${name} has ${size} bytes, more than the limit of ${maxBytes}`);
 }
 
 function folderFiles(folder: string, signal: AbortSignal): ReadFile {

@@ -73,14 +73,29 @@ export class Repositories {
       throw error;
     }
     if (known?.manifestDigest === tagged.digest) return known;
+    return this.#read(repository, name, tagged, (own) =>
+      listed ? versionTag(own) === versionTag(version) : own === version,
+    );
+  }
+
+  /** The node may be of any version of the component. */
+  async fetchByDigest(repository: RepositoryLocation, name: string, digest: string): Promise<GraphNode> {
+    const store = await this.open(repository);
+    return this.#read(repository, name, await store.manifest(name, { digest }), () => true);
+  }
+
+  async #read(
+    repository: RepositoryLocation,
+    name: string,
+    tagged: FetchedManifest,
+    isWanted: (version: string) => boolean,
+  ): Promise<GraphNode> {
+    const store = await this.open(repository);
     const layer = await findDescriptorLayer(store, name, tagged.manifest);
     return this.#intake(layer.size, async () => {
       const descriptor = await readDescriptor(store, name, layer);
       const { component } = descriptor;
-      const sameVersion = listed
-        ? versionTag(component.version) === versionTag(version)
-        : component.version === version;
-      if (component.name !== name || !sameVersion) {
+      if (component.name !== name || !isWanted(component.version)) {
         throw new Error(`its tag holds the descriptor of ${component.name}:${component.version}`);
       }
       const bytes = Buffer.byteLength(JSON.stringify(descriptor));

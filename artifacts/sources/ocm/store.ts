@@ -11,10 +11,14 @@ import type { OciClient } from "../oci/client.ts";
 export interface ComponentStore {
   /** Fails unless the repository can be read. */
   check(): Promise<void>;
+  /** Lists every component. Many hosted registries refuse this. */
+  components(): Promise<string[]>;
   tags(component: string): Promise<string[]>;
+  /** Returns the digest of a tag's manifest, without fetching that. */
+  digestOfTag(component: string, tag: string): Promise<string>;
   /** Fails with NotFoundError when there is no such tag. */
   manifestByTag(component: string, tag: string): Promise<FetchedManifest>;
-  manifest(component: string, entry: OciDescriptor): Promise<FetchedManifest>;
+  manifest(component: string, entry: Pick<OciDescriptor, "digest">): Promise<FetchedManifest>;
   blob(component: string, blob: OciDescriptor, maxBytes: number): Promise<Buffer>;
 }
 
@@ -27,7 +31,14 @@ export function registryStore(location: RegistryLocation, client: OciClient): Co
   };
   return {
     check: () => client.ping({ registry, repository: subPath || "component-descriptors", plainHttp }),
+    async components() {
+      if (location.nameMapping !== "urlPath")
+        throw new Error("this componentNameMapping hides the names of components");
+      const repository = componentPath(location, "").slice(0, -1);
+      return client.repositoriesBelow({ registry, repository, plainHttp });
+    },
     tags: (component) => client.tags(nameOf(component)),
+    digestOfTag: (component, tag) => client.resolveDigest(nameOf(component), tag),
     manifestByTag(component, tag) {
       if (!isTag(tag)) throw new Error("its version cannot be written as an OCI tag");
       return client.manifest(nameOf(component), tag);

@@ -7,7 +7,7 @@ import { cloneJson } from "../../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, setOwn } from "../../../lib/json/object.ts";
 import { compilePath } from "../../../lib/json/path.ts";
 import type { Graph } from "../graph-file.ts";
-import type { Question } from "../question.ts";
+import type { Criteria } from "../question.ts";
 import { variables } from "./variables.ts";
 
 type Field = [key: string, read: (bindings: JsonObject) => unknown];
@@ -16,7 +16,7 @@ type Field = [key: string, read: (bindings: JsonObject) => unknown];
 export function project(
   graph: Graph,
   nodes: Iterable<GraphNode>,
-  { discoveryFields = {}, extract = {} }: Question,
+  { discoveryFields = {}, extract = {} }: Criteria,
   budget: Budget,
 ): Iterable<object> {
   if (extract.expression !== undefined) return evaluateList([...nodes], extract.expression, budget);
@@ -55,7 +55,8 @@ function* buildRows(
   const signed = isPerResource && verified && root && indexNestedDigests(root.descriptor);
   for (const node of nodes) {
     const { component } = signed ? withNestedDigests(node.descriptor, signed) : node.descriptor;
-    if (!isPerResource) yield buildRow({ component });
+    // Only a ComponentFeed reads the repository, because a user's path cannot start with it.
+    if (!isPerResource) yield buildRow({ component, repository: node.repository });
     for (const resource of isPerResource ? component.resources : []) {
       const location = readsLocation && resourceLocation(resource, node);
       yield buildRow({

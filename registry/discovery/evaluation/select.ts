@@ -8,11 +8,11 @@ import type {
 import type { Budget } from "../../../lib/cel/budget.ts";
 import { compareVersions, parseLooseVersion } from "../../../lib/versions/version.ts";
 import type { Graph, StoredNode } from "../graph-file.ts";
-import type { Question } from "../question.ts";
+import type { Criteria } from "../question.ts";
 import { compileSelector, type Matcher, mergeLabels, type Subject } from "./selector.ts";
 
 /** Yields the selected component versions in result order, one at a time, each with only its selected resources. */
-export function* selectNodes(graph: Graph, question: Question, budget: Budget): Iterable<GraphNode> {
+export function* selectNodes(graph: Graph, question: Criteria, budget: Budget): Iterable<GraphNode> {
   const [byReference, byComponent, byResource] = (
     ["referenceSelector", "componentSelector", "resourceSelector"] as const
   ).map((name) => compileSelector(`spec.${name}`, question[name], budget));

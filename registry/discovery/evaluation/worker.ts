@@ -4,7 +4,7 @@ import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { TaskContext } from "../../../lib/threads/protocol.ts";
 import { serveTasks } from "../../../lib/threads/serve-tasks.ts";
 import { openGraph } from "../graph-file.ts";
-import type { Question } from "../question.ts";
+import type { Criteria } from "../question.ts";
 import { project } from "./project.ts";
 import { type EncodedRows, encodeRows } from "./rows.ts";
 import { selectNodes } from "./select.ts";
@@ -13,7 +13,7 @@ export interface EvaluationInput {
   /** The file is in the content store, so it never changes. */
   graphFile: string;
   namespace: string;
-  question: Question;
+  question: Criteria;
   /** An answer of this size needs no second attempt, whatever the limits say. */
   quickAnswerBytes: number;
 }
