@@ -8,6 +8,7 @@ const selectorHelp = `
 A selector is a list of clauses, with commas between them, that must all hold:
   name=kro    name!=kro    name in (kro,flux)    name notin (kro)    arch    !arch
   version>=1.2,<2    version^1.2    version~1.2    labels.tier=gold    labels.tier
+A resource also has its type, as in --resource type=helmChart.
 
 Example:
   chandler query service-catalog --reference 'version>=2.6' --resource name=image \\

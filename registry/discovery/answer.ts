@@ -8,7 +8,7 @@ import type { Evaluated } from "./evaluation/worker.ts";
 
 export const answerFields = {
   component: optional(
-    object("The root of the graph that was asked.", {
+    object("The component that the Component's spec.component names, at the version that was asked.", {
       name: text("The name of the component."),
       version: text("Its version."),
       digest: text("The digest of its normalised descriptor, as sha256:HEX."),

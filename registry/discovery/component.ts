@@ -21,13 +21,17 @@ export const components = storedKind({
       repositoryRef: object("The Repository, in this namespace.", { name: text("The Repository's name.") }),
       component: text("The name of the component, such as ocm.software/service-catalog."),
       semver: text("One version, or a range such as `>=1.2, <2` whose highest match is taken."),
-      semverFilter: optional(text("A regular expression that versions must contain a match of.")),
+      semverFilter: optional(
+        text("A regular expression that a version must also match. It is not anchored."),
+      ),
       downgradePolicy: optional(
         choice("Whether a version below the current one may be taken.", ["Deny", "Allow"], {
           default: "Deny",
         }),
       ),
-      verify: verifyField("Signatures that must all hold. Every reference must then carry a digest."),
+      verify: verifyField(
+        "Signatures that the component in spec.component must all carry. Every reference must then carry a digest.",
+      ),
       onMissingReference: optional(
         choice(
           "Fail keeps the last good graph; Ignore goes on, and lists what is missing in each result.",

@@ -10,7 +10,7 @@ export const discoveryGroupName = "discovery.chandler.dev";
 const configReference = object("A source of credentials and resolvers.", {
   apiVersion: optional(text("The API version of the object. Not needed.")),
   kind: choice(
-    "A Secret (key .ocmconfig or .dockerconfigjson), a ConfigMap (key .ocmconfig), or an object whose propagated entries are borrowed.",
+    "A Secret (key .ocmconfig or .dockerconfigjson), a ConfigMap (key .ocmconfig), or a Repository or Component, whose own ocmConfig entries are then used.",
     ["Secret", "ConfigMap", "Repository", "Component"],
   ),
   name: text("The name of the object."),
@@ -30,9 +30,13 @@ export const polledFields = {
   }),
   suspend: optional(flag("Stops checking. What was found so far stays.")),
   ocmConfig: optional(
-    list("Credentials and resolvers. A Component without any inherits its Repository's.", configReference, {
-      maxItems: 32,
-    }),
+    list(
+      "Credentials, and resolvers, which say in which repository a referenced component lies. A Component without any inherits its Repository's.",
+      configReference,
+      {
+        maxItems: 32,
+      },
+    ),
   ),
 };
 

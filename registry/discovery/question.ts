@@ -56,7 +56,7 @@ export const questionSpec = object("What to select from the Component's graph, a
   componentRef: object("The Component, in this namespace.", { name: text("The Component's name.") }),
   referenceSelector: optional(
     object(
-      "Keeps the components that a matching reference points to, at any depth; with any clause, the root is left out. Identity: name and componentName (the component's), referenceName (the alias), version and extra identity. Labels: the component's, overlaid by the reference's.",
+      "Keeps the components that a matching reference points to, at any depth. Unless this selector is empty, it leaves out the top component, to which nothing points. In a reference's identity, name and componentName are the component's name, and referenceName is the name that the parent gives it; the identity also has version and the extra identity. The labels are the component's, overlaid by the reference's.",
       selectorFields,
     ),
   ),
@@ -65,7 +65,7 @@ export const questionSpec = object("What to select from the Component's graph, a
   ),
   resourceSelector: optional(
     object(
-      "Keeps the resources whose name, version, extra identity and labels match. A component left with none stays.",
+      "Keeps the resources whose name, version, type, extra identity and labels match. A component left with none stays.",
       selectorFields,
     ),
   ),
@@ -76,19 +76,28 @@ export const questionSpec = object("What to select from the Component's graph, a
     ),
   ),
   extract: optional(
-    object("Builds the results with CEL, in place of discoveryFields. Set one member.", {
-      byResources: optional(
-        textMap("A row per resource: keys, each with CEL over `component` and `resource`.", {
-          maxProperties: maxEntries,
-        }),
-      ),
-      byComponents: optional(
-        textMap("A row per component: keys, each with CEL over `component`.", { maxProperties: maxEntries }),
-      ),
-      expression: optional(
-        text("CEL over `components`, the whole descriptors, that gives a list of objects."),
-      ),
-    }),
+    object(
+      "Builds the results with CEL, in place of discoveryFields. Set one member. An expression can read the `location` of any resource.",
+      {
+        byResources: optional(
+          textMap(
+            "Gives one row for each resource. Each key becomes a field, and its value is a CEL expression over `component` and `resource`.",
+            {
+              maxProperties: maxEntries,
+            },
+          ),
+        ),
+        byComponents: optional(
+          textMap(
+            "Gives one row for each component. Each key becomes a field, and its value is a CEL expression over `component`.",
+            { maxProperties: maxEntries },
+          ),
+        ),
+        expression: optional(
+          text("CEL over `components`, the whole descriptors, that gives a list of objects."),
+        ),
+      },
+    ),
   ),
 });
 

@@ -9,7 +9,7 @@ import type { Resource as DescribedResource, Element, Label } from "../../artifa
 import { isListed } from "../../artifacts/sources/network/hosts.ts";
 import type { Found, Problem } from "../../lib/errors/reason-error.ts";
 import { valueAt } from "../../lib/json/path.ts";
-import { joinFirst } from "../../lib/text/join-first.ts";
+import { shorten } from "../../lib/text/shorten.ts";
 import { componentKey } from "./charts.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import type { Resource } from "./fields.ts";
@@ -146,7 +146,7 @@ export function buildVersionSpec(
   const chart = charts.find(({ key }) => charts.length === 1 || key === entrypoint);
   if (!chart) {
     const names = charts.map(({ key }) => key);
-    const message = `it has ${charts.length} resources of type helmChart${entrypoint ? `, and none is ${entrypoint}` : ""}; set the feed's spec.entrypoint to one of ${joinFirst(names)}`;
+    const message = `it has ${charts.length} resources of type helmChart${entrypoint ? `, and none is ${entrypoint}` : ""}; set the feed's spec.entrypoint to one of ${shorten(names.join(", "), 256)}`;
     return { problem: { reason: "SeveralCharts", message } };
   }
   if (!chart.resource) {

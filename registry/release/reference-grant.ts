@@ -23,7 +23,7 @@ export const referenceGrants = storedKind({
   namespaced: true,
   description: "Lets objects of other namespaces refer to objects of this one.",
   properties: {
-    spec: object("Each of from may refer to each of to.", {
+    spec: object("Objects of the kinds in spec.from may refer to objects of the kinds in spec.to.", {
       from: list(
         "Who may refer.",
         object("A kind in a namespace.", {

@@ -47,19 +47,22 @@ export const releaseSpec = object("What to release. Set componentVersionRef or f
   componentVersionRef: optional(reference("The ComponentVersion.")),
   follow: optional(
     object("Takes the newest matching ComponentVersion.", {
-      component: text("Their componentRef.name, or the OCM name that a ComponentFeed derives it from.", {
-        pattern: "[A-Za-z0-9]",
-        maxLength: 1024,
-      }),
+      component: text(
+        "The component to follow, by its OCM name or by the componentRef.name of its ComponentVersions.",
+        {
+          pattern: "[A-Za-z0-9]",
+          maxLength: 1024,
+        },
+      ),
       semver: optional(text("A range such as `>=1.2, <2`. By default, any version but a pre-release.")),
       namespace: optional(
         text(
-          "Their namespace; the Release's own by default. Another one must hold a ReferenceGrant that allows it.",
+          "The namespace of the ComponentVersions; the Release's own by default. Another one must hold a ReferenceGrant that allows it.",
         ),
       ),
     }),
   ),
-  suspend: optional(flag("Keeps follow at the version that it has.")),
+  suspend: optional(flag("Stops spec.follow from moving to another version.")),
   targetNamespace: optional(text("Where the chart is installed on the target. It is created if need be.")),
   values: optional(freeObject("Helm values. They reach the chart verbatim.")),
   overrides: optional(
@@ -81,7 +84,12 @@ export const releaseSpec = object("What to release. Set componentVersionRef or f
   uniqueName: optional(
     text("A Target takes one Release of each unique name; by default the component's name. Immutable."),
   ),
-  priority: optional(integer("The higher one wins a conflict.", { format: "int32", default: 0 })),
+  priority: optional(
+    integer("Decides conflicts of uniqueName and antiAffinity on a Target: the higher priority wins.", {
+      format: "int32",
+      default: 0,
+    }),
+  ),
   antiAffinity: optional(
     object("Selects, by label, the Releases that may not share a Target with this one.", labelSelectorFields),
   ),

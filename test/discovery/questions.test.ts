@@ -171,6 +171,31 @@ t.test("asking about a graph", needs({ tools: ["crane", "kubectl"] }), async (t)
     const fields = { at: "resource.location" };
     t.strictSame(await resultsOf({ ...only("web"), discoveryFields: fields }), expected);
     t.strictSame(await resultsOf({ ...only("web"), extract: { byResources: fields } }), expected);
+
+    const addresses = expected.flatMap(({ at }) => at ?? []);
+    const inList = "resources.filter(r, has(r.location)).map(r, r.location)";
+    for (const extract of [
+      { byComponents: { addresses: `component.${inList}` } },
+      { expression: `components.map(c, {"addresses": c.component.${inList}})` },
+    ])
+      t.strictSame(await resultsOf({ ...only("web"), extract }), [{ addresses }]);
+    t.strictSame(
+      await resultsOf({ ...only("web"), extract: { byComponents: { all: "component.resources" } } }),
+      [{ all: web.component.resources }],
+      "an expression that reads no location sees the resources as they were written",
+    );
+  });
+
+  await t.test("a resource can be selected by its type", async (t) => {
+    const discoveryFields = { name: "resource.name" };
+    for (const resourceSelector of [
+      { matchIdentity: { type: "helmChart" } },
+      requiring("type", "NotIn", "ociImage"),
+      { expression: 'identity.type == "helmChart"' },
+    ])
+      t.strictSame(await resultsOf({ ...only("db", "nightly"), resourceSelector, discoveryFields }), [
+        { name: "chart" },
+      ]);
   });
 
   await t.test("extract", async (t) => {

@@ -74,8 +74,9 @@ function componentSubject(node: StoredNode): Subject {
   return new ComponentSubject({ name: node.name, version: node.version }, node);
 }
 
-function resourceSubject({ name, version, extraIdentity, labels }: Resource): Subject {
-  return { identity: { ...extraIdentity, name, version }, labels: mergeLabels(labels) };
+/** OCM leaves the type out of a resource's identity, so an extra identity may have that name, and then wins. */
+function resourceSubject({ name, version, type, extraIdentity, labels }: Resource): Subject {
+  return { identity: { type, ...extraIdentity, name, version }, labels: mergeLabels(labels) };
 }
 
 const resultOrders = new WeakMap<Graph, StoredNode[]>();
