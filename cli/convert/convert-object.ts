@@ -30,6 +30,8 @@ export interface Outcome {
   isRemoved?: boolean;
   /** The obstacle says why an upstream object is left as it is. */
   obstacle?: string;
+  /** The object has given a part of its job to these new ones. */
+  added?: JsonObject[];
   remarks: Remark[];
   /** Each refusal says why the server would not take the result. */
   refusals: string[];
@@ -69,7 +71,13 @@ export function convertObject(object: JsonObject, peers = new Peers()): Outcome 
   return {
     isConverted: rule !== undefined,
     remarks: draft.remarks,
-    refusals: rule?.to ? refusalsOf(rule.to, object) : [],
+    added: draft.added.map((one) => one.object),
+    refusals: [
+      ...(rule?.to ? refusalsOf(rule.to, object) : []),
+      ...draft.added.flatMap((one) =>
+        refusalsOf(one.kind, one.object).map((why) => `its ${one.kind.kind}: ${why}`),
+      ),
+    ],
   };
 }
 

@@ -11,6 +11,8 @@ import { findComments, rewrite } from "./rewrite.ts";
 
 interface Converted extends ManifestDocument {
   count: number;
+  /** The texts of new objects follow the document. */
+  added?: string[];
   remarks: Remark[];
 }
 
@@ -20,7 +22,14 @@ export async function convert(paths: string[], isStrict: boolean): Promise<void>
     given.flatMap(({ value }) => objectsOf(cloneJson(value ?? null))).filter(isOfOlmV0),
   );
   const documents = await Promise.all(given.map((document) => convertDocument(document, peers)));
-  print(joinDocuments(documents));
+  print(
+    joinDocuments(
+      documents.flatMap((document) => [
+        document,
+        ...(document.added ?? []).map((text) => ({ text, startsFile: true })),
+      ]),
+    ),
+  );
   const remarks = documents.flatMap((document) => document.remarks);
   for (const { message, level } of remarks) tell(message, level);
   const count = documents.reduce((sum, document) => sum + document.count, 0);
@@ -69,7 +78,16 @@ async function convertDocument(document: ManifestDocument, peers: Peers): Promis
     });
   const output = edited ?? (await serializeDocument(text, after));
   remarks.push(...checkLargeIntegers(document, output, after));
-  return { ...document, text: movesFields && edited ? withComments(output, text) : output, count, remarks };
+  const added = await Promise.all(
+    outcomes.flatMap((outcome) => outcome.added ?? []).map((one) => asData("yaml", one)),
+  );
+  return {
+    ...document,
+    text: movesFields && edited ? withComments(output, text) : output,
+    count,
+    added,
+    remarks,
+  };
 }
 
 function without(removed: Set<unknown>, value: unknown): unknown {
@@ -97,7 +115,7 @@ async function serializeDocument(text: string, value: unknown): Promise<string> 
 }
 
 /** One file keeps its own separators. Several become one YAML stream. */
-function joinDocuments(documents: ManifestDocument[]): string {
+function joinDocuments(documents: Pick<ManifestDocument, "text" | "startsFile">[]): string {
   const isOneFile = documents.filter(({ startsFile }) => startsFile).length === 1;
   return documents
     .map(({ text }, index) => {

@@ -1,3 +1,4 @@
+import { cloneJson } from "../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import type { StoredKind } from "../../registry/generic/kind.ts";
@@ -52,6 +53,8 @@ export class Draft {
   readonly object: JsonObject;
   readonly peers: Peers;
   readonly remarks: Remark[] = [];
+  /** These new objects take over a part of the draft's job. */
+  readonly added: { kind: StoredKind; object: JsonObject }[] = [];
 
   constructor(object: JsonObject, peers: Peers) {
     this.object = object;
@@ -77,6 +80,11 @@ export class Draft {
     const dot = path.lastIndexOf(".");
     if (this.at(path) != null) this.remarks.push({ level, message: `${path} is left out: ${why}` });
     delete this.objectAt(path.slice(0, dot))[path.slice(dot + 1)];
+  }
+
+  add(kind: StoredKind, metadata: JsonObject, spec: JsonObject): void {
+    const object = cloneJson({ apiVersion: kind.apiVersion, kind: kind.kind, metadata, spec });
+    this.added.push({ kind, object });
   }
 
   warn(message: string): void {

@@ -147,7 +147,9 @@ spec:
   componentVersionRef: {name: app-v1, namespace: catalog}
 <  failedJobTTL: 60
   values:
-    region: "{{ .Values.userdata.region }}"
+<    region: "{{ .Values.userdata.region }}"
+    name: "{{ .Release.Name }}"
+>  computedValues: "{'region': string(target.userdata['region'])}"
 ---
 <apiVersion: solar.opendefense.cloud/v1alpha1
 >apiVersion: release.chandler.dev/v1alpha1
@@ -168,6 +170,30 @@ kind: Registry
 metadata: {name: charts}
 <spec: {scanInterval: 1h, hostname: registry.example, flavor: zot}
 >spec: {hostname: registry.example}
+>---
+>apiVersion: discovery.chandler.dev/v1alpha1
+>kind: Repository
+>metadata:
+>  name: charts
+>spec:
+>  repositorySpec:
+>    type: OCIRegistry
+>    baseUrl: registry.example
+>  interval: 1h
+>---
+>apiVersion: release.chandler.dev/v1alpha1
+>kind: ComponentFeed
+>metadata:
+>  name: charts
+>spec:
+>  scan:
+>    repositoryRef:
+>      name: charts
+>    components:
+>      - '*'
+>    semver: '>=0.0.0-0'
+>    interval: 1h
+>  valuesTemplates: Render
 `);
 
 t.test("only what must change is touched, and the rest is reported", async (t) => {
@@ -189,7 +215,7 @@ Converted 3 objects, with 1 warning.
   t.match(stderr, /^note: .* children: .* a row per component, not per resource/m);
   const released = await convert(solar.before);
   t.equal(released.stdout, solar.after);
-  t.match(released.stderr.match(/^warning: .*/gm), [/spec.values holds \{\{/, /with a ComponentFeed/]);
+  t.match(released.stderr.match(/^warning: .*/gm), [/spec.values holds \{\{/]);
   t.match(await convert(olm.after, "--strict"), { code: 0, stdout: olm.after, stderr: /^There is no / });
 });
 
@@ -207,7 +233,7 @@ t.test(
       });
     const create = (text, ...flags) =>
       kubectl("create", "-f", "-", "-o", "name", ...flags, { input: ours(text) });
-    t.equal((await create(`${olm.after}---\n${solar.after}`, "--dry-run=server")).match(/\n/g).length, 6);
+    t.equal((await create(`${olm.after}---\n${solar.after}`, "--dry-run=server")).match(/\n/g).length, 8);
     await create(ocm.after);
     await kubectl("wait", "--for=condition=Ready", "discoveries", "--all");
     const answer = (name, path) => kubectl("get", "discoveryresult", name, "-o", `jsonpath={${path}}`);
