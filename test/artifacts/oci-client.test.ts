@@ -491,6 +491,9 @@ t.test("tokens", withAuthRegistry, async (t) => {
     "one for each scope",
   );
 
+  t.strictSame(await client.repositoriesBelow(app(registry, "team")), ["app", "expiring", "other"]);
+  t.match(asked(), ["GET registry:catalog:*"], "the list of repositories has a scope of its own");
+
   tokenServer.lifetimes.push(-600);
   t.strictSame(await client.tags(app(registry, "team/expiring")), ["v1"]);
   t.equal(asked().length, 2, "one that expires before its stated time is replaced");

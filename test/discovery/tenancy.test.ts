@@ -1,4 +1,5 @@
 // In a real cluster, with a registry that demands a password, each namespace has only what it brings.
+
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
@@ -10,10 +11,17 @@ import { discoveryClient, parentOf, pushAll, registrySpec, signingKey } from "..
 import { needs, scratch, until } from "../support/environment.ts";
 import { pushComponent, sign } from "../support/ocm.ts";
 import { startProxy, startRegistry } from "../support/registry.ts";
+import { releaseClient } from "../support/releases.ts";
 
 const ocmConfigOf = (configuration) => ({
   ".ocmconfig": JSON.stringify({ type: "generic.config.ocm.software/v1", configurations: [configuration] }),
 });
+
+const chartDigest = {
+  hashAlgorithm: "SHA-256",
+  normalisationAlgorithm: "ociArtifactDigest/v1",
+  value: "a".repeat(64),
+};
 
 t.test("tenants", needs({ tools: [...clusterTools, "crane", "docker-registry"] }), async (t) => {
   const [cluster, closed, open] = await Promise.all([
@@ -188,6 +196,41 @@ t.test("tenants", needs({ tools: [...clusterTools, "crane", "docker-registry"] }
     await changeKey({ stringData: { release: signingKey().pem } });
     await owner.failure(path, "GetComponentVersionFailed");
     t.match(await owner.selected("verified"), { reason: "ComponentNotResolved" }, "another key withdraws it");
+  });
+
+  await t.test("a feed scans with its own namespace's login, and follows a key in a Secret", async (t) => {
+    const resources = [{ name: "chart", type: "helmChart", digest: chartDigest }];
+    const shop = parentOf("example.org/shop", "1.0.0", [], { resources });
+    await pushComponent(closed.host, sign(shop, { name: "release", privateKey: key.privateKey }));
+    await owner.addSecret("scan-keys", { release: key.pem });
+    const scan = {
+      repositoryRef: { name: "registry" },
+      components: ["example.org/sh*"],
+      verify: [{ signature: "release", secretRef: { name: "scan-keys" } }],
+    };
+    const [own, other] = ["owner", "stranger"].map((namespace) => releaseClient(api, namespace));
+    await own.add("ComponentFeed", "feed", { scan });
+    t.equal((await own.ready("ComponentFeed", "feed")).status.componentVersions, 1);
+
+    await stranger.addRepository("scanned", registrySpec(closed.host));
+    await other.add("ComponentFeed", "feed", { scan: { ...scan, repositoryRef: { name: "scanned" } } });
+    await other.says("ComponentFeed", "feed", "GetConfigurationFailed");
+    await other.change("ComponentFeed", "feed", { scan: { verify: null } });
+    t.match(
+      (await other.says("ComponentFeed", "feed", "CheckVersionFailed")).status.scan.error.message,
+      "401",
+    );
+
+    const changeKey = async (change) => {
+      await api.patch("/api/v1/namespaces/owner/secrets/scan-keys", change);
+      await api.refresh(own.path("ComponentFeed", "feed"));
+    };
+    const name = "example-org-shop-1-0-0";
+    await changeKey({ data: { release: null } });
+    await own.says("ComponentFeed", "feed", "GetConfigurationFailed");
+    t.ok(await own.ready("ComponentVersion", name), "an unreadable key leaves the version verified");
+    await changeKey({ stringData: { release: signingKey().pem } });
+    t.ok(await own.says("ComponentVersion", name, "NotVerified"), "another key does not");
   });
 
   await t.test("a DiscoveryQuery needs get on its Component", async (t) => {
