@@ -1,7 +1,8 @@
 import { cloneJson } from "../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject } from "../../lib/json/object.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import { type ManifestDocument, objectsOf, readManifests, titleOf } from "../manifest-files.ts";
-import { asData, counted, print } from "../output.ts";
+import { asData, print } from "../output.ts";
 import { tell } from "../terminal/style.ts";
 import { convertObject, findOrigin } from "./convert-object.ts";
 import { Peers, type Remark } from "./draft.ts";
@@ -34,7 +35,7 @@ export async function convert(paths: string[], isStrict: boolean): Promise<void>
   for (const { message, level } of remarks) tell(message, level);
   const count = documents.reduce((sum, document) => sum + document.count, 0);
   const warnings = remarks.filter(({ level }) => level === "warning").length;
-  const summary = `Converted ${counted(count, "object")}${warnings ? `, with ${counted(warnings, "warning")}` : ""}.`;
+  const summary = `Converted ${pluralize(count, "object")}${warnings ? `, with ${pluralize(warnings, "warning")}` : ""}.`;
   tell(count + warnings > 0 ? summary : "There is no OLM, OCM controller or SolAr object to convert.");
   if (isStrict && warnings > 0) process.exitCode = 1;
 }

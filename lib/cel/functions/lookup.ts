@@ -1,3 +1,4 @@
+import { pluralize } from "../../text/plural.ts";
 import type { Budget } from "../budget.ts";
 import { ExpressionError, noSuchOverload, quoted } from "../errors.ts";
 import { formatFunctions } from "../kubernetes/formats.ts";
@@ -57,7 +58,7 @@ export function findFunction({ name, isMethod, count }: Signature, added: readon
   if (own.length === 0 && !isStandard) {
     const given = count - Number(isMethod);
     throw new ExpressionError(
-      `unknown ${isMethod ? "method" : "function"} ${quoted(name)} with ${given} argument${given === 1 ? "" : "s"}`,
+      `unknown ${isMethod ? "method" : "function"} ${quoted(name)} with ${pluralize(given, "argument")}`,
     );
   }
   return (operands, budget) => {

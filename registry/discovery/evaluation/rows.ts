@@ -9,45 +9,87 @@ export interface EncodedRows {
 }
 
 const growthBytes = 2 ** 20;
+const comma = 0x2c;
+/** Every answer starts in this buffer, because mapping fresh memory costs more than a small answer does. */
+const scratch = Buffer.allocUnsafeSlow(growthBytes);
 
-/** Encodes each row as it is made, outside the heap, so that an answer takes its own size and no more. */
-export function encodeRows(rows: Iterable<object>, limits: BudgetLimits): EncodedRows {
-  const output = new Budget(limits);
-  // This buffer grows in place, and its pages go back to the system once it is freed.
-  // The budget leaves out up to two bytes of punctuation for each one that it counts.
-  const memory = new ArrayBuffer(0, { maxByteLength: 3 * limits.outputBytes + growthBytes });
-  let [buffer, length] = [Buffer.alloc(0), 0];
-  const write = (text: string, bytes: number): void => {
-    if (length + bytes > buffer.length) {
-      memory.resize(length + bytes + growthBytes);
-      buffer = Buffer.from(memory, 0, memory.byteLength);
-    }
-    length += buffer.write(text, length, bytes);
-  };
-  const ends: number[] = [];
-  for (const row of rows) {
-    if (ends.length > 0) write(",", 1);
-    writeRow(row, output, write);
-    ends.push(length);
+/**
+ * A RowWriter encodes each row as it is made, outside the heap, so that an answer takes its own size and no
+ * more. A thread may use only one at a time.
+ */
+export class RowWriter {
+  readonly #output: Budget;
+  readonly #maxBytes: number;
+  readonly #ends: number[] = [];
+  #buffer: Buffer = scratch;
+  /** This memory grows in place, and its pages go back to the system once it is freed. */
+  #memory: ArrayBuffer | undefined;
+  #length = 0;
+
+  constructor(limits: BudgetLimits) {
+    this.#output = new Budget(limits);
+    // The budget leaves out up to two bytes of punctuation for each one that it counts.
+    this.#maxBytes = 3 * limits.outputBytes + 2 * growthBytes;
   }
-  memory.resize(length);
-  const results = new Uint8Array(memory, 0, length);
-  // The system maps only so many regions, so a small answer is copied to ordinary memory.
-  return { results: length < growthBytes ? results.slice() : results, ends: Uint32Array.from(ends) };
-}
 
-/** A row that repeats a large value is charged member by member, so that it is refused before it is built. */
-function writeRow(row: object, output: Budget, write: (text: string, bytes: number) => void): void {
-  const add = (json: string, uncharged: number): void => {
+  get count(): number {
+    return this.#ends.length;
+  }
+
+  /** A row that repeats a large value is charged member by member, so that it is refused before it is built. */
+  add(row: object): void {
+    this.#separate();
+    if (isSmall(row)) this.#write(JSON.stringify(row), 1);
+    else {
+      const members = Object.entries(row).filter(([, value]) => value !== undefined);
+      for (const [index, [key, value]] of members.entries())
+        this.#write(`${index === 0 ? "{" : ","}${JSON.stringify(key)}:${JSON.stringify(value)}`, 0);
+      this.#write("}", 1);
+    }
+    this.#ends.push(this.#length);
+  }
+
+  /** Adds the rows from `first` up to `end` of another answer, at the same charge as if they were encoded. */
+  copy({ results, ends }: EncodedRows, first: number, end: number): void {
+    if (first === end) return;
+    const start = (ends[first - 1] ?? -1) + 1;
+    const bytes = results.subarray(start, ends[end - 1]);
+    this.#output.chargeOutput(bytes.length - 2 * (end - first) + 1);
+    this.#separate();
+    this.#reserve(bytes.length);
+    this.#buffer.set(bytes, this.#length);
+    for (let row = first; row < end; row++) this.#ends.push(this.#length + (ends[row] as number) - start);
+    this.#length += bytes.length;
+  }
+
+  finish(): EncodedRows {
+    const ends = new Uint32Array(this.#ends);
+    if (!this.#memory) return { results: new Uint8Array(scratch.subarray(0, this.#length)), ends };
+    this.#memory.resize(this.#length);
+    return { results: new Uint8Array(this.#memory, 0, this.#length), ends };
+  }
+
+  #separate(): void {
+    if (this.#ends.length === 0) return;
+    this.#reserve(1);
+    this.#buffer[this.#length++] = comma;
+  }
+
+  #write(json: string, uncharged: number): void {
     const bytes = Buffer.byteLength(json);
-    output.chargeOutput(bytes - uncharged);
-    write(json, bytes);
-  };
-  if (isSmall(row)) return add(JSON.stringify(row), 1);
-  const members = Object.entries(row).filter(([, value]) => value !== undefined);
-  for (const [index, [key, value]] of members.entries())
-    add(`${index === 0 ? "{" : ","}${JSON.stringify(key)}:${JSON.stringify(value)}`, 0);
-  write("}", 1);
+    this.#output.chargeOutput(bytes - uncharged);
+    this.#reserve(bytes);
+    this.#length += this.#buffer.write(json, this.#length, bytes);
+  }
+
+  #reserve(bytes: number): void {
+    if (this.#length + bytes <= this.#buffer.length) return;
+    const isFirst = !this.#memory;
+    this.#memory ??= new ArrayBuffer(0, { maxByteLength: this.#maxBytes });
+    this.#memory.resize(this.#length + bytes + growthBytes);
+    this.#buffer = Buffer.from(this.#memory, 0, this.#memory.byteLength);
+    if (isFirst) scratch.copy(this.#buffer, 0, 0, this.#length);
+  }
 }
 
 /** The usual row is small enough to be encoded in one step. */

@@ -11,22 +11,24 @@ import type { Graph, StoredNode } from "../graph-file.ts";
 import type { Criteria } from "../question.ts";
 import { compileSelector, type Matcher, mergeLabels, type Subject } from "./selector.ts";
 
-/** Yields the selected component versions in result order, one at a time, each with only its selected resources. */
-export function* selectNodes(graph: Graph, question: Criteria, budget: Budget): Iterable<GraphNode> {
-  const [byReference, byComponent, byResource] = (
-    ["referenceSelector", "componentSelector", "resourceSelector"] as const
-  ).map((name) => compileSelector(`spec.${name}`, question[name], budget));
+/** Yields the selected component versions in result order, one at a time. */
+export function* selectNodes(graph: Graph, criteria: Criteria, budget: Budget): Iterable<StoredNode> {
+  const byReference = compileSelector("spec.referenceSelector", criteria.referenceSelector, budget);
+  const byComponent = compileSelector("spec.componentSelector", criteria.componentSelector, budget);
   const referenced = byReference && findReferenced(graph, byReference);
-  for (const node of inResultOrder(graph)) {
-    if (referenced?.has(node) === false || byComponent?.(componentSubject(node)) === false) continue;
-    const { repository, manifestDigest, bytes, descriptor } = node;
-    yield {
-      repository,
-      manifestDigest,
-      bytes,
-      descriptor: byResource ? withResources(descriptor, byResource) : descriptor,
-    };
-  }
+  for (const node of inResultOrder(graph))
+    if (referenced?.has(node) !== false && byComponent?.(componentSubject(node)) !== false) yield node;
+}
+
+/** Returns a function that reads a node's descriptor, and leaves only the selected resources in it. */
+export function compileResourceFilter(criteria: Criteria, budget: Budget): (node: StoredNode) => GraphNode {
+  const byResource = compileSelector("spec.resourceSelector", criteria.resourceSelector, budget);
+  return ({ repository, manifestDigest, bytes, descriptor }) => ({
+    repository,
+    manifestDigest,
+    bytes,
+    descriptor: byResource ? withResources(descriptor, byResource) : descriptor,
+  });
 }
 
 function findReferenced({ nodes, byName }: Graph, matches: Matcher): Set<StoredNode> {

@@ -1,13 +1,12 @@
 import type { UnresolvedComponent } from "../../../artifacts/formats/ocm/types.ts";
-import { Budget, type BudgetLimits } from "../../../lib/cel/budget.ts";
+import type { BudgetLimits } from "../../../lib/cel/budget.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import type { TaskContext } from "../../../lib/threads/protocol.ts";
 import { serveTasks } from "../../../lib/threads/serve-tasks.ts";
 import { openGraph } from "../graph-file.ts";
 import type { Criteria } from "../question.ts";
-import { project } from "./project.ts";
-import { type EncodedRows, encodeRows } from "./rows.ts";
-import { selectNodes } from "./select.ts";
+import { evaluate } from "./evaluate.ts";
+import type { EncodedRows } from "./rows.ts";
 
 export interface EvaluationInput {
   /** The file is in the content store, so it never changes. */
@@ -37,12 +36,7 @@ serveTasks({
         `the Component's status names no graph of the namespace ${namespace}`,
       );
     const allowed = { ...limits, outputBytes: Math.max(limits.outputBytes, quickAnswerBytes) };
-    // Expressions pay for their values too, so the rows have a budget of their own.
-    const budget = new Budget(allowed);
-    const { results, ends } = encodeRows(
-      project(graph, selectNodes(graph, question, budget), question, budget),
-      allowed,
-    );
+    const { results, ends } = evaluate(graph, graphFile, question, allowed);
     handOver([results]);
     return { results, ends, unresolved: graph.unresolved, verified: graph.verified };
   },
