@@ -1,4 +1,5 @@
 // A server with the examples does what the pages on discovery show.
+
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
@@ -6,6 +7,7 @@ import { parseOcmConfig } from "../../artifacts/formats/ocm/config.ts";
 import { startChandler } from "../support/chandler.ts";
 import { discoveryClient } from "../support/discovery.ts";
 import { needs, projectRoot } from "../support/environment.ts";
+import { releaseClient } from "../support/releases.ts";
 
 const pageOf = (name) => readFileSync(join(projectRoot, "docs/guides", name), "utf8");
 const blocksOf = (name, language) =>
@@ -46,6 +48,17 @@ t.test("the pages on discovery", needs({ tools: ["kubectl"] }), async (t) => {
       credentials: [{ registry: "partner.example", pathPrefix: "ocm", username: "reader" }],
       resolvers: [{ repository: { key: "https://partner.example/ocm" } }],
     });
+  });
+
+  await t.test("feeds.md", async (t) => {
+    await create(blocksOf("feeds.md", "yaml")[0]);
+    await api.ready(releaseClient(api).path("ComponentFeed", "services"));
+    for (const step of blocksOf("feeds.md", "console")[0]
+      .split(/^\$ kubectl /m)
+      .slice(1)) {
+      const [command, ...output] = step.trim().split("\n");
+      t.equal((await kubectl(...command.split(" "))).trim(), output.join("\n"), command);
+    }
   });
 
   await t.test("expressions.md", async (t) => {
