@@ -1,5 +1,7 @@
 // The manual explains every reason and every flag that the source declares.
+import { dirname, join } from "node:path";
 import t from "tap";
+import { buildProgram } from "../../cli/program.ts";
 import { filesIn, read } from "./pages.ts";
 import { findReasons } from "./reasons.ts";
 
@@ -47,4 +49,43 @@ t.test("the troubleshooting page has a row for each reason, and for no other", a
     [],
     "the page explains no reason that is gone",
   );
+});
+
+/** Lists the words that the manual must have for a command: its flags, and its subcommands with theirs. */
+const listWords = ({ options, commands }) => [
+  ...options.map(({ long, short }) => long ?? short),
+  ...commands.flatMap((subcommand) => [subcommand.name(), ...listWords(subcommand)]),
+];
+
+t.test("each command's section names its subcommands and flags", async (t) => {
+  const page = "docs/reference/cli.md";
+  const program = buildProgram();
+  // A hidden command only gives advice to someone who guessed its name.
+  const visible = program.createHelp().visibleCommands(program);
+  const commands = program.commands.filter((command) => visible.includes(command));
+  const sections = read(page).split(/^(?=## )/m);
+  const isAbout = (section, command) =>
+    section
+      .match(/^## .*/)?.[0]
+      .split(/[^\w-]+/)
+      .includes(command.name());
+  const shared = sections.filter((section) => !commands.some((command) => isAbout(section, command)));
+  const withLinkedPages = (section) => [
+    section,
+    ...Array.from(section.matchAll(/\]\((?!https?:)([^)#]+\.md)/g), ([, path]) =>
+      read(join(dirname(page), path)),
+    ),
+  ];
+
+  for (const { long } of program.options) t.match(shared.join("\n"), long, `${page} names the program's own ${long}`);
+  for (const command of commands) {
+    const own = sections.filter((section) => isAbout(section, command));
+    const words = new Set([...shared, ...own.flatMap(withLinkedPages)].join("\n").split(/[^\w-]+/));
+    const missing = [...new Set(listWords(command))].filter((word) => !words.has(word));
+    t.strictSame(
+      { sections: own.length, missing },
+      { sections: 1, missing: [] },
+      `${page}, "## ${command.name()}"`,
+    );
+  }
 });
