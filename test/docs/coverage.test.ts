@@ -77,7 +77,8 @@ t.test("each command's section names its subcommands and flags", async (t) => {
     ),
   ];
 
-  for (const { long } of program.options) t.match(shared.join("\n"), long, `${page} names the program's own ${long}`);
+  for (const { long } of program.options)
+    t.match(shared.join("\n"), long, `${page} names the program's own ${long}`);
   for (const command of commands) {
     const own = sections.filter((section) => isAbout(section, command));
     const words = new Set([...shared, ...own.flatMap(withLinkedPages)].join("\n").split(/[^\w-]+/));
