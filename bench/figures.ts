@@ -82,6 +82,8 @@ export const figures = {
   query: catalog("CatalogQuery by API, median answer", "ms", { timesBetter: 100 }, "`all` piped into `jq`"),
   largestQuery: catalog("CatalogQuery by API, largest answer", "ms", undefined, "the same"),
   getWhileLoading: catalog("GET during a load, p99", "ms", undefined, "the same when idle"),
+  closureFirst: catalog("Solving a closure of 50 packages, first plan", "ms", { atMost: 1000 }),
+  closureLater: catalog("Solving a closure of 50 packages, later plans", "ms", { atMost: 1000 }),
   emptyMemory: catalog("Memory before the load", "MiB"),
   loadMemory: catalog("Memory at the peak of the load", "MiB", { atMost: 300e6 / 2 ** 20 }),
   servingMemory: catalog("Memory while serving", "MiB"),

@@ -144,7 +144,9 @@ export function catalogQueries(content: CatalogContent): QueryKind {
         if (loaded)
           matches = matches.concat(await matchBundles(loaded, catalog.spec.priority ?? 0, question));
         else if (catalog.spec.availabilityMode !== "Unavailable")
-          warn(`the catalog ${catalog.metadata.name} has no content yet, and was left out`);
+          warn(
+            `the catalog ${catalog.metadata.name} has no content yet, and was left out; "kubectl describe clustercatalog ${catalog.metadata.name}" says why`,
+          );
       }
       if (question.expression && matches.length > 0)
         matches = await filterByExpression(matches, question.expression, { signal, tenant: `user:${user}` });
