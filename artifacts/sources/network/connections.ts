@@ -30,8 +30,8 @@ export class Connections {
   async #open(url: URL): Promise<Dispatcher> {
     const { restriction, caCertificates } = this.#access;
     if (restriction) await checkDestination(url, restriction);
-    // undici is large and slow to load, and most threads never open a connection.
-    const { Agent, ProxyAgent } = await import("undici");
+    // undici is slow to load, and most threads never open a connection. Once bundled, it has only a default export.
+    const { Agent, ProxyAgent } = (await import("undici")).default;
     const uri = proxyFor(url);
     const usesTls = url.protocol === "https:" || uri?.startsWith("https:");
     const socket = {
