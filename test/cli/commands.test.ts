@@ -314,16 +314,16 @@ t.test("neither --help nor serve loads what only the client commands need", asyn
     reached.add(file);
     if (!file.startsWith("/")) return;
     for (const [, name] of readFileSync(file, "utf8").matchAll(
-      /^(?:import|export) (?:[^;"]* from )?"(.+)";$/gm,
+      /^(?:import|export) (?!type )(?:[^;"]* from )?"(.+)";$/gm,
     ))
       visit(name.startsWith(".") ? join(file, "..", name) : name);
   };
   const packages = () => [...reached].filter((name) => !/^(\/|node:)/.test(name));
-  visit(chandlerBin);
+  visit(join(projectRoot, "cli/main.ts"));
   t.strictSame(packages(), ["commander"]);
   // The server loads its parts late, so each of its files is an entry of its own.
-  const serverFolder = join(chandlerBin, "../../server");
-  for (const name of readdirSync(serverFolder)) if (name.endsWith(".js")) visit(join(serverFolder, name));
+  const serverFolder = join(projectRoot, "server");
+  for (const name of readdirSync(serverFolder)) if (name.endsWith(".ts")) visit(join(serverFolder, name));
   t.ok(packages().includes("fastify"));
   t.strictSame(
     packages().filter((name) => ["yaml", "string-width", "@viz-js/viz"].includes(name)),
