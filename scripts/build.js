@@ -2,6 +2,7 @@
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { removeLinkToClone } from "./global-link.js";
 import { removeStaleOutput } from "./stale-output.js";
 
 const root = join(import.meta.dirname, "..");
@@ -21,9 +22,14 @@ function isInstalled() {
 }
 
 try {
-  if (!isInstalled()) run("npm", ["ci", "--include=dev", "--ignore-scripts", "--no-audit"]);
-  if (existsSync(join(root, "dist"))) removeStaleOutput(join(root, "dist"), root);
-  run(process.execPath, ["node_modules/typescript/bin/tsc"]);
+  removeLinkToClone(root, readJson("package.json").name, process.env);
+  // A global install of this package passes its settings on to this npm.
+  const here = ["--global=false", "--location=project"];
+  if (!isInstalled()) run("npm", ["ci", ...here, "--include=dev", "--ignore-scripts", "--no-audit"]);
+  if (existsSync(join(root, "dist"))) removeStaleOutput(join(root, "dist"), root, ["bundle"]);
+  // Checking the types takes most of the compiler's time, and `npm run typecheck` does that.
+  run(process.execPath, ["node_modules/typescript/bin/tsc", "--noCheck", "--noResolve"]);
+  run(process.execPath, ["scripts/bundle.js"]);
   const bin = join(root, readJson("package.json").bin.chandler);
   if (existsSync(bin)) chmodSync(bin, 0o755);
 } catch (error) {

@@ -1,10 +1,14 @@
 import { existsSync, readdirSync, rmdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 
-/** Removes each compiled file whose source is gone, which tsc never does. Returns how many it removed. */
-export function removeStaleOutput(outputFolder, sourceFolder) {
+/**
+ * Removes each compiled file whose source is gone, which tsc never does. Returns how many it removed.
+ * `others` names the entries of `outputFolder` that tsc did not write.
+ */
+export function removeStaleOutput(outputFolder, sourceFolder, others = []) {
   let removed = 0;
   for (const entry of readdirSync(outputFolder, { withFileTypes: true })) {
+    if (others.includes(entry.name)) continue;
     const [output, source] = [join(outputFolder, entry.name), join(sourceFolder, entry.name)];
     if (entry.isDirectory()) {
       removed += removeStaleOutput(output, source);

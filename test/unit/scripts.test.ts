@@ -1,5 +1,5 @@
 // The scripts that build the project and run its tests.
-import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { lstatSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import t from "tap";
@@ -22,11 +22,29 @@ await t.test("the build removes output whose source is gone", async (t) => {
   const current = ["a/kept.ts", "dist/a/kept.js", "dist/.tsbuildinfo"];
   const clean = (paths) => {
     const root = writeProject(Object.fromEntries(paths.map((path) => [path, ""])));
-    removeStaleOutput(join(root, "dist"), root);
+    removeStaleOutput(join(root, "dist"), root, ["bundle"]);
     return readdirSync(join(root, "dist"), { recursive: true }).sort();
   };
   t.strictSame(clean(current), [".tsbuildinfo", "a", "a/kept.js"], "an unchanged build stays incremental");
   t.strictSame(clean([...current, "dist/a/moved.js", "dist/b/c/gone.js"]), ["a", "a/kept.js"]);
+  t.strictSame(
+    clean([...current, "dist/bundle/chunk.js", "dist/a/bundle/gone.js"]),
+    ["a", "a/kept.js", "bundle", "bundle/chunk.js"],
+    "the bundler's folder is left to it",
+  );
+});
+
+await t.test("the build undoes npm's global link to a temporary clone, and no other", async (t) => {
+  const { removeLinkToClone } = await import(pathToFileURL(join(projectRoot, "scripts/global-link.js")).href);
+  const isLinkAfterBuildIn = (clone) => {
+    const prefix = writeProject({ [`${clone}/package.json`]: "", "lib/node_modules/other": "" });
+    const installed = join(prefix, "lib/node_modules/chandler");
+    symlinkSync(join(prefix, clone), installed);
+    removeLinkToClone(join(prefix, clone), "chandler", { npm_config_global_prefix: prefix });
+    return lstatSync(installed).isSymbolicLink();
+  };
+  t.equal(isLinkAfterBuildIn("_cacache/tmp/git-clone1"), false);
+  t.equal(isLinkAfterBuildIn("src/chandler"), true);
 });
 
 await t.test("a test run ends with its counts and a matching exit code", async (t) => {
