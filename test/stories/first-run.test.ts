@@ -1,6 +1,6 @@
 // A newcomer's first minutes: installing, starting, trying the printed commands, and mistyping flags.
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, lstatSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
 import { apiClient, CATALOG, connectionOf } from "../support/api.ts";
@@ -110,16 +110,20 @@ t.test("installed outside the checkout", needs({ tools: ["git"] }), async (t) =>
     t.equal(await running.stop(), 0);
   }
 
-  async function installs(t, specifier) {
+  await t.test("npm start in a fresh clone", (t) => servesExamples(t, "npm", ["start", "--"], clone));
+
+  await t.test("into a project, from npm pack", async (t) => {
     const project = scratch();
     writeFileSync(join(project, "package.json"), "{}");
-    await run("npm", ["install", specifier], options(project));
+    const tarball = (await run("npm", ["pack", "--silent"], options(clone))).trim();
+    await run("npm", ["install", join(clone, tarball)], options(project));
     await servesExamples(t, join(project, "node_modules/.bin/chandler"), ["serve"], project);
-  }
+  });
 
-  await t.test("npm start in a fresh clone", (t) => servesExamples(t, "npm", ["start", "--"], clone));
-  await t.test("from npm pack", async (t) =>
-    installs(t, join(clone, (await run("npm", ["pack", "--silent"], options(clone))).trim())),
-  );
-  await t.test("from a git URL", (t) => installs(t, `git+file://${clone}`));
+  await t.test("globally, from a git URL", async (t) => {
+    const prefix = scratch();
+    await run("npm", ["install", "--global", "--prefix", prefix, `git+file://${clone}`], options(prefix));
+    t.ok(lstatSync(join(prefix, "lib/node_modules/chandler")).isDirectory(), "it is no link to npm's clone");
+    await servesExamples(t, join(prefix, "bin/chandler"), ["serve"], prefix);
+  });
 });
