@@ -1,4 +1,4 @@
-# One replica on a volume. See docs/guides/operations.md.
+# One replica on a volume. See docs/guides/installing.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

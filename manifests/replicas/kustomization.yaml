@@ -1,4 +1,4 @@
-# Several replicas on an etcd that you provide. See docs/guides/operations.md.
+# Several replicas on an etcd that you provide. See docs/guides/installing.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

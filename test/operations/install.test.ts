@@ -22,11 +22,10 @@ import {
   upgrades,
 } from "../support/extensions.ts";
 import { logOf, scrape } from "../support/observation.ts";
-import { folderOf, startPod } from "../support/pod.ts";
+import { apiServices, folderOf, routeToLoopback, startPod } from "../support/pod.ts";
 import { startRegistry } from "../support/registry.ts";
 import { deployments } from "../support/rollouts.ts";
 
-const apiServices = "/apis/apiregistration.k8s.io/v1/apiservices";
 const rbac = "/apis/rbac.authorization.k8s.io/v1";
 const home = "/api/v1/namespaces/chandler-system";
 const deploymentPath = "/apis/apps/v1/namespaces/chandler-system/deployments/chandler";
@@ -42,13 +41,8 @@ t.test("the manifests", needs({ tools: [...clusterTools, "crane"] }), async (t) 
   const install = (folder, ...flags) =>
     kubectl("apply", "-k", join(projectRoot, folder), "--warnings-as-errors", ...flags);
 
-  /** With no kube-proxy, the Service is made to lead to loopback. */
   async function start() {
-    await api.patch(`${home}/services/chandler`, {
-      spec: { type: "ExternalName", externalName: "127.0.0.1" },
-    });
-    for (const name of groupNames)
-      await api.patch(`${apiServices}/v1alpha1.${name}.chandler.dev`, { spec: { service: { port } } });
+    await routeToLoopback(api, "chandler-system", port);
     const deployment = await api.get(deploymentPath);
     deployment.spec.template.spec.containers[0].args.push(`--plain-http=${registry.host}`);
     pod = await startPod(cluster, deployment, { port, volume });
