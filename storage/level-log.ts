@@ -27,6 +27,7 @@ import {
   StorageFullError,
 } from "./log.ts";
 import { Mirror } from "./mirror.ts";
+import { packEntry, packingStartsAtBytes } from "./packed-entry.ts";
 import { RevisionClock } from "./revision-clock.ts";
 import type { Logger } from "./storage.ts";
 import { dropStaleWrites, type Write } from "./writes.ts";
@@ -87,7 +88,8 @@ export class LevelLog extends Mirror implements Log {
 
   private constructor(writer: LevelWriter, retention: Retention, found: Inspection, issued: number) {
     super();
-    const entries = new Map(found.objects.map(parseEntry).map((entry) => [entry.key, entry]));
+    const isPacked = found.objects.reduce((bytes, { value }) => bytes + value.length, 0) > packingStartsAtBytes;
+    const entries = new Map(found.objects.map(parseEntry).map((entry) => [entry.key, isPacked ? packEntry(entry) : entry]));
     this.restore(entries.values(), linkHistory(found.history.map(parseChange), entries));
     this.#writer = writer;
     this.#retention = retention;
@@ -193,11 +195,13 @@ export class LevelLog extends Mirror implements Log {
       if (this.isFull && !write.isDeletion) outcomes.set(write, this.#writer.describeFullDisk());
     const allowed = writes.filter((write) => !outcomes.has(write));
     const time = Date.now();
+    const isPacked = this.usage.objectBytes > packingStartsAtBytes;
     const changes = dropStaleWrites(allowed, this).map((write): Change => {
       const { key, value } = write;
       const revision = this.#nextRevision++;
-      const current = value === undefined ? undefined : { key, value, revision };
-      const change = { revision, time, key, previous: this.get(key), current };
+      const previous = this.get(key);
+      const entry = value === undefined ? undefined : { key, value, revision };
+      const change = { revision, time, key, previous, current: entry && isPacked ? packEntry(entry, previous) : entry };
       outcomes.set(write, change);
       return change;
     });

@@ -1,4 +1,4 @@
-/** An Entry is one version of one key. */
+/** An Entry is one version of one key. Its `value` may be a getter, which a spread would leave out. */
 export interface Entry {
   readonly key: string;
   readonly value: string;

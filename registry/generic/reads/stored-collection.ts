@@ -103,6 +103,7 @@ export class StoredCollection implements Collection {
       !!entry && selection.matches(StoredItem.of(entry));
     const wasSelected = isSelected(previous);
     if (isSelected(current)) return [{ type: eventType(wasSelected, true), member: StoredItem.of(current) }];
-    return wasSelected ? [{ type: "DELETED", member: new StoredItem({ ...previous, revision }) }] : [];
+    if (!wasSelected) return [];
+    return [{ type: "DELETED", member: new StoredItem({ key: previous.key, value: previous.value, revision }) }];
   }
 }
