@@ -2,6 +2,7 @@ import type { Logger } from "pino";
 import type { Stoppable } from "../controllers/runtime/context.ts";
 import { memoryShare, setMemoryLimit } from "../lib/memory/limit.ts";
 import { openDataFolder } from "../storage/data-folder.ts";
+import type { Inspection } from "../storage/folder/inspect.ts";
 import { defaultRetention } from "../storage/log.ts";
 import type { Storage } from "../storage/storage.ts";
 import { loadEtcdOptions } from "./etcd-options.ts";
@@ -16,7 +17,12 @@ export interface Server extends Listening {
 }
 
 /** Resolves once the server is ready. A failed start leaves nothing running. */
-export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tuning = {}): Promise<Server> {
+export async function startServer(
+  flags: ServeFlags,
+  logger: Logger,
+  tuning: Tuning = {},
+  inspection?: Promise<Inspection>,
+): Promise<Server> {
   setMemoryLimit(flags.memoryLimit);
   if (flags.register && !flags.kubeconfig)
     throw new Error("--register needs --kubeconfig, which names the cluster to register with");
@@ -32,7 +38,7 @@ export async function startServer(flags: ServeFlags, logger: Logger, tuning: Tun
       import("./wiring.ts"),
       ...groupNames.map((name) => apiGroups[name].registry()),
     ]);
-    const storage = await openStorage(flags, build, logger, tuning);
+    const storage = await openStorage(flags, build, logger, tuning, inspection);
     running.push({ stop: () => storage.close() });
     const [{ wire }] = await loading;
     return { ...(await wire({ flags, tuning, logger, build, storage, sourceOptions }, running)), stop };
@@ -47,9 +53,10 @@ async function openStorage(
   build: string,
   logger: Logger,
   { retention = { ...defaultRetention, bytes: memoryShare("history") } }: Tuning,
+  inspection: Promise<Inspection> | undefined,
 ): Promise<Storage> {
   const etcd = await loadEtcdOptions(flags);
-  if (!etcd) return openDataFolder(flags.dataDir, retention, { logger });
+  if (!etcd) return openDataFolder(flags.dataDir, retention, { logger, inspection });
   const { openEtcd } = await import("../storage/etcd/etcd-storage.ts");
   return openEtcd({ ...etcd, folder: flags.dataDir, build, logger, retention });
 }

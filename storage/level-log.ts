@@ -36,6 +36,8 @@ export interface LevelLogOptions {
   /** New revisions are past this one, whatever the clock says. */
   issued?: number;
   logger?: Logger;
+  /** A caller may have begun to inspect the folder already. */
+  inspection?: Promise<Inspection>;
 }
 
 interface LevelWrite extends Write, PutOptions {}
@@ -63,10 +65,10 @@ export class LevelLog extends Mirror implements Log {
   static async open(
     folder: string,
     retention: Retention = defaultRetention,
-    { issued = 0, logger }: LevelLogOptions = {},
+    { issued = 0, logger, inspection }: LevelLogOptions = {},
   ): Promise<LevelLog> {
     await mkdir(folder, { recursive: true, mode: 0o700 });
-    const found = await inspectFolder(folder);
+    const found = await (inspection ?? inspectFolder(folder));
     const [problem, ...others] = found.problems;
     if (problem)
       throw new Error(
@@ -88,8 +90,11 @@ export class LevelLog extends Mirror implements Log {
 
   private constructor(writer: LevelWriter, retention: Retention, found: Inspection, issued: number) {
     super();
-    const isPacked = found.objects.reduce((bytes, { value }) => bytes + value.length, 0) > packingStartsAtBytes;
-    const entries = new Map(found.objects.map(parseEntry).map((entry) => [entry.key, isPacked ? packEntry(entry) : entry]));
+    const isPacked =
+      found.objects.reduce((bytes, { value }) => bytes + value.length, 0) > packingStartsAtBytes;
+    const entries = new Map(
+      found.objects.map(parseEntry).map((entry) => [entry.key, isPacked ? packEntry(entry) : entry]),
+    );
     this.restore(entries.values(), linkHistory(found.history.map(parseChange), entries));
     this.#writer = writer;
     this.#retention = retention;
@@ -201,7 +206,13 @@ export class LevelLog extends Mirror implements Log {
       const revision = this.#nextRevision++;
       const previous = this.get(key);
       const entry = value === undefined ? undefined : { key, value, revision };
-      const change = { revision, time, key, previous, current: entry && isPacked ? packEntry(entry, previous) : entry };
+      const change = {
+        revision,
+        time,
+        key,
+        previous,
+        current: entry && isPacked ? packEntry(entry, previous) : entry,
+      };
       outcomes.set(write, change);
       return change;
     });

@@ -12,7 +12,10 @@ const maxValueLength = 16 * 1024;
 /** Each part costs a pointer, and a part of its own a header too, so short parts would save nothing. */
 const maxParts = 128;
 
-const recentParts = new LRUCache<string, string>({ maxSize: 2 ** 18, sizeCalculation: (part) => part.length + 32 });
+const recentParts = new LRUCache<string, string>({
+  maxSize: 2 ** 18,
+  sizeCalculation: (part) => part.length + 32,
+});
 
 class PackedEntry implements Entry {
   constructor(
@@ -32,7 +35,8 @@ export function packEntry(entry: Entry, previous?: Entry): Entry {
   const parts = value.length < maxValueLength && value.isWellFormed() && value.split(separator, maxParts);
   if (!parts || parts.length === maxParts) return entry;
   const earlier = previous instanceof PackedEntry ? previous.parts : [];
-  const share = (part: string): string => recentParts.get(part) ?? earlier[earlier.indexOf(part)] ?? remember(part);
+  const share = (part: string): string =>
+    recentParts.get(part) ?? earlier[earlier.indexOf(part)] ?? remember(part);
   return new PackedEntry(key, revision, parts.map(share));
 }
 

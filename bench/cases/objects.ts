@@ -75,6 +75,7 @@ async function measure(
   const statusMs = await giveStatus(warmUp, count);
   record("create", side, creates.perSecond);
   record("createAndStatus", side, 1 / (1 / creates.perSecond + statusMs / 1000 / (count - warmUp)));
+  if (side === "own") record("statusLag", side, statusMs);
 
   const gets = await driveGets(server.endpoint, clients, listPaths(server, count));
   record("memory", side, server.memory());

@@ -1,8 +1,7 @@
 // Inspecting a data folder reads and verifies its log, and changes no file.
 import { existsSync, readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
-import { measureFiles } from "../leveldb/database.ts";
-import { inUse } from "../leveldb/open.ts";
+import { inUse, measureFiles } from "../leveldb/database.ts";
 import { parseMark } from "./head-mark.ts";
 import { folderFormat, locateFiles } from "./layout.ts";
 import { type Head, headKey, historyPrefix, type LogRecord, objectPrefix, sumChecksums } from "./records.ts";

@@ -2,7 +2,8 @@
 import { parentPort, workerData } from "node:worker_threads";
 import { type ScanMessage, type ScanRequest, scanRecords, type Version } from "./scan.ts";
 
-const messageBytes = 2 ** 21;
+/** Records that waited for a larger message would be copied by the garbage collector. */
+const messageBytes = 2 ** 18;
 const send = (message: ScanMessage): void => parentPort?.postMessage(message);
 
 const versions: Version[] = [];

@@ -13,6 +13,8 @@ interface Manifest {
   firstJournal: number;
 }
 
+export const inUse = "another process is using it; stop that server, or choose another --data-dir";
+
 const editTags = { comparator: 1, journal: 2, compactionKey: 5, removedTable: 6, addedTable: 7 };
 
 const fileName = (number: number, suffix: string): string => `${String(number).padStart(6, "0")}.${suffix}`;

@@ -5,6 +5,7 @@
 export interface LevelRecord {
   key: string;
   sequence: number;
+  /** These bytes are valid only while the record is being taken. */
   value: Buffer | undefined;
   /** A suspect record was read from bytes that fail LevelDB's checksum, so any part of it may be wrong. */
   isSuspect: boolean;

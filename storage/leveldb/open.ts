@@ -1,6 +1,5 @@
 import { type DatabaseOptions, Level } from "level";
-
-export const inUse = "another process is using it; stop that server, or choose another --data-dir";
+import { inUse } from "./database.ts";
 
 /** LevelDB locks its folder until it is closed, or the process ends. An error refers to the folder as `what`. */
 export async function openLevel(

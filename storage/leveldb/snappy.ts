@@ -5,11 +5,17 @@ const maxRatio = 22;
 /** Short runs are copied in words of this many bytes, and may overshoot by less than one word. */
 const wordBytes = 4;
 
-/** Unpacks one Snappy block. Damaged input gives wrong or fewer bytes, so that a salvage can search them. */
+/** Nearly every block fits here, which spares allocating thousands of buffers. */
+const scratch = Buffer.allocUnsafe(2 ** 16);
+
+/**
+ * Unpacks one Snappy block. The result is valid until the next call.
+ * Damaged input gives wrong or fewer bytes, so that a salvage can search them.
+ */
 export function unpackSnappy(input: Buffer): Buffer {
   const cursor = new Cursor(input);
   const size = Math.min(cursor.varint(), input.length * maxRatio);
-  const output = Buffer.allocUnsafe(size + wordBytes);
+  const output = size + wordBytes <= scratch.length ? scratch : Buffer.allocUnsafe(size + wordBytes);
   const words = new DataView(output.buffer, output.byteOffset, output.length);
   let [read, written] = [cursor.offset, 0];
   while (read < input.length) {

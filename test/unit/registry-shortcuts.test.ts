@@ -12,6 +12,7 @@ import { Registry } from "../../registry/generic/registry.ts";
 import { Selection } from "../../registry/generic/selectors/selection.ts";
 import { recordUpdate } from "../../registry/generic/writes/managed-fields/ownership.ts";
 import { LevelLog } from "../../storage/level-log.ts";
+import { packEntry, packingStartsAtBytes } from "../../storage/packed-entry.ts";
 import { scratch } from "../support/environment.ts";
 import { repository } from "../support/plain-server.ts";
 
@@ -148,4 +149,47 @@ t.test("listeners get a new object as it is stored, and it stays parsed only whi
   StoredItem.releaseIdle();
   t.equal(registry.get(repositories, "n", "a"), stored[0]);
   t.not(registry.get(repositories, "n", "b"), stored[1]);
+});
+
+t.test("a packed entry reads as the one that it was made from", async (t) => {
+  const piece = fc.oneof(
+    fc.constantFrom("},", "}", ",", "\ud800"),
+    fc.string({ unit: "binary", maxLength: 4 }),
+  );
+  const texts = fc.sample(fc.array(piece), { seed: 1, numRuns: 300 }).map((pieces) => pieces.join(""));
+  const values = [...texts, ...[126, 127, 128, 129].map((count) => `${"a},".repeat(count)}b`)];
+  let previous;
+  const read = values.map(
+    (value) => (previous = packEntry({ key: "k", value, revision: 1 }, previous)).value,
+  );
+  t.strictSame(read, values);
+});
+
+t.test("a log that is large enough to be packed serves, watches and reopens the same", async (t) => {
+  const folder = scratch();
+  let log = await LevelLog.open(folder);
+  t.teardown(() => log.close());
+  await log.put("filler", "x".repeat(packingStartsAtBytes), 0);
+  const collection = new StoredCollection({ group: "g", plural: "things", namespaced: true }, log);
+  const [first, second] = ["1", "2"].map((x) => encodeObject({ metadata: { labels: { x } }, spec: { x } }));
+  const start = log.revision;
+  const { revision } = await log.put("g/things/a/kept", first, 0);
+  await log.put("g/things/a/kept", second, revision);
+  await log.remove("g/things/a/gone", (await log.put("g/things/a/gone", first, 0)).revision);
+  const readEvents = () =>
+    log
+      .changesAfter(start, 4)
+      .flatMap((change) => collection.events(change, new Selection("")))
+      .map(({ type, member }) => [type, member.entry.value]);
+  const expected = [
+    ["ADDED", first],
+    ["MODIFIED", second],
+    ["ADDED", first],
+    ["DELETED", first],
+  ];
+  t.ok(log.get("g/things/a/kept").parts, "the entry is packed");
+  t.strictSame(readEvents(), expected);
+  await log.close();
+  log = await LevelLog.open(folder);
+  t.strictSame(readEvents(), expected);
 });

@@ -60,21 +60,20 @@ t.test("a namespace whose sources hang leaves room for the others", async (t) =>
 });
 
 t.test("a queue gives way while requests crowd in, and still gets through its work", async (t) => {
-  const order = [];
+  const times = [];
   const queue = new WorkQueue({
     concurrency: 1,
     onError: t.error,
-    async work(key) {
-      order.push(key);
-      // Timers fire in the order of their ends, however busy the machine is.
-      setTimeout(() => order.push("pause"), 10);
+    async work() {
+      times.push(performance.now());
       for (let request = 0; request < 200; request++) countRequest();
     },
   });
   t.teardown(() => queue.stop());
   for (const key of ["a", "b", "c"]) queue.add(key);
-  await until("the last key", () => order.includes("c"));
-  t.same(order.slice(0, 5), ["a", "pause", "b", "pause", "c"]);
+  await until("the last key", () => times.length === 3);
+  // A busy machine can only lengthen a pause.
+  t.ok(times[1] - times[0] > 15 && times[2] - times[1] > 15, `the queue pauses between keys: ${times}`);
   await until("the crowd to pass", () => !isUnderLoad());
 });
 

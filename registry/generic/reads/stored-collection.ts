@@ -104,6 +104,8 @@ export class StoredCollection implements Collection {
     const wasSelected = isSelected(previous);
     if (isSelected(current)) return [{ type: eventType(wasSelected, true), member: StoredItem.of(current) }];
     if (!wasSelected) return [];
-    return [{ type: "DELETED", member: new StoredItem({ key: previous.key, value: previous.value, revision }) }];
+    return [
+      { type: "DELETED", member: new StoredItem({ key: previous.key, value: previous.value, revision }) },
+    ];
   }
 }
