@@ -41,6 +41,7 @@ function toMember({ target, binding }: BoundTarget): Member {
     reported: binding?.status?.reported,
     hasChart: !!binding?.status?.chartURL,
     isWaiting: readiness?.reason === waitingForWave,
+    problem: readiness?.state === "Retrying" ? readiness.message : undefined,
     isLeftOut: readiness?.state === "Stalled",
     createdMs: Date.parse((binding ?? target).metadata.creationTimestamp ?? ""),
   };

@@ -21,6 +21,8 @@ export interface Member {
   hasChart: boolean;
   /** The Target has looked at the binding, and lacks only its wave's permission. */
   isWaiting: boolean;
+  /** The binding fails with this message. */
+  problem?: string;
   /** A conflict keeps the Release off this Target, so no wave waits for it. */
   isLeftOut: boolean;
   createdMs: number;
@@ -63,6 +65,13 @@ function groupByWave({ spec, members }: RolloutInput): Map<Wave, Member[]> {
   return groups;
 }
 
+/** In a new or emptied store, a wave may be empty only because the Targets of a later one were created first. */
+function waitsBehindEmptyWave(groups: Map<Wave, Member[]>): boolean {
+  const waves = [...groups.values()];
+  const firstEmpty = waves.findIndex((own) => own.length === 0);
+  return firstEmpty >= 0 && waves.slice(firstEmpty).some((own) => own.some(({ isWaiting }) => isWaiting));
+}
+
 export function planRollout(input: RolloutInput): RolloutPlan {
   const { spec, revision, previous, members, nowMs } = input;
   const isSameRevision = previous?.revision === revision;
@@ -75,35 +84,46 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     ? members.find((member) => isUpdated(member) && member.reported === "Failed")
     : undefined;
   const isRecovering = members.some(({ isWaiting, hasChart, allowed }) => isWaiting && hasChart && !allowed);
-  const settledMs = isRecovering
-    ? members.reduce((latest, { createdMs }) => Math.max(latest, createdMs), 0) + settleMs
-    : 0;
+  const groups = groupByWave(input);
+  const settledMs =
+    isRecovering || (!previous?.completedRevision && waitsBehindEmptyWave(groups))
+      ? members.reduce((latest, { createdMs }) => Math.max(latest, createdMs), 0) + settleMs
+      : 0;
 
   let hold: Wait | undefined;
-  if (spec.paused) hold = { waitingFor: "Resume", message: "spec.rollout.paused is set" };
+  if (spec.paused)
+    hold = { waitingFor: "Resume", message: "it is paused; clear spec.rollout.paused to go on" };
   else if (failure)
     hold = {
       waitingFor: "Fix",
       message: `${failure.key} has reported a failure; change the Release, or go back`,
     };
   else if (settledMs > nowMs)
-    hold = { waitingFor: "Bindings", message: "waiting briefly for further Targets" };
+    hold = {
+      waitingFor: "Bindings",
+      message: "it waits a few seconds, in case more Targets are being created",
+    };
 
-  const allowances = new Map(
-    members
-      .filter((member) => isUpdated(member) && member.allowed !== revision)
-      .map(({ key }) => [key, revision]),
-  );
+  const allowances = new Map<string, string>();
+  for (const member of members) {
+    const { key, allowed, published } = member;
+    // An unused allowance is taken back, or the Target would skip its wave if that revision returned.
+    if (published && allowed !== published && allowed !== revision && (allowed || isUpdated(member)))
+      allowances.set(key, published);
+  }
   const waves: WaveStatus[] = [];
   let dueMs = settledMs > nowMs ? settledMs : undefined;
   let earlier: Wait | undefined;
-  for (const [wave, own] of groupByWave(input)) {
+  for (const [wave, own] of groups) {
     const before = previous?.waves.find(({ name }) => name === wave.name);
     const lacksApproval = wave.approval === "Manual" && spec.approved !== revision && !goingBack;
     const gate =
       earlier ??
       (lacksApproval
-        ? { waitingFor: "Approval" as const, message: `set spec.rollout.approved to ${revision}` }
+        ? {
+            waitingFor: "Approval" as const,
+            message: `set spec.rollout.approved to ${revision}`,
+          }
         : undefined);
     const isOpen = !hold && !gate;
     const outstanding = own.filter((member) => !isDone(member));
@@ -114,8 +134,8 @@ export function planRollout(input: RolloutInput): RolloutPlan {
 
     const waiting = own.filter((member) => member.isWaiting && member.allowed !== revision);
     if (isOpen) {
-      const room =
-        (wave.maxConcurrent ?? Infinity) - outstanding.filter((member) => member.allowed === revision).length;
+      const underWay = outstanding.filter((member) => member.allowed === revision || isUpdated(member));
+      const room = (wave.maxConcurrent ?? Infinity) - underWay.length;
       for (const { key } of waiting.slice(0, Math.max(room, 0))) allowances.set(key, revision);
     } else {
       const forNewcomers = has ?? previous?.completedRevision;
@@ -161,10 +181,16 @@ export function planRollout(input: RolloutInput): RolloutPlan {
 }
 
 function describeProgress(outstanding: Member[], isUpdated: (member: Member) => boolean): Wait {
-  const unpushed = outstanding.find((member) => !isUpdated(member));
-  return unpushed
-    ? { waitingFor: "Pushes", message: `${unpushed.key} does not have the revision yet` }
-    : { waitingFor: "Reports", message: `${outstanding[0]?.key} has not reported the installation yet` };
+  const unpushed = outstanding.filter((member) => !isUpdated(member));
+  const failing = unpushed.find(({ problem }) => problem);
+  if (failing)
+    return { waitingFor: "Pushes", message: `${failing.key} cannot get the revision: ${failing.problem}` };
+  // A Target that only waits for its turn under maxConcurrent is not what holds the wave up.
+  const pushing = unpushed.find(({ isWaiting }) => !isWaiting);
+  const silent = outstanding.find(isUpdated);
+  return silent && !pushing
+    ? { waitingFor: "Reports", message: `${silent.key} has not reported the installation yet` }
+    : { waitingFor: "Pushes", message: `${(pushing ?? unpushed[0])?.key} does not have the revision yet` };
 }
 
 /** A timestamp has whole seconds. It is rounded up, so that no soak is cut short. */

@@ -1,0 +1,64 @@
+// These tests give the rollout's planner the states that only a race or a fault brings about.
+import t from "tap";
+import { planRollout } from "../../registry/release/rollout-plan.ts";
+
+const nowMs = Date.parse("2030-01-01T00:00:00Z");
+const wave = (name, fields) => ({ name, targetSelector: { matchLabels: { wave: name } }, ...fields });
+/** The first letter of a member's key names its wave. */
+const member = (key, fields) => ({
+  key,
+  labels: { wave: key[0] },
+  hasChart: !!fields?.published,
+  isWaiting: false,
+  isLeftOut: false,
+  createdMs: nowMs - 60_000,
+  ...fields,
+});
+const heldAt = (key, revision) => member(key, { isWaiting: true, published: revision, allowed: revision });
+
+function plan(spec, members, more) {
+  const { status, allowances, dueMs } = planRollout({ spec, revision: "new", members, nowMs, ...more });
+  return { waves: status.waves, allowed: Object.fromEntries(allowances), dueMs };
+}
+
+t.test("a Target that is created before those of an earlier wave does not go first", async (t) => {
+  const spec = { waves: [wave("a"), wave("b")] };
+  const members = [member("b1", { isWaiting: true, createdMs: nowMs })];
+  const early = plan(spec, members);
+  t.strictSame(early.allowed, {});
+  t.match(early, { waves: [{}, { waitingFor: "Bindings" }], dueMs: nowMs + 10_000 });
+  t.strictSame(plan(spec, members, { nowMs: early.dueMs }).allowed, { b1: "new" }, "the wave stayed empty");
+  const previous = { revision: "new", completedRevision: "new", waves: [] };
+  t.strictSame(
+    plan(spec, members, { previous }).allowed,
+    { b1: "new" },
+    "a fleet that is known waits for nobody",
+  );
+  t.strictSame(plan(spec, [member("a1", { isWaiting: true, createdMs: nowMs })]).allowed, { a1: "new" });
+});
+
+t.test("a newer revision takes back an allowance that was never used", async (t) => {
+  const members = [heldAt("a1", "old"), { ...heldAt("b1", "old"), allowed: "skipped" }, heldAt("b2", "old")];
+  t.strictSame(plan({ waves: [wave("a"), wave("b")] }, members).allowed, { a1: "new", b1: "old" });
+});
+
+t.test("maxConcurrent counts a Target that has the revision without an allowance", async (t) => {
+  const spec = { waitFor: "Installed", waves: [wave("a", { maxConcurrent: 1 })] };
+  const { allowed, waves } = plan(spec, [member("a1", { published: "new" }), heldAt("a2", "old")]);
+  t.strictSame(allowed, { a1: "new" });
+  t.match(
+    waves,
+    [{ waitingFor: "Reports", message: "a1 has not reported" }],
+    "and names it as the one that is awaited",
+  );
+});
+
+t.test("a wave says why a Target cannot get the revision", async (t) => {
+  const members = [
+    member("a1", { allowed: "new" }),
+    member("a2", { allowed: "new", problem: "no registry" }),
+  ];
+  t.match(plan({ waves: [wave("a")] }, members).waves, [
+    { waitingFor: "Pushes", message: "a2 cannot get the revision: no registry" },
+  ]);
+});
