@@ -1,11 +1,12 @@
 // This file reads a Target's bootstrap charts from the registry, which outlasts Chandler's own storage.
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { jsonEqual } from "../../lib/json/deep.ts";
 import { isJsonObject, type JsonObject, stringFields } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
-import { renderChart } from "../../registry/release/charts.ts";
+import { chartUrlOf, renderChart } from "../../registry/release/charts.ts";
 import { providers } from "../../registry/release/fields.ts";
 import { bootstrapTag, parseBootstrapNumber } from "../../registry/release/names.ts";
-import { type Entry, publishedCauses } from "../../registry/release/render-task.ts";
+import { type Entry, publishedCauses, type RenderTask } from "../../registry/release/render-task.ts";
 import type { Entries, TaskSpec } from "../../registry/release/task-specs.ts";
 import type { ChartRepository } from "./chart-repository.ts";
 
@@ -48,16 +49,21 @@ export async function pullEntries(repository: ChartRepository): Promise<Entries 
 /**
  * Flux takes the highest number. The chart keeps the registry's highest number if that tag holds the same
  * bytes. Otherwise it goes above both that number and `lastUsed`, whose push may still land.
+ * The tag of the task `pushed` is known to hold that task's chart.
  */
 export async function assignNumber(
   repository: ChartRepository,
   lastUsed: number,
   specWith: (number: number) => TaskSpec,
+  pushed: RenderTask | undefined,
 ): Promise<TaskSpec> {
   const highest = await findHighestNumber(repository);
   if (highest >= Math.max(lastUsed, 0)) {
     const spec = specWith(highest);
-    if ((await renderChart(spec)).digest === (await repository.resolveDigest(spec.tag))) return spec;
+    const isKnownToDiffer =
+      pushed?.status?.chartURL === chartUrlOf(spec) && !jsonEqual(pushed.spec.bootstrap, spec.bootstrap);
+    if (!isKnownToDiffer && (await renderChart(spec)).digest === (await repository.resolveDigest(spec.tag)))
+      return spec;
   }
   return specWith(Math.max(highest, lastUsed) + 1);
 }

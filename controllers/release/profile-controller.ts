@@ -1,3 +1,4 @@
+import { setTimeout as delay } from "node:timers/promises";
 import { inBatches } from "../../lib/async/in-batches.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
@@ -26,6 +27,12 @@ import {
 import { advanceRollout, type BoundTarget } from "./profile-rollout.ts";
 import { grantedProfileNamespaces, namespaceOf, ownedBy, type References } from "./references.ts";
 
+/**
+ * A reconcile looks at every Target, and a change of any binding asks for another. A pause that grows with
+ * the fleet lets those changes gather, so that a rollout's cost does not grow with the square of its size.
+ */
+const pauseMsPerTarget = 0.25;
+
 function buildBindingSpec(profile: Profile, target: Target): ReleaseBinding["spec"] {
   const { name, namespace } = target.metadata;
   return {
@@ -48,7 +55,7 @@ function publishedCondition(selected: Target[], unpublished: Unpublished[]): Con
   if (selected.length === 0)
     return falseCondition("Published", {
       reason: "NoTargets",
-      message: "spec.targetSelector selects no Target",
+      message: "spec.targetSelector selects no Target; create or label one, or change the selector",
     });
   if (unpublished.length === 0)
     return trueCondition(
@@ -72,6 +79,12 @@ function publishedCondition(selected: Target[], unpublished: Unpublished[]): Con
 
 export function startProfileController(context: Context, references: References): Stoppable {
   const { registry } = context;
+  let pausing = 0;
+
+  /** Profiles that are busy together pause longer, so that all of them take no more time than one would. */
+  async function pause(targetCount: number, signal: AbortSignal): Promise<void> {
+    await delay(++pausing * targetCount * pauseMsPerTarget, undefined, { signal }).finally(() => pausing--);
+  }
 
   function selectTargets(profile: Profile): Target[] {
     const own = namespaceOf(profile);
@@ -129,6 +142,8 @@ export function startProfileController(context: Context, references: References)
     status.setConditions(publishedCondition(selected, unpublished));
     status.setFields({ matchedTargets: selected.length, readyTargets: selected.length - unpublished.length });
     const result = await advanceRollout(context, references, profile, bound, { signal, status });
+    await status.flush();
+    await pause(selected.length, signal);
     // A binding that changed meanwhile was not removed, so a reconcile that writes is followed by another.
     return writes.length > 0 ? { maxBackoffMs: 30_000 } : result;
   };
@@ -138,7 +153,7 @@ export function startProfileController(context: Context, references: References)
     const owner = getControllerOf(binding);
     return owner?.kind === "Profile" ? references.named(profiles, binding, owner) : [];
   };
-  return controllerFor(context, profiles, { concurrency: 8 })
+  return controllerFor(context, profiles, { concurrency: 64, perNamespace: 16 })
     .watches(
       targets,
       (target) => target && (target.metadata.labels ?? {}),

@@ -183,7 +183,9 @@ export class References implements Stoppable {
   targetsPushingTo(registry: ChartRegistry): Target[] {
     return this.targetsByRegistry
       .get(keyOf(registry))
-      .filter((target) => this.renderRegistryOf(target).object);
+      .filter(
+        (target) => namespaceOf(target) === namespaceOf(registry) || this.renderRegistryOf(target).object,
+      );
   }
 
   /** Returns the Registries with keepCharts that Targets of the namespace may push to. */

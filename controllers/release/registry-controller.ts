@@ -25,7 +25,9 @@ export function startRegistryControllers(
     const waiting = await finalizer.update(registry, users, "targets and registrybindings");
     const { scanInterval, webhookPath } = registry.spec;
     const note =
-      scanInterval || webhookPath ? "; it is not scanned, so use a ComponentFeed to find versions" : "";
+      scanInterval || webhookPath
+        ? "; it is not scanned, so use a ComponentFeed with spec.scan to find versions"
+        : "";
     const unsupported = pushProblem(registry);
     status.mark(
       waiting ??

@@ -30,6 +30,12 @@ export const noBindings: Problem = {
   message: "no Release is bound to it; create a ReleaseBinding or a Profile",
 };
 
+/** One message serves for every step of a push, which spares each binding of a fleet a write. */
+const pendingBinding: Problem = {
+  reason: "Pending",
+  message: "its charts are on their way to the registry; the Target's conditions show each step",
+};
+
 const waitingReasons = ["Pending", dependencyNotReady, waitingForWave, noBindings.reason];
 
 /** Waiting is progress, and so causes no Warning Event. */
@@ -121,7 +127,7 @@ export function bindingReadiness(
   if (loss) return stalled(loss);
   if (state.isHeld) {
     // A Target that cannot read its registry does not know what it has, and so is not ready for its wave.
-    const message = `the wave ${state.wave} does not allow it the revision ${state.revision} yet; see status.rollout of its Profile`;
+    const message = `the Target's wave, ${state.wave}, may not give it the revision ${state.revision} yet; run chandler rollout status on its Profile to see why`;
     return notReady(
       bootstrap.problem?.reason === "Failed" ? bootstrap.problem : { reason: waitingForWave, message },
     );
@@ -129,8 +135,10 @@ export function bindingReadiness(
   const problem = bindingProblem(state);
   if (!problem && task && pushed && entryUrl(pushed) === chartUrlOf(task.spec) && jsonEqual(pushed, planned))
     return ready("the Target's bootstrap chart holds it");
-  const { reason, message } = problem ??
-    bootstrap.problem ?? { reason: "Pending", message: "the bootstrap chart is being pushed" };
-  const note = pushed && reason !== "Pending" ? ". The chart that was published earlier stays" : "";
-  return notReady({ reason, message: message + note });
+  const { reason, message } = problem ?? bootstrap.problem ?? pendingBinding;
+  if (reason === pendingBinding.reason) return notReady(pendingBinding);
+  return notReady({
+    reason,
+    message: pushed ? `${message}. The chart that was published earlier stays` : message,
+  });
 }

@@ -11,25 +11,39 @@ import { type ReleaseBinding, releaseBindings } from "../../registry/release/rel
 import { type RenderTask, renderTasks } from "../../registry/release/render-task.ts";
 import { revisionAnnotation } from "../../registry/release/revisions.ts";
 import { type Target, targets } from "../../registry/release/target.ts";
-import { entriesIn, entryUrl, publishedBy, pushProblem } from "../../registry/release/task-specs.ts";
+import {
+  bootstrapDestination,
+  entriesIn,
+  entryUrl,
+  publishedBy,
+  pushProblem,
+} from "../../registry/release/task-specs.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { controllerFor, generationKey, type Reconcile } from "../runtime/controller.ts";
 import { keyOf } from "../runtime/object-index.ts";
 import { falseCondition, readReadiness, retrying } from "../runtime/readiness.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import type { BindingController } from "./binding-controller.ts";
+import { retryAfter } from "./chart-repository.ts";
 import { intoNamespaceOf, namespaceOf, ownedBy, type References } from "./references.ts";
 import { versionKey } from "./release-controller.ts";
 import { bindingReadiness, markTarget } from "./target-conditions.ts";
 import { type TargetOutcome, TargetReconciler } from "./target-reconciler.ts";
-import { summarizeReleases } from "./target-summary.ts";
-import { numberOf, TargetTasks } from "./target-tasks.ts";
+import { completeFromRegistry, summarizeReleases } from "./target-summary.ts";
+import { isNewsToTarget, numberOf, TargetTasks } from "./target-tasks.ts";
 
 const retrySoon: Result = { maxBackoffMs: 1000 };
 
 /** The status stands in while no task says what is pushed, so that a binding with a new releaseRef finds its chart. */
 function lastKnownChart(target: Target, binding: ReleaseBinding): string | undefined {
   return target.status?.chartURL && binding.status?.chartURL;
+}
+
+/** Flux uninstalls a release that leaves the Target, so its report must not count if the same chart returns. */
+function dropOrphanedReports(status: Target["status"]): Target["status"] {
+  const isPublished = (name: string): boolean =>
+    !!status?.releases?.some(({ uniqueName, published }) => uniqueName === name && published);
+  return { ...status, reports: status?.reports?.filter(({ uniqueName }) => isPublished(uniqueName)) };
 }
 
 export function startTargetController(
@@ -50,11 +64,13 @@ export function startTargetController(
     if (problem) {
       const isClean = await tasks.removeAll();
       const message = `the Target has no Registry to push to: ${problem.message}`;
-      for (const binding of references.bindingsOf(target))
-        bindings.report(binding, {
-          readiness: retrying({ reason: "RegistryNotResolved", message }),
-          chartURL: lastKnownChart(target, binding),
-        });
+      const readiness = retrying({ reason: "RegistryNotResolved", message });
+      for (const binding of references.bindingsOf(target)) {
+        const chartURL = lastKnownChart(target, binding);
+        // A reported failure must go on halting its rollout.
+        const { revision, reported } = (chartURL && binding.status) || {};
+        bindings.report(binding, { readiness, chartURL, revision, reported });
+      }
       status.mark(retrying(problem)).setConditions(falseCondition("RegistryResolved", problem));
       return isClean ? undefined : retrySoon;
     }
@@ -71,7 +87,15 @@ export function startTargetController(
         ));
     const pushed = tasks.pushedBootstrap;
     const pushedEntries = entriesIn(pushed);
-    const summary = summarizeReleases(target, states, pushedEntries, references.tasksOf(target));
+    const summary = summarizeReleases(target, states, pushedEntries, tasks.all);
+    // The summary can do without what the registry would add, so a failure only asks for another try.
+    const retry = await completeFromRegistry(
+      summary,
+      context.sources,
+      bootstrapDestination(target, registry),
+      signal,
+    ).catch(retryAfter);
+    signal.throwIfAborted();
     const isClean = await tasks.prune(states.flatMap(({ task }) => task ?? []));
     const pullConflict = findPullConflict(references.boundRegistries(keyOf(target)));
     markTarget(status, hostname, states, bootstrap, pullConflict);
@@ -86,6 +110,8 @@ export function startTargetController(
     });
     // The Target's status goes first, because a client that sees a binding Ready may report on its chart.
     await status.flush();
+    if (pushed && target.status?.reports?.some(({ uniqueName }) => !pushedEntries.has(uniqueName)))
+      await context.registry.modifyStatus(targets, target, dropOrphanedReports);
     const siblings = states.map(({ binding }) => binding);
     for (const state of states) {
       const { binding } = state;
@@ -104,7 +130,7 @@ export function startTargetController(
         reported: target.status?.reports?.find((report) => report.digest === digest)?.state,
       });
     }
-    return result ?? (isClean ? undefined : retrySoon);
+    return result ?? retry ?? (isClean ? undefined : retrySoon);
   };
 
   const pullingBy = (binding: RegistryBinding): Target[] =>
@@ -115,7 +141,8 @@ export function startTargetController(
       .flatMap((binding) => references.targetOf(binding).object ?? []);
   const ownerOf = (task: RenderTask): Target[] => references.named(targets, task, getControllerOf(task));
 
-  return controllerFor(context, targets, { concurrency: 64, perNamespace: 16 })
+  const controller = controllerFor(context, targets, { concurrency: 64, perNamespace: 16 });
+  return controller
     .watches(
       targets,
       (target) => [target?.metadata.labels, target?.status?.reports],
@@ -151,7 +178,10 @@ export function startTargetController(
       ...references.targetsByRegistry.get(keyOf(registry)),
       ...references.registryBindingsByRegistry.get(keyOf(registry)).flatMap(pullingBy),
     ])
-    .watches(renderTasks, (task) => [generationKey(task), readReadiness(task)], ownerOf)
+    .onChange(renderTasks, (current, previous) => {
+      if (isNewsToTarget(current, previous))
+        for (const task of [current, previous]) if (task) controller.enqueueAll(ownerOf(task));
+    })
     .watches(referenceGrants, generationKey, (grant) => [
       ...context.registry.list(targets, namespaceOf(grant)),
       ...references.targetsByRegistry.get(intoNamespaceOf(grant)),

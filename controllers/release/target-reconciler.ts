@@ -33,10 +33,12 @@ const settleMs = 10_000;
 
 /** Returns how long a Target still waits before it changes a chart that it knows only from the registry. */
 function msUntilSettled(target: Target, states: BindingState[]): number {
-  const bootstrapReady = findCondition(target.status, "BootstrapReady");
   const latest = [
     target.metadata.creationTimestamp,
-    bootstrapReady?.lastTransitionTime,
+    // A busy server may come to a binding long after its creation, and is then as slow to take the others.
+    ...["ReleasesResolved", "BootstrapReady"].map(
+      (type) => findCondition(target.status, type)?.lastTransitionTime,
+    ),
     ...states.map(({ binding }) => binding.metadata.creationTimestamp),
   ].reduce((sofar, time) => (time ? Math.max(sofar, Date.parse(time)) : sofar), 0);
   return Math.min(latest + settleMs - Date.now(), settleMs);
@@ -210,7 +212,9 @@ export class TargetReconciler {
     const waitMs = isComplete ? 0 : msUntilSettled(this.#target, states);
     if (waitMs <= 0) return undefined;
     this.#result = { requeueAfterMs: waitMs };
-    return pending("the registry holds other releases for this Target; waiting briefly for further bindings");
+    return pending(
+      "the registry holds other releases for this Target, so Chandler is waiting briefly in case their bindings are still being created",
+    );
   }
 
   async #ensureBootstrapTask(
@@ -224,7 +228,9 @@ export class TargetReconciler {
     const isCurrent =
       newest && readReadiness(newest)?.reason !== tagConflict && jsonEqual(newest.spec, specWith(lastUsed));
     if (isCurrent) return taskOutcome(newest);
-    const spec = await this.#use((repository) => assignNumber(repository, lastUsed, specWith));
+    const spec = await this.#use((repository) =>
+      assignNumber(repository, lastUsed, specWith, this.#tasks.pushedBootstrap),
+    );
     // The store is older than the registry, so the next reconcile starts from the registry's newest chart.
     if (newest?.spec.baseURL === spec.baseURL && (parseBootstrapNumber(spec.tag) ?? 0) > lastUsed + 1) {
       await this.#tasks.removeBootstraps();

@@ -2,8 +2,10 @@
 import { chartUrlOf } from "../../registry/release/charts.ts";
 import type { RenderTask } from "../../registry/release/render-task.ts";
 import type { Target, TargetReleaseStatus } from "../../registry/release/target.ts";
-import { type Entries, entryUrl } from "../../registry/release/task-specs.ts";
+import { type Destination, type Entries, entryUrl } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
+import type { Sources } from "../runtime/sources.ts";
+import { ChartRepository } from "./chart-repository.ts";
 import { namespaceOf } from "./references.ts";
 import type { BindingState } from "./target-bindings.ts";
 
@@ -46,4 +48,30 @@ export function summarizeReleases(
       desired: version && { version: version.spec.tag },
     };
   });
+}
+
+/**
+ * After a lost data folder, a chart that a wave holds back has no task. Only the registry can then tell
+ * its version, and the digest by which reports name it. `destination` is that of any of the Target's charts.
+ */
+export async function completeFromRegistry(
+  summary: TargetReleaseStatus[],
+  sources: Sources,
+  destination: Destination,
+  signal: AbortSignal,
+): Promise<undefined> {
+  const prefix = `oci://${destination.baseURL}/`;
+  for (const { published } of summary) {
+    if (!published?.chartURL.startsWith(prefix) || published.digest) continue;
+    const [repository = "", tag = ""] = published.chartURL.slice(prefix.length).split(":");
+    const namespace = destination.ownerNamespace ?? "";
+    const described = await ChartRepository.use(
+      sources,
+      namespace,
+      { ...destination, repository },
+      signal,
+      (charts) => charts.describe(tag),
+    );
+    Object.assign(published, described);
+  }
 }

@@ -11,7 +11,8 @@ import {
   type TaskSpec,
   withoutReleaseChart,
 } from "../../registry/release/task-specs.ts";
-import { isReady } from "../runtime/readiness.ts";
+import { generationKey } from "../runtime/controller.ts";
+import { isReady, readReadiness } from "../runtime/readiness.ts";
 import { namespaceOf, type References, sourceAnnotation } from "./references.ts";
 
 export interface WantedChart {
@@ -26,16 +27,38 @@ export function numberOf(task: RenderTask | undefined): number | undefined {
   return task && parseBootstrapNumber(task.spec.tag);
 }
 
+/** The tasks with these uids are being deleted because their Target no longer needs them. */
+const pruning = new Set<string | undefined>();
+
+/** Reports whether a change of a task is news to its Target, which itself creates tasks and prunes them. */
+export function isNewsToTarget(current: RenderTask | undefined, previous: RenderTask | undefined): boolean {
+  if (!previous) return false;
+  if (!current) return !pruning.has(previous.metadata.uid);
+  return (
+    generationKey(current) !== generationKey(previous) ||
+    !jsonEqual(readReadiness(current), readReadiness(previous))
+  );
+}
+
 /** TargetTasks creates, finds and deletes the RenderTasks of one Target. */
 export class TargetTasks {
   readonly #registry: Registry;
   readonly #references: References;
   readonly #target: Target;
+  #found: { revision: number; tasks: RenderTask[] } | undefined;
 
   constructor(registry: Registry, references: References, target: Target) {
     this.#registry = registry;
     this.#references = references;
     this.#target = target;
+  }
+
+  /** A reconcile asks for the tasks many times, so they are looked up again only after a write. */
+  get all(): RenderTask[] {
+    const { revision } = this.#registry.log;
+    if (this.#found?.revision !== revision)
+      this.#found = { revision, tasks: this.#references.tasksOf(this.#target) };
+    return this.#found.tasks;
   }
 
   get newestBootstrap(): RenderTask | undefined {
@@ -66,7 +89,11 @@ export class TargetTasks {
       ),
     );
     for (const task of wanted) if (isReady(task)) held.delete(chartUrlOf(task.spec));
-    return this.#remove(({ metadata, spec }) => !kept.includes(metadata.name) && !held.has(chartUrlOf(spec)));
+    const isSurplus = ({ metadata, spec }: RenderTask): boolean =>
+      !kept.includes(metadata.name) && !held.has(chartUrlOf(spec));
+    const uids = this.all.filter(isSurplus).map(({ metadata }) => metadata.uid);
+    for (const uid of uids) pruning.add(uid);
+    return this.#remove(isSurplus).finally(() => uids.forEach((uid) => pruning.delete(uid)));
   }
 
   removeBootstraps(): Promise<boolean> {
@@ -93,15 +120,14 @@ export class TargetTasks {
 
   /** Returns false if a task changed meanwhile, and so was not deleted. */
   async #remove(test: (task: RenderTask) => boolean): Promise<boolean> {
-    const surplus = this.#references.tasksOf(this.#target).filter(test);
+    const surplus = this.all.filter(test);
     const removed = await Promise.all(surplus.map((task) => this.#registry.remove(renderTasks, task)));
     return removed.every(Boolean);
   }
 
   /** Returns the bootstrap tasks, newest first. */
   #bootstraps(): RenderTask[] {
-    return this.#references
-      .tasksOf(this.#target)
+    return this.all
       .filter(({ spec }) => spec.bootstrap)
       .sort((a, b) => (numberOf(b) ?? -1) - (numberOf(a) ?? -1));
   }

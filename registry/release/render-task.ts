@@ -46,26 +46,37 @@ const entry = object("A release chart in a registry.", {
   dependsOn,
 });
 
-const releaseChart = object("A chart that has Flux install one component version. Immutable.", {
-  chart,
-  input: object("Becomes the chart's values.yaml.", {
-    component: localReference("The component."),
-    resources: mapOf("Its artifacts, by name.", pulledResource),
-    entrypoint,
-  }),
-  targetNamespace: optional(text("Where the entrypoint is installed.")),
-  values: optional(freeObject("The entrypoint's Helm values.")),
-  helmRelease: optional(helmSettings),
-  deletionPolicy,
-});
+/** A chart never changes, so managedFields need not list its fields. A fleet has thousands of tasks. */
+const atomic = { "x-kubernetes-map-type": "atomic" } as const;
 
-const bootstrapChart = object("A chart that has Flux install release charts. Immutable.", {
-  chart,
-  input: object("Becomes the chart's values.yaml.", {
-    releases: mapOf("The release charts, by unique name.", entry),
-    userdata: optional(freeObject("Passed to each of them as the value userdata.")),
-  }),
-});
+const releaseChart = object(
+  "A chart that has Flux install one component version. Immutable.",
+  {
+    chart,
+    input: object("Becomes the chart's values.yaml.", {
+      component: localReference("The component."),
+      resources: mapOf("Its artifacts, by name.", pulledResource),
+      entrypoint,
+    }),
+    targetNamespace: optional(text("Where the entrypoint is installed.")),
+    values: optional(freeObject("The entrypoint's Helm values.")),
+    helmRelease: optional(helmSettings),
+    deletionPolicy,
+  },
+  atomic,
+);
+
+const bootstrapChart = object(
+  "A chart that has Flux install release charts. Immutable.",
+  {
+    chart,
+    input: object("Becomes the chart's values.yaml.", {
+      releases: mapOf("The release charts, by unique name.", entry),
+      userdata: optional(freeObject("Passed to each of them as the value userdata.")),
+    }),
+  },
+  atomic,
+);
 
 export type PulledResource = Static<TObject<typeof pulledFields>>;
 export type Entry = Static<typeof entry>;
@@ -81,7 +92,7 @@ export const renderTasks = storedKind({
   description: "Renders one Helm chart of Flux objects and keeps it pushed. Targets create these.",
   properties: {
     spec: object("The chart, and where it goes.", {
-      type: choice("Which of the two members is set. Immutable.", ["release", "bootstrap"]),
+      type: choice("Whether spec.release or spec.bootstrap is set. Immutable.", ["release", "bootstrap"]),
       release: optional(releaseChart),
       bootstrap: optional(bootstrapChart),
       baseURL: text("The registry: host[:port], which a path may follow."),

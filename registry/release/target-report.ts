@@ -20,9 +20,13 @@ function takeToken({ metadata: { uid = "", name } }: Target): void {
   const { tokens, at } = buckets.get(uid) ?? { tokens: burst, at: now };
   const left = Math.min(burst, tokens + ((now - at) / 1000) * perSecond);
   if (left < 1)
-    throw new ApiError("TooManyRequests", `the Target ${name} may report ${perSecond} events a second`, {
-      retryAfterSeconds: 1,
-    });
+    throw new ApiError(
+      "TooManyRequests",
+      `the Target ${name} may report only ${perSecond} events a second; try again shortly`,
+      {
+        retryAfterSeconds: 1,
+      },
+    );
   buckets.set(uid, { tokens: left - 1, at: now });
 }
 
@@ -31,7 +35,9 @@ function parseEvent(event: unknown): Omit<Report, "uniqueName"> | undefined {
   const { reason = "", timestamp = "", message = "" } = stringFields(event);
   const timeMs = Date.parse(timestamp);
   if (!isJsonObject(event) || !reason || !(timeMs > 0))
-    throw badRequest("the body must be an event of Flux, with a reason and a timestamp");
+    throw badRequest(
+      "the body must be the JSON event that Flux's generic Provider posts, with a reason and a timestamp",
+    );
   const digest = stringFields(event.metadata)["oci-digest"]?.split("@").at(-1);
   const [, action, outcome] =
     /^(Install|Upgrade|Test|Rollback|Uninstall)(Succeeded|Failed)$/.exec(reason) ?? [];
@@ -46,10 +52,8 @@ function parseEvent(event: unknown): Omit<Report, "uniqueName"> | undefined {
 
 /** Times have whole seconds, and within one second a failure wins. */
 function supersedes(report: Omit<Report, "uniqueName">, known: Report): boolean {
-  if (report.digest !== known.digest) return true;
-  return report.time === known.time
-    ? report.state === "Failed" && known.state !== "Failed"
-    : report.time > known.time;
+  if (report.time !== known.time) return report.time > known.time;
+  return report.digest !== known.digest || (report.state === "Failed" && known.state !== "Failed");
 }
 
 export const targetReport: Action = {
@@ -68,9 +72,7 @@ export const targetReport: Action = {
       const release = releases.find(({ published }) => published?.digest === event.digest);
       const known = reports.find(({ uniqueName }) => uniqueName === release?.uniqueName);
       if (!release || (known && !supersedes(event, known))) return status;
-      const others = reports.filter(
-        (other) => other !== known && releases.some(({ uniqueName }) => uniqueName === other.uniqueName),
-      );
+      const others = reports.filter((other) => other !== known);
       return {
         ...status,
         reports: [

@@ -79,7 +79,7 @@ export function buildReleaseSpec(
     appVersion: version.spec.tag,
   };
   const inputs = [release, version, ...bound.map((one) => one.registry)];
-  const key = `${chart.name} ${sha256Digest(JSON.stringify(values))} ${inputs.map((input) => `${input?.metadata.uid}/${input?.metadata.generation}`).join()}`;
+  const key = `${chart.name} ${values.overrides.join()} ${values.computed && sha256Digest(values.computed)} ${inputs.map((input) => `${input?.metadata.uid}/${input?.metadata.generation}`).join()}`;
   const tag = releaseTags.get(key) ?? computeReleaseVersion(buildContent(source), chart);
   releaseTags.set(key, tag);
   return {
