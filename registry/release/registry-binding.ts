@@ -1,8 +1,8 @@
 import { invalidValue } from "../generic/causes.ts";
 import { readyColumn, reconciledStatus, statusColumn } from "../generic/conditions.ts";
 import { ageColumn, type ObjectOf, storedKind } from "../generic/kind.ts";
-import { object, optional, textList } from "../generic/schema/fields.ts";
-import { localReference, reference, referenceCauses, releaseGroupName } from "./fields.ts";
+import { object, optional, text, textList } from "../generic/schema/fields.ts";
+import { localReference, referenceCauses, releaseGroupName } from "./fields.ts";
 
 export const registryBindings = storedKind({
   group: releaseGroupName,
@@ -11,10 +11,13 @@ export const registryBindings = storedKind({
   shortNames: ["regb"],
   namespaced: true,
   description:
-    "Has a Target pull what lies in a Registry with the login that the Registry names for targets.",
+    "Makes a Target use a Registry's pull settings, such as targetPullSecretName, for the application charts in that registry.",
   properties: {
     spec: object("Which Target pulls from where.", {
-      targetRef: reference("The Target, which must be in this namespace."),
+      targetRef: object("The Target, which must be in this namespace.", {
+        name: text("Its name."),
+        namespace: optional(text("Its namespace. Only this object's own is allowed.")),
+      }),
       registryRef: localReference("The Registry, in this namespace."),
     }),
     status: optional(

@@ -12,7 +12,7 @@ import {
 } from "./fields.ts";
 import { noEffectWarnings } from "./warnings.ts";
 
-const useFeed = "a ComponentFeed finds versions, and registries are not scanned";
+const useFeed = "to scan a registry, create a ComponentFeed with spec.scan";
 const notScanned = `Has no effect: ${useFeed}.`;
 
 export const registries = storedKind({
@@ -36,7 +36,7 @@ export const registries = storedKind({
       targetServiceAccountName: pullAccessFields.serviceAccountName,
       keepCharts: optional(
         integer(
-          "Deletes the charts that none of a Target's last so many bootstrap charts uses. If unset, nothing is deleted.",
+          "How many bootstrap charts of each Target to keep. Older ones are deleted, with the release charts that only they use. If unset, nothing is deleted.",
           { format: "int32", minimum: 1 },
         ),
       ),

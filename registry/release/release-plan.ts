@@ -41,7 +41,7 @@ const maxShownLength = 200;
 const change = object("One field that differs.", {
   path: text("Its path, such as values.image.tag."),
   from: optional(text(`Its present value, as JSON of at most ${maxShownLength} characters.`)),
-  to: optional(text("Its new value, likewise.")),
+  to: optional(text(`Its new value, as JSON of at most ${maxShownLength} characters.`)),
 });
 
 const targetPlan = object("A Target that would get another chart.", {
@@ -56,7 +56,7 @@ const targetPlan = object("A Target that would get another chart.", {
 const planStatus = object("What would happen once every wave has passed.", {
   version: optional(text("The version that the Release would use.")),
   targets: list("The bound Targets that would change.", targetPlan),
-  unchanged: integer("The number of bound Targets that would not."),
+  unchanged: integer("The number of bound Targets that would not change."),
   blockers: list(
     "What would keep the Release from being published.",
     object("A problem.", {
@@ -91,14 +91,21 @@ function findVersion(reader: Reader, release: Release): Found<ComponentVersion> 
     return {
       problem: {
         reason: "NotGranted",
-        message: `no ReferenceGrant in the namespace ${source.namespace} allows the reference`,
+        message: `no ReferenceGrant in the namespace ${source.namespace} lets a Release of ${namespace} refer to a ComponentVersion; create one there`,
       },
     };
   const isFollowed = ({ spec }: ComponentVersion): boolean => spec.componentRef.name === followed?.name;
   const found = followed
     ? findNewest(reader.list(componentVersions, source.namespace).filter(isFollowed), release)
     : reader.get(componentVersions, source.namespace, ref?.name ?? "");
-  if (!found) return { problem: { reason: "NotFound", message: "no ComponentVersion matches the spec" } };
+  if (!found)
+    return {
+      problem: {
+        reason: "NotFound",
+        message:
+          "no ComponentVersion matches the spec; create one, or change spec.follow or spec.componentVersionRef",
+      },
+    };
   const problem = verificationProblem(found);
   return problem ? { problem } : { object: found };
 }

@@ -26,7 +26,7 @@ const wave = object("A group of Targets that gets a revision together.", {
     ),
   ),
   maxConcurrent: optional(
-    integer("How many of its Targets may be on their way at once; all by default.", {
+    integer("How many of its Targets may have the revision without being done. The default is all.", {
       format: "int32",
       minimum: 1,
     }),
@@ -42,7 +42,9 @@ const wave = object("A group of Targets that gets a revision together.", {
 
 export const rolloutSpec = object("Brings each change of the Release to the Targets wave by wave.", {
   waves: optional(list("The waves, in order. Targets in none of them go last.", wave, { maxItems: 64 })),
-  approved: optional(text("The revision that Manual waves may have.")),
+  approved: optional(
+    text("The revision that waves with approval: Manual may roll out. Copy it from status.rollout.revision."),
+  ),
   paused: optional(flag("Holds every Target at the chart that it has.")),
   waitFor: optional(
     choice(
@@ -63,18 +65,12 @@ const waveStatus = object("How far one wave is.", {
   ),
   doneTime: optional(timestamp("Since when it is done. Its soak counts from then.")),
   waitingFor: optional(
-    choice("What it waits for. It is absent once the wave is done and has soaked.", [
-      "Resume",
-      "Fix",
-      "Bindings",
-      "PreviousWave",
-      "Approval",
-      "Pushes",
-      "Reports",
-      "Soak",
-    ]),
+    choice(
+      "What it waits for: Resume while the rollout is paused, Fix after a reported failure, and Bindings for a few seconds while more Targets may be created. It is absent once the wave is done and has soaked.",
+      ["Resume", "Fix", "Bindings", "PreviousWave", "Approval", "Pushes", "Reports", "Soak"],
+    ),
   ),
-  message: text("The same, for people."),
+  message: text("What the wave waits for, in a sentence."),
 });
 
 export const rolloutStatus = object("The state of spec.rollout.", {

@@ -49,7 +49,7 @@ export const targets = storedKind({
   plural: "targets",
   namespaced: true,
   description:
-    "A cluster whose Flux pulls one bootstrap chart, which holds every Release that is bound to it.",
+    "A cluster that gets Releases. Its Flux follows one chart, the bootstrap chart, which installs every Release that is bound to the Target.",
   properties: {
     spec: object("Where the charts go.", {
       renderRegistryRef: reference("The Registry that the charts are pushed to."),
@@ -64,7 +64,7 @@ export const targets = storedKind({
           bootstrapVersion: integer("The N of the newest bootstrap chart's tag, v0.0.N.", { minimum: 0 }),
           chartURL: text("The bootstrap chart that was pushed last."),
           releases: list(
-            "What it has and should have, by unique name. The view TargetRelease shows the same.",
+            "What it has and should have of each Release, by the Release's uniqueName or else its component. The view TargetRelease shows the same.",
             targetRelease,
           ),
           reports: list("The latest that its Flux has reported of each release.", report),
