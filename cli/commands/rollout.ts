@@ -7,7 +7,7 @@ export function addRollout(program: Command): void {
   const rollout = program.command("rollout").description("show and steer the waves of a Profile");
   const add = (name: "status" | "approve" | "pause" | "resume", description: string): Command =>
     withConnectionFlags(rollout.command(name).description(description), { namespaced: true })
-      .argument("<profile>", "the Profile")
+      .argument("<profile>", "the name of the Profile")
       .action(async (profile: string, flags: Flags) => {
         const commands = await import("../rollout/rollout.ts");
         await withConnection(flags, (connection) => commands[name](connection, profile, flags));
@@ -21,5 +21,5 @@ export function addRollout(program: Command): void {
     "refuse unless this is the present revision",
   );
   add("pause", "hold every Target at the chart that it has");
-  add("resume", "go on after a pause");
+  add("resume", "let a paused rollout go on");
 }

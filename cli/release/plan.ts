@@ -1,11 +1,11 @@
 // `chandler plan` shows here what applying a Release would do to its Targets.
 import { isJsonObject } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import { releaseGroupName } from "../../registry/release/fields.ts";
 import type { ReleasePlanStatus } from "../../registry/release/release-plan.ts";
 import type { Connection } from "../connection.ts";
 import { type ManifestDocument, objectsOf, titleOf } from "../manifest-files.ts";
-import { counted } from "../output.ts";
 import { ask } from "../requests.ts";
 import { paint } from "../terminal/style.ts";
 import { safeLine } from "../terminal/text.ts";
@@ -51,6 +51,23 @@ export async function askReleasePlan(
   );
 }
 
+interface PlanGroup {
+  names: string[];
+  plan: Omit<ReleasePlanStatus["targets"][number], "name" | "namespace">;
+}
+
+/** Most Targets of a fleet change alike, and the few that differ must not drown among them. */
+function groupEqualPlans(targets: ReleasePlanStatus["targets"]): PlanGroup[] {
+  const groups = new Map<string, PlanGroup>();
+  for (const { name, namespace, ...plan } of targets) {
+    const key = JSON.stringify(plan);
+    const group = groups.get(key) ?? { names: [], plan };
+    group.names.push(`${namespace}/${name}`);
+    groups.set(key, group);
+  }
+  return [...groups.values()];
+}
+
 export function releasePlanText(
   name: string,
   { version, targets, unchanged, blockers }: ReleasePlanStatus,
@@ -59,18 +76,15 @@ export function releasePlanText(
     paint(
       "bold",
       safeLine(
-        `Release ${name}${version ? ` at ${version}` : ""}: ${counted(targets.length, "Target")} would change, ${unchanged} would not`,
+        `Release ${name}${version ? ` at ${version}` : ""}: ${pluralize(targets.length, "Target")} would change, ${unchanged} would not`,
       ),
     ),
   ];
-  for (const { name: target, namespace, action, fromVersion, changes, reinstall = [] } of targets) {
+  for (const { names, plan } of groupEqualPlans(targets)) {
+    const { action, fromVersion, changes, reinstall = [] } = plan;
     const versions = fromVersion && fromVersion !== version ? ` from ${fromVersion}` : "";
-    lines.push(
-      paint(
-        action === "Reinstall" ? "red" : undefined,
-        `  ${safeLine(`${namespace}/${target}: ${action}${versions}`)}`,
-      ),
-    );
+    const title = safeLine(`${names.join(", ")}: ${action}${versions}`);
+    lines.push(paint(action === "Reinstall" ? "red" : undefined, `  ${title}`));
     for (const why of reinstall) lines.push(`    ${safeLine(why)}`);
     for (const { path, from = "(unset)", to = "(unset)" } of changes)
       lines.push(`    ${safeLine(`${path}: ${from} -> ${to}`)}`);
