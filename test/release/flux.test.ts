@@ -8,7 +8,8 @@ import { fluxCrds, fluxModel, strictValidator } from "../support/flux.ts";
 import { startProxy, startRegistry } from "../support/registry.ts";
 import { GROUP, objectsAt, releaseClient } from "../support/releases.ts";
 import { awkwardValues } from "./publishing-stories.ts";
-import { randomFleet, targetNames } from "./random-fleet.ts";
+import { randomFleet, waveOf } from "./random-fleet.ts";
+import { randomRollout, rolledApplication } from "./random-rollout.ts";
 
 const seed = Number(process.env.SEED ?? 17);
 const changeCount = 300;
@@ -126,25 +127,35 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
   });
 
   await t.test(
-    `in ${changeCount} random changes, only what nothing claims is uninstalled (SEED=${seed})`,
+    `in ${changeCount} random changes, only what nothing claims is uninstalled, and no wave goes early (SEED=${seed})`,
     async (t) => {
       const proxy = await startProxy(registry.host);
       let chandler = await startChandler({ flags });
       t.teardown(() => Promise.all([chandler.stop("SIGKILL"), proxy.stop()]));
       const client = () => releaseClient(chandler.api, "fleet");
       const fleet = randomFleet(seed, proxy.host);
-      const sites = targetNames.map((name) => ({
+      const rollout = randomRollout(seed + 1);
+      const send = (object) => write(chandler.api, client(), object);
+      const sites = Object.keys(waveOf).map((name) => ({
         name,
         flux: follow(`fleet/bootstrap-${name}`),
         moments: [fleet.claimsOn(name)],
       }));
       const counts = {};
       const count = (what) => (counts[what] = (counts[what] ?? 0) + 1);
-      const mayClaim = (claims, name) => claims.some(({ application = name }) => application === name);
+      const mayClaim = (claims, name) =>
+        name === rolledApplication || claims.some(({ application = name }) => application === name);
       const log = [];
 
       /** Throws unless the site runs what is asked for. An unresolved claim leaves open which Release that is. */
       function checkConverged({ name, flux }) {
+        const edits = flux.history
+          .filter((one) => one.name === rolledApplication)
+          .map((one) => one.values.edit);
+        if (String(edits) !== String(rollout.editsOf(name)))
+          throw new Error(
+            `${name} got the edits ${edits}, not ${rollout.editsOf(name)}, after ${log.slice(-8).join("; ")}`,
+          );
         const claims = fleet.claimsOn(name);
         for (const application of flux.applications.keys())
           if (!mayClaim(claims, application)) throw new Error(`${name} still runs ${application}`);
@@ -162,7 +173,8 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
           const isPushed = (await client().list("RenderTask")).every(
             (task) => conditionOf(task, "Ready")?.status === "True",
           );
-          for (const site of sites) await site.flux.sync();
+          rollout.checkStatus(await client().get("Profile", "web"));
+          await Promise.all(sites.map(({ flux }) => flux.sync()));
           sites.forEach(checkConverged);
           return isPushed;
         });
@@ -180,7 +192,7 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
       }
 
       async function applyAll() {
-        for (const object of fleet.shuffled()) await write(chandler.api, client(), object);
+        for (const object of fleet.shuffled(rollout.objects())) await send(object);
       }
 
       await applyAll();
@@ -190,10 +202,9 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
         const luck = fleet.random();
         if (luck < 0.08) {
           // The registry is down, or takes everything but the last step of a push.
+          const isCut = ({ method, url }) => luck < 0.04 || (method === "PUT" && url.includes("/manifests/"));
           proxy.intercept = (req, res, forward) =>
-            luck < 0.04 || (req.method === "PUT" && req.url.includes("/manifests/"))
-              ? res.writeHead(503).end()
-              : forward();
+            req.headers["user-agent"] === "chandler" && isCut(req) ? res.writeHead(503).end() : forward();
           log.push("outage");
           count("outage");
         }
@@ -201,16 +212,21 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
           wipesAt.shift();
           await chandler.stop("SIGKILL");
           chandler = await startChandler({ flags });
+          rollout.loseData();
           await applyAll();
           log.push("wipe");
           count("wipe");
+        } else if (rollout.random() < 0.4) {
+          const sort = await rollout.change(chandler.api, client(), send);
+          log.push(sort);
+          count(sort);
         }
         // Most changes are judged alone, and the others come in a burst.
         for (let left = luck < 0.2 ? 3 : 1; left > 0; left--, done++) {
           const { sort, object } = fleet.change();
           log.push(JSON.stringify(object));
           count(sort);
-          await write(chandler.api, client(), object);
+          await send(object);
           for (const site of sites) site.moments.push(fleet.claimsOn(site.name));
         }
         if (fleet.random() < 0.035) {
@@ -233,8 +249,16 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
         "install",
         "upgrade",
         "uninstall",
+        "edit",
+        "going back",
+        "pause",
+        "approval",
+        "report Succeeded",
+        "report Failed",
       ])
         t.ok(counts[what] > 1, `the run had several of: ${what}`);
+      const [first, last] = ["north", "west"].map((name) => rollout.editsOf(name).length);
+      t.ok(last > 2 && first > last, `some rollouts completed, and some did not: ${first} and ${last} edits`);
       t.notMatch(chandler.process.stderr, "reconciling failed");
     },
   );

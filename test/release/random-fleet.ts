@@ -1,16 +1,22 @@
 // A random fleet keeps its own account of what was asked for, apart from Chandler, and changes it by a seed.
 import { versionSpec } from "../support/releases.ts";
 
-export const targetNames = ["east", "west"];
+/** This gives each Target its wave. The rollout alone uses north and south. */
+export const waveOf = { north: "a", east: "b", south: "b", west: "c" };
+const targetNames = ["east", "west"];
 const components = ["shop", "mail"];
 const rings = ["old", "new"];
 const tags = ["1.0.0", "1.1.0", "2.0.0"];
 const releaseNames = ["r0", "r1", "r2", "r3", "r4"];
 const profileNames = ["p0", "p1", "p2", "p3"];
 
-export function randomFleet(seed, hostname) {
+export function seededRandom(seed) {
   let state = seed;
-  const random = () => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
+  return () => (state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32;
+}
+
+export function randomFleet(seed, hostname) {
+  const random = seededRandom(seed);
   const pick = (items) => items[Math.floor(random() * items.length)];
   /** This map holds each object that should exist, by "KIND/NAME". */
   const objects = new Map();
@@ -30,13 +36,8 @@ export function randomFleet(seed, hostname) {
       .findLast(Boolean);
   }
 
-  const setTarget = (name) =>
-    set(
-      "Target",
-      name,
-      { renderRegistryRef: { name: "charts" } },
-      { ring: random() < 0.1 ? "none" : pick(rings) },
-    );
+  const setTarget = (name, ring = random() < 0.1 ? "none" : pick(rings)) =>
+    set("Target", name, { renderRegistryRef: { name: "charts" } }, { ring, wave: waveOf[name] });
   const setVersion = (component, tag) =>
     set("ComponentVersion", `${component}-${tag}`, versionSpec(component, tag));
   const setProfile = (name) =>
@@ -94,13 +95,13 @@ export function randomFleet(seed, hostname) {
   set("Registry", "charts", { hostname, plainHTTP: true });
   for (const component of components) for (const tag of tags.slice(0, 2)) setVersion(component, tag);
   releaseNames.forEach(setRelease);
-  targetNames.forEach(setTarget);
+  for (const name of Object.keys(waveOf)) setTarget(name, targetNames.includes(name) ? undefined : "none");
   profileNames.forEach(setProfile);
 
   return {
     random,
-    shuffled: () =>
-      [...objects.values()]
+    shuffled: (others) =>
+      [...objects.values(), ...others]
         .map((object) => [random(), object])
         .sort(([a], [b]) => a - b)
         .map(([, object]) => object),

@@ -1,32 +1,41 @@
 // These stories roll Releases out in waves, and report back as Flux would.
+import { isDeepStrictEqual } from "node:util";
 import { gunzipSync } from "node:zlib";
-import { conditionOf } from "../support/api.ts";
 import { startChandler } from "../support/chandler.ts";
-import { commandsFor } from "../support/commands.ts";
-import { until } from "../support/environment.ts";
+import { bareEnvironment, commandsFor } from "../support/commands.ts";
+import { discoveryClient, registrySpec } from "../support/discovery.ts";
+import { toolPath, until } from "../support/environment.ts";
 import { fluxModel } from "../support/flux.ts";
-import { OCI_MANIFEST, startRegistry } from "../support/registry.ts";
+import { pushComponent } from "../support/ocm.ts";
+import { run } from "../support/processes.ts";
+import { OCI_MANIFEST, pushImage, pushManifest, startRegistry } from "../support/registry.ts";
 import { digestAt, GROUP, releaseClient, tagsOf } from "../support/releases.ts";
-import { shop, startFeed } from "./feed-stories.ts";
+import { shop } from "./feed-stories.ts";
+import { seededRandom } from "./random-fleet.ts";
 import { imageTemplate, pushTemplate } from "./values-stories.ts";
 
 let clock = Date.now() - 86_400_000;
 
-/** Posts the event that Flux's generic Provider sends about the Target's only release. */
-async function report(api, client, target, reason, fields) {
-  const [{ published }] = (await client.get("Target", target)).status.releases;
+/** Posts the event that Flux's generic Provider sends about the release chart with this digest. */
+async function postEvent(api, client, target, digest, reason, fields) {
   const body = {
     involvedObject: { apiVersion: "helm.toolkit.fluxcd.io/v2", kind: "HelmRelease", name: "boot-shop" },
     timestamp: new Date((clock += 1000)).toISOString(),
     reason,
     message: `${reason} happened`,
-    metadata: { "oci-digest": await digestAt(published.chartURL) },
+    metadata: { "oci-digest": digest },
     ...fields,
   };
   return (await api.request("POST", `${client.path("Target", target)}/report`, { body })).status;
 }
 
-const wave = (name, fields) => ({ name, targetSelector: { matchLabels: { wave: name } }, ...fields });
+/** Reports on the chart that the TargetRelease of this name has now. */
+export async function report(api, client, name, reason, fields) {
+  const { target, published } = (await client.get("TargetRelease", name)).spec;
+  return postEvent(api, client, target, await digestAt(published.chartURL), reason, fields);
+}
+
+export const wave = (name, fields) => ({ name, targetSelector: { matchLabels: { wave: name } }, ...fields });
 const addSite = (client, name, label) =>
   client.add("Target", name, { renderRegistryRef: { name: "charts" } }, { labels: { wave: label } });
 const addProfile = (client, rollout) =>
@@ -42,18 +51,12 @@ async function waitsFor(client, expected, test = () => true) {
 }
 
 /** Returns the value `edit` of each bootstrap chart that the Target was ever given. */
-async function editsOf(host, namespace, target, cache = new Map()) {
+async function editsOf(host, namespace, target) {
   async function read(repository, tag) {
     const get = (path) =>
       fetch(`http://${host}/v2/${repository}/${path}`, { headers: { accept: OCI_MANIFEST } });
-    if (!cache.has(repository + tag)) {
-      const { layers } = await (await get(`manifests/${tag}`)).json();
-      cache.set(
-        repository + tag,
-        gunzipSync(await (await get(`blobs/${layers[0].digest}`)).arrayBuffer()).toString(),
-      );
-    }
-    return cache.get(repository + tag);
+    const { layers } = await (await get(`manifests/${tag}`)).json();
+    return gunzipSync(await (await get(`blobs/${layers[0].digest}`)).arrayBuffer()).toString();
   }
   const repository = `${namespace}/bootstrap-${target}`;
   const edits = [];
@@ -62,6 +65,40 @@ async function editsOf(host, namespace, target, cache = new Map()) {
     edits.push(Number(/edit: (\d+)/.exec(await read(`${namespace}/${namespace}/release-shop`, chart))[1]));
   }
   return edits;
+}
+
+/** Publishes example.org/shop as its vendor would, and returns the paths of its artifacts, the descriptor's last. */
+async function pushShop(host, version) {
+  const paths = ["charts/shop", "images/web"].map((path) => `${path}:${version}`);
+  const [chart, web] = await Promise.all(
+    paths.map(async (reference) => {
+      const value = (await pushImage(host, reference, { files: { reference } })).slice("sha256:".length);
+      const digest = { hashAlgorithm: "SHA-256", normalisationAlgorithm: "ociArtifactDigest/v1", value };
+      return { access: { type: "relativeOciReference", reference }, digest };
+    }),
+  );
+  const template = await pushTemplate(host, "vendor", imageTemplate);
+  const document = shop(version, chart, { name: "web", ...web }, template);
+  document.component.repositoryContexts = [registrySpec(host, "vendor")];
+  const path = "component-descriptors/example.org/shop";
+  await pushComponent(host, document, { subPath: "vendor" });
+  // OCM keeps a local blob as a further layer of the descriptor's manifest, which is how a copy finds it.
+  const manifest = JSON.parse(await crane("manifest", `${host}/vendor/${path}:${version}`));
+  const blob = {
+    mediaType: "text/plain",
+    digest: template.access.localReference,
+    size: imageTemplate.length,
+  };
+  await pushManifest(host, `vendor/${path}:${version}`, { ...manifest, layers: [...manifest.layers, blob] });
+  return [...paths, `vendor/${path}:${version}`];
+}
+
+const crane = (...args) => run(toolPath("crane"), args, { env: bareEnvironment() });
+
+/** The mirror keeps descriptors under another path than the vendor. */
+async function copyComponent(from, to, paths) {
+  for (const path of paths)
+    await crane("copy", `${from}/${path}`, `${to}/${path.replace(/^vendor/, "site")}`);
 }
 
 export const rolloutStories = {
@@ -118,7 +155,18 @@ export const rolloutStories = {
       Array(2).fill({ action: "Reinstall", reinstall: [/targetNamespace changes/] }),
     );
     t.match((await ask({ follow: { component: "shop", semver: "^2" } })).blockers, [{ reason: "NotFound" }]);
+    t.match(
+      (await plan({ values: {} })).stdout,
+      "\n  commands/one, commands/two: Upgrade\n    values.a.b: 1 -> (unset)\n",
+    );
     t.equal((await client.get("Release", "shop")).metadata.generation, 1);
+
+    await client.change("Release", "shop", { follow: { semver: "^2" } });
+    await client.says("Profile", "all", "NotFound", "Published");
+    t.match(
+      (await rollout("status")).stdout,
+      /is rolling out\n.*\nPROBLEM\ncommands\/one: none of the 1 ComponentVersions/s,
+    );
   },
 
   async "a mirrored component reaches 12 Targets in three waves, halts on a failure, and goes back"(
@@ -127,17 +175,19 @@ export const rolloutStories = {
   ) {
     const { api, chandler } = world;
     const client = await world.tenant("waves");
-    const mirror = await startRegistry();
-    t.teardown(mirror.stop);
-    const publish = await startFeed(world, client, "feed", {
-      host: mirror.host,
-      feed: { valuesTemplates: "Render" },
-    });
-    const at = (reference) => ({ access: { type: "relativeOciReference", reference } });
-    const template = await pushTemplate(mirror.host, "waves/feed", imageTemplate);
-    const copy = (version) =>
-      shop(version, at(`charts/shop:${version}`), { name: "web", ...at(`shop/web:${version}`) }, template);
-    await publish(copy("1.0.0"));
+    const [vendor, mirror] = await Promise.all([startRegistry(), startRegistry()]);
+    t.teardown(() => Promise.all([vendor.stop(), mirror.stop()]));
+    const discovery = discoveryClient(api, "waves");
+    await discovery.addRepository("registry", registrySpec(`http://${mirror.host}`, "site"));
+    await discovery.addComponent("shop", "example.org/shop");
+    await discovery.addDiscovery("shop", "shop");
+    await client.add("ComponentFeed", "shop", { discoveryRef: { name: "shop" }, valuesTemplates: "Render" });
+    async function publish(version) {
+      await copyComponent(vendor.host, mirror.host, await pushShop(vendor.host, version));
+      await api.refresh(discovery.component("shop"));
+    }
+    const tell = (target, ...event) => report(api, client, `${target}:example-org-shop`, ...event);
+    await publish("1.0.0");
     const waves = ["one", "two", "three"];
     const sites = waves.map((name) => [1, 2, 3, 4].map((number) => `${name}-${number}`));
     await client.add("Registry", "charts", { hostname: world.registry.host, plainHTTP: true });
@@ -154,7 +204,7 @@ export const rolloutStories = {
       ).replaceAll(".0.0", "");
     async function install(index, expected) {
       await waitsFor(client, expected);
-      for (const name of sites[index]) await report(api, client, name, "UpgradeSucceeded");
+      for (const name of sites[index]) await tell(name, "UpgradeSucceeded");
     }
     await install(0, "Reports PreviousWave PreviousWave");
     await install(1, "- Reports PreviousWave");
@@ -162,16 +212,26 @@ export const rolloutStories = {
     const first = await waitsFor(client, "- - -");
     t.equal(first.completedRevision, first.revision);
 
-    await publish(copy("2.0.0"));
+    await publish("2.0.0");
+    await vendor.stop();
     await install(0, "Reports PreviousWave PreviousWave");
     await waitsFor(client, "- Reports PreviousWave");
-    await report(api, client, "two-1", "UpgradeFailed");
-    await report(api, client, "two-1", "UpgradeSucceeded", {
+    await tell("two-1", "UpgradeFailed");
+    await tell("two-1", "UpgradeSucceeded", {
       timestamp: new Date(clock - 5000).toISOString(),
     });
-    for (const name of sites[1].slice(1)) await report(api, client, name, "TestSucceeded");
+    for (const name of sites[1].slice(1)) await tell(name, "TestSucceeded");
     const halted = await waitsFor(client, "- Fix Fix", ({ waves }) => waves[1].installed === 3);
     t.match(halted.waves[1], { targets: 4, updated: 4, failed: 1, message: "waves/two-1" });
+    const status = await commandsFor(chandler.kubeconfig).attempt(
+      "rollout",
+      "status",
+      "all",
+      "-n",
+      "waves",
+      "-w",
+    );
+    t.match(status, { code: 2, stdout: `Revision ${halted.revision} is halted` });
     t.equal(await published(), "2 2 2 2 1 1 1 1 2 2 2 2");
     t.match(
       await kubectl("get", "targetreleases", "-l", "wave=two", "--field-selector", "spec.target=two-1"),
@@ -187,19 +247,29 @@ export const rolloutStories = {
     );
     await waitsFor(client, "- - -", ({ revision }) => revision === first.revision);
     t.equal(await published(), Array(12).fill(1).join(" "));
-    const flux = await fluxModel(world.registry.host, "waves/bootstrap-two-1").sync();
+    const addresses = new Set();
+    for (const name of sites.flat()) {
+      const flux = await fluxModel(world.registry.host, `waves/bootstrap-${name}`).sync();
+      const [{ ref, spec }] = flux.applications.values();
+      t.strictSame(
+        [flux.events.map(({ action }) => action), ref.tag, spec.values],
+        [name.startsWith("three") ? ["install"] : ["install", "upgrade", "upgrade"], "1.0.0", { site: name }],
+        name,
+      );
+      for (const [address] of [...flux.rendered].join().matchAll(/127\.0\.0\.1:\d+\/\w+\/\w+/g))
+        addresses.add(address);
+    }
     t.same(
-      flux.events.map(({ action }) => action),
-      ["install", "upgrade", "upgrade"],
+      addresses,
+      new Set([
+        `${world.registry.host}/waves/waves`,
+        `${mirror.host}/charts/shop`,
+        `${mirror.host}/images/web`,
+      ]),
+      "Flux pulls Chandler's charts, and from the mirror the application's chart and image",
     );
-    t.strictSame([...flux.applications.values()][0].spec.values, { site: "two-1" });
-    const inner = [...flux.rendered].filter((text) => text.includes("chandler.dev/component")).join();
-    t.match(inner, `repository: ${mirror.host}/shop/web`);
-    t.same(
-      new Set(inner.match(/127\.0\.0\.1:\d+|registry\.example/g)),
-      new Set([mirror.host]),
-      "every address is the mirror's",
-    );
+    for (const path of ["charts/shop", "images/web"])
+      t.ok(await digestAt(`oci://${mirror.host}/${path}:1.0.0`));
   },
 
   async "a held wave stays held through a soak, a new Target and a lost data folder"(t, world) {
@@ -237,11 +307,17 @@ export const rolloutStories = {
     await server.stop("SIGKILL");
 
     // The late Target returns first, while its earlier wave still looks empty.
-    ({ client } = await start(2, soaking.revision));
+    ({ server, client } = await start(2, soaking.revision));
     await addSite(client, "late", "two");
     await client.ready("Target", "late");
     await addSite(client, "early", "one");
     await waitsFor(client, "Soak PreviousWave", ({ waves }) => waves[0].updated === 1);
+    await report(server.api, client, "late:shop", "TestSucceeded");
+    t.match(
+      (await client.get("TargetRelease", "late:shop")).spec,
+      { published: { version: "1.0.0" }, reported: { state: "Installed" } },
+      "the registry tells what a held Target has",
+    );
     t.same([await editsOf(host, "held", "early"), await editsOf(host, "held", "late")], [[1, 2], [1]]);
     await client.change("Profile", "all", { rollout: { waves: [wave("one"), wave("two")] } });
     await waitsFor(client, "- -");
@@ -255,7 +331,7 @@ export const rolloutStories = {
     await client.release("shop");
     await client.ready("ReleaseBinding", "shop");
     const reported = async () => (await client.get("TargetRelease", "edge:shop")).spec.reported;
-    const post = (reason, fields) => report(api, client, "edge", reason, fields);
+    const post = (reason, fields) => report(api, client, "edge:shop", reason, fields);
     t.same(
       [
         await post("InstallFailed", { metadata: { "oci-digest": `sha256:${"0".repeat(64)}` } }),
@@ -270,6 +346,15 @@ export const rolloutStories = {
     await client.change("Release", "shop", { values: { a: 1 } });
     await client.until("ReleaseBinding", "shop", ({ status }) => status.chartURL !== chartURL);
     t.equal((await reported()).state, "Unknown", "silence about a new chart");
+    await post("InstallFailed");
+    t.equal((await reported()).state, "Unknown", "an event that is older than the last report is stale");
+    await post("UpgradeSucceeded", { timestamp: new Date(Date.now() + 2000).toISOString() });
+    t.equal((await reported()).state, "Installed");
+    await client.remove("ReleaseBinding", "shop");
+    await client.gone("TargetRelease", "edge:shop");
+    await client.bind("shop");
+    await client.ready("ReleaseBinding", "shop");
+    t.strictSame(await reported(), { state: "Unknown" }, "Flux uninstalled the release meanwhile");
     t.same(
       [
         await post("InstallFailed", { timestamp: "soon" }),
@@ -289,105 +374,86 @@ export const rolloutStories = {
     t.equal((await api.request("POST", `${client.path("Target", "absent")}/report`, { body })).status, 404);
   },
 
-  async "under random edits, pauses, approvals and reports, no Target gets a revision early"(t, world) {
+  async "a list and then a watch of TargetReleases converge under random changes"(t, world) {
     const { api } = world;
     const client = await world.tenant("dice");
-    let state = 19;
-    const roll = (sides) =>
-      Math.floor(((state = (Math.imul(state, 1664525) + 1013904223) >>> 0) / 2 ** 32) * sides);
-    const waves = [["a"], ["b1", "b2"], ["c"]].map((names) => names.map((name) => ({ name, edits: [] })));
-    const sites = waves.flat();
-    const want = { edit: 1, paused: false };
-    let newest = 1;
-    await client.add("Registry", "charts", { hostname: world.registry.host, plainHTTP: true });
-    for (const { name } of sites) await addSite(client, name, name[0]);
-    await client.addVersion("shop", "1.0.0");
-    await client.add("Release", "shop", { follow: { component: "shop" }, values: { edit: 1 } });
-    const listed = await api.get(client.path("TargetRelease"));
-    const watch = await api.watch(
-      `${client.path("TargetRelease")}?resourceVersion=${listed.metadata.resourceVersion}`,
-    );
-    t.teardown(watch.close);
-    await addProfile(client, {
-      waitFor: "Installed",
-      waves: [wave("a"), wave("b", { maxConcurrent: 1 }), wave("c", { approval: "Manual" })],
-    });
-
-    const has = ({ edits }) => edits.at(-1) === want.edit;
-    const said = (site, word) => has(site) && site.report?.edit === want.edit && site.report.word === word;
-    const isDone = (site) => (want.goingBack ? has(site) : said(site, "Succeeded"));
-    /** Gives the edit to each Target that the rules allow, as the manual states them. */
-    function advance() {
-      const isHalted = want.paused || (!want.goingBack && sites.some((site) => said(site, "Failed")));
-      for (const [index, members] of waves.entries()) {
-        const mayStart = !isHalted && (index < 2 || want.goingBack || want.approved === want.edit);
-        for (const site of members)
-          if (mayStart && !has(site) && !members.some((other) => has(other) && !isDone(other)))
-            site.edits.push(want.edit);
-        if (!members.every(isDone)) return;
-      }
-      want.completed = want.edit;
+    const random = seededRandom(19);
+    const pick = (items) => items[Math.floor(random() * items.length)];
+    const existing = new Set();
+    /** Creates the object, or else deletes it. */
+    async function toggle(kind, name, create) {
+      if (existing.delete(name)) return client.remove(kind, name);
+      existing.add(name);
+      return create();
     }
-    const cache = new Map();
-    const revisions = new Map();
-    async function settle() {
-      advance();
-      const count = (members, test) => members.filter(test).length;
-      const counts = waves.map((members) => [
-        count(members, has),
-        count(members, (site) => said(site, "Succeeded")),
-        count(members, (site) => said(site, "Failed")),
-      ]);
-      const { status } = await client.until(
-        "Profile",
-        "all",
-        ({ metadata, status: { rollout, observedGeneration } }) => {
-          const isCurrent = revisions.has(want.edit)
-            ? revisions.get(want.edit) === rollout?.revision
-            : ![...revisions.values()].includes(rollout?.revision);
-          const seen = rollout?.waves.map(({ updated, installed, failed }) => [updated, installed, failed]);
-          return isCurrent && observedGeneration === metadata.generation && String(seen) === String(counts);
-        },
+    const [targets, releases] = [
+      ["east", "east-2", "west"],
+      ["shop", "mail"],
+    ];
+    const toggleTarget = (name) => toggle("Target", name, () => addSite(client, name, pick(["a", "b"])));
+    const toggleBinding = (target, name) =>
+      toggle("ReleaseBinding", `${target}-${name}`, () =>
+        client.add("ReleaseBinding", `${target}-${name}`, {
+          releaseRef: { name },
+          targetRef: { name: target },
+        }),
       );
-      revisions.set(want.edit, status.rollout.revision);
+    let minor = 0;
+    const changes = [
+      toggleTarget,
+      toggleBinding,
+      toggleBinding,
+      (_target, name) => client.addVersion(name, `1.${++minor}.0`),
+      (target) =>
+        existing.has(target) &&
+        api.patch(client.path("Target", target), { metadata: { labels: { wave: pick(["a", "b"]) } } }),
+      async (target, name) => {
+        const { body } = await api.request("GET", client.path("TargetRelease", `${target}:${name}`));
+        const digest = body.spec?.published && (await digestAt(body.spec.published.chartURL));
+        if (digest) await postEvent(api, client, target, digest, pick(["InstallSucceeded", "InstallFailed"]));
+      },
+    ];
+    await client.add("Registry", "charts", { hostname: world.registry.host, plainHTTP: true });
+    for (const name of releases) {
+      await client.addVersion(name, "1.0.0");
+      await client.add("Release", name, { follow: { component: name } });
     }
-    async function setEdit(edit) {
-      if (edit === want.edit) return;
-      Object.assign(want, { edit, goingBack: edit === want.completed });
-      await client.change("Release", "shop", { values: { edit } });
+    for (const target of targets) {
+      await toggleTarget(target);
+      for (const name of releases) await toggleBinding(target, name);
     }
 
-    await settle();
-    for (let step = 0; step < 80; step++) {
-      const luck = roll(100);
-      const site = sites.find((other) => has(other) && !said(other, "Succeeded"));
-      if (luck < 8 || (luck < 60 && want.completed === want.edit)) await setEdit(++newest);
-      else if (luck < 14) await setEdit(want.completed ?? 1);
-      else if (luck < (want.paused ? 50 : 22))
-        await client.change("Profile", "all", { rollout: { paused: (want.paused = !want.paused) } });
-      else if (luck < 36 || !site)
-        await client.change("Profile", "all", {
-          rollout: { approved: revisions.get((want.approved = want.edit)) },
-        });
-      else {
-        site.report = { edit: want.edit, word: luck < 48 ? "Failed" : "Succeeded" };
-        await report(api, client, site.name, `Upgrade${site.report.word}`);
+    const watchers = [];
+    async function follow(query) {
+      const path = `${client.path("TargetRelease")}?${query}`;
+      const { items, metadata } = await api.get(path);
+      const watch = await api.watch(`${path}&resourceVersion=${metadata.resourceVersion}`);
+      t.teardown(watch.close);
+      watchers.push({ path, items, watch });
+    }
+    // A row's resourceVersion may rise without an event.
+    const contentOf = ({ metadata: { name, uid, labels }, spec }) => [name, { uid, labels, spec }];
+    async function agrees({ path, items, watch }) {
+      const rows = new Map(items.map(contentOf));
+      for (const { type, object } of watch.events) {
+        if (rows.has(object.metadata.name) === (type === "ADDED"))
+          throw new Error(`${path} gave a stray ${type}`);
+        if (type === "DELETED") rows.delete(object.metadata.name);
+        else rows.set(...contentOf(object));
       }
-      await settle();
+      return isDeepStrictEqual(rows, new Map((await api.get(path)).items.map(contentOf)));
     }
-    for (const { name, edits } of sites)
-      t.same(await editsOf(world.registry.host, "dice", name, cache), edits, `${name}: ${edits}`);
-    t.ok(
-      sites.at(-1).edits.length > 2 && sites[0].edits.length > sites.at(-1).edits.length,
-      "some rollouts completed, and some did not",
-    );
-
-    const rowsOf = (items) =>
-      JSON.stringify([...new Map(items.map(({ metadata, spec }) => [metadata.name, spec]))].sort());
-    const isConverged = async () =>
-      rowsOf([...listed.items, ...watch.events.map(({ object }) => object)]) ===
-      rowsOf(await client.list("TargetRelease"));
-    t.ok(await until("the watch to agree with a list", isConverged));
-    t.equal(conditionOf(await client.get("Profile", "all"), "Ready").status, "True");
+    for (const query of ["", "labelSelector=wave%3Da", "fieldSelector=spec.release%3Dshop", ""]) {
+      // Each list is taken while the changes before it are still being reconciled.
+      await follow(query);
+      for (let step = 0; step < 15; step++) await pick(changes)(pick(targets), pick(releases));
+      for (const watcher of watchers)
+        await until(`${watcher.path} to agree with a list`, () => agrees(watcher));
+    }
+    for (const target of targets.filter((name) => existing.has(name))) await toggleTarget(target);
+    for (const watcher of watchers) await until(`${watcher.path} to empty`, () => agrees(watcher));
+    t.same(await client.list("TargetRelease"), []);
+    const types = watchers.flatMap(({ watch }) => watch.events.map(({ type }) => type));
+    t.same(new Set(types), new Set(["ADDED", "MODIFIED", "DELETED"]));
   },
 };

@@ -1,25 +1,43 @@
 // These helpers stand in for Flux on a target cluster, and check objects against Flux's real CRDs.
 import { writeFileSync } from "node:fs";
 import { join, posix } from "node:path";
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
 import { request } from "undici";
+import { maxChartBytes } from "../../artifacts/formats/chart/package.ts";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { tarEntries } from "../../artifacts/sources/archive/tar.ts";
 import { conditionOf } from "./api.ts";
 import { scratch, toolPath } from "./environment.ts";
 import { run } from "./processes.ts";
 import { OCI_MANIFEST } from "./registry.ts";
-import { helm, tagsOf } from "./releases.ts";
+import { helmTemplate, tagsOf } from "./releases.ts";
 
 const renders = new Map();
-let archives;
+/** This map holds what helm made of each part of a template, which gives the objects of one release. */
+const objectsByPart = new Map();
 
+/** Starting helm is the cost of these tests, so it runs only for a chart that has a part which it has not seen. */
 async function renderWithHelm(layerUrl, releaseName) {
-  archives ??= scratch();
-  const file = join(archives, `${renders.size}.tgz`);
-  writeFileSync(file, Buffer.from(await (await request(layerUrl)).body.arrayBuffer()));
-  const output = await helm("template", releaseName, file, "--namespace", "flux-system");
+  const archive = Buffer.from(await (await request(layerUrl)).body.arrayBuffer());
+  const files = {};
+  for await (const { path, body } of tarEntries(Readable.from([archive]), maxChartBytes))
+    files[posix.basename(path)] = await text(body);
+  const parts = files["release.yaml"].split(/^\{\{- \$name :?= /m).slice(1);
+  if (parts.some((part) => !objectsByPart.has(releaseName + part))) {
+    const file = join(scratch(), "chart.tgz");
+    writeFileSync(file, archive);
+    const objects = Object.values(await helmTemplate(file, releaseName)).flat();
+    for (const part of parts) {
+      const [, name] = /\.Release\.Name "-(.*?)"/.exec(part);
+      const isOwn = ({ metadata: { annotations } }) =>
+        name === (annotations["chandler.dev/release"] ?? annotations["chandler.dev/component"]);
+      objectsByPart.set(releaseName + part, objects.filter(isOwn));
+    }
+  }
   return {
-    chart: /^# Source: ([^/]+)\//m.exec(output)?.[1],
-    objects: parseYamlDocuments(output).filter(Boolean),
+    chart: parseYamlDocuments(files["Chart.yaml"])[0].name,
+    objects: parts.flatMap((part) => objectsByPart.get(releaseName + part)),
   };
 }
 
@@ -47,6 +65,8 @@ export function fluxModel(host, bootstrapRepository) {
   const model = {
     events: [],
     applications: new Map(),
+    /** This list holds the {name, values} of each install and upgrade of an application. */
+    history: [],
     /** This set holds the JSON of each object that a chart gave. */
     rendered: new Set(),
     /** This list names the HelmReleases that wait for a dependency. */
@@ -124,6 +144,7 @@ export function fluxModel(host, bootstrapRepository) {
     installed.set(name, { identity, revision, objects });
     if (objects) return applyObjects(before?.objects ?? [], objects, name);
     model.applications.set(name, { ref, spec });
+    model.history.push({ name, values: spec.values });
     model.events.push({ action: before ? "upgrade" : "install", name });
   }
 
@@ -133,12 +154,12 @@ export function fluxModel(host, bootstrapRepository) {
 /** Returns Flux's CRDs, which its real command prints without a network or a cluster. */
 export async function fluxCrds() {
   const env = { HOME: scratch(), KUBECONFIG: join(scratch(), "no-cluster") };
-  const text = await run(
+  const output = await run(
     toolPath("flux"),
     ["install", "--export", "--components=source-controller,helm-controller"],
     { env },
   );
-  return parseYamlDocuments(text).filter((object) =>
+  return parseYamlDocuments(output).filter((object) =>
     ["HelmRelease", "OCIRepository"].includes(object?.spec?.names?.kind),
   );
 }
