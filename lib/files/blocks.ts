@@ -1,6 +1,6 @@
 // A block is a range of a file with a checksum, so that it can be read, and trusted, without the rest.
 // Reads are synchronous: blocks are small, and the kernel's cache usually holds them.
-import { fstatSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import { crc32 } from "node:zlib";
 
 export type Block = [offset: number, length: number, checksum: number];
@@ -11,8 +11,29 @@ export class DamagedBlockError extends Error {
   }
 }
 
-/** All readers of a thread share this buffer, because new buffers would stay until a garbage collection. */
-const shared = Buffer.allocUnsafe(256 * 1024);
+/**
+ * All reads of a thread share this buffer. New buffers would stay until a garbage collection, and the allocator
+ * would keep their memory after it. Pages that no read has reached take no memory.
+ */
+const shared = Buffer.allocUnsafe(2 * 1024 * 1024);
+
+function borrowBuffer(length: number): Buffer {
+  return length <= shared.length ? shared.subarray(0, length) : Buffer.allocUnsafe(length);
+}
+
+/** Returns a file's bytes, which are valid only until this thread's next read. */
+export function readWholeFile(path: string): Buffer {
+  const file = openSync(path, "r");
+  try {
+    const bytes = borrowBuffer(fstatSync(file).size);
+    let filled = 0;
+    for (let count = 1; count > 0 && filled < bytes.length; filled += count)
+      count = readSync(file, bytes, filled, bytes.length - filled, filled);
+    return bytes.subarray(0, filled);
+  } finally {
+    closeSync(file);
+  }
+}
 
 export class BlockReader {
   readonly size: number;
@@ -34,8 +55,7 @@ export class BlockReader {
   /** Returns bytes that are valid only until this thread's next read. */
   readUnchecked(offset: number, length: number): Buffer {
     if (offset < 0 || offset + length > this.size) throw new DamagedBlockError();
-    const bytes = length <= shared.length ? shared.subarray(0, length) : Buffer.allocUnsafe(length);
-    return this.fill(bytes, offset);
+    return this.fill(borrowBuffer(length), offset);
   }
 
   /** Fills `target` with the bytes from `offset` on, and returns it. */

@@ -31,8 +31,20 @@ function chooseRelease(version: Version | undefined, explicit = ""): string | un
 
 /** Orders by version, then by release. Versions that do not parse rank lowest, by their text. */
 export function compareBundleVersions(a: BundleVersion, b: BundleVersion): number {
-  const left = parseStrictVersion(a.version);
-  const right = parseStrictVersion(b.version);
+  return compareParsed([a, parseStrictVersion(a.version)], [b, parseStrictVersion(b.version)]);
+}
+
+/** Bundles of equal rank keep their order. Each version is parsed once. */
+export function sortNewestFirst<T extends BundleVersion>(bundles: readonly T[]): T[] {
+  return bundles
+    .map((bundle): Parsed<T> => [bundle, parseStrictVersion(bundle.version)])
+    .sort((a, b) => compareParsed(b, a))
+    .map(([bundle]) => bundle);
+}
+
+type Parsed<T = BundleVersion> = [bundle: T, version: Version | undefined];
+
+function compareParsed([a, left]: Parsed, [b, right]: Parsed): number {
   if (left && right) {
     return (
       compareVersions(left, right) ||

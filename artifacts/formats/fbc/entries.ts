@@ -1,5 +1,5 @@
 import { shorten } from "../../../lib/text/shorten.ts";
-import { bundleRelease, compareBundleVersions } from "../../../lib/versions/release.ts";
+import { bundleRelease, compareBundleVersions, sortNewestFirst } from "../../../lib/versions/release.ts";
 import type {
   Api,
   BundleEntry,
@@ -38,9 +38,9 @@ export class PackageEntries {
     for (const { name, members } of channels) {
       for (const member of members) channelsOf.get(member.name)?.push(name);
     }
-    this.bundles = sortedByKey(pkg.bundles)
-      .map(([name, bundle]) => this.bundleEntry(name, bundle, channelsOf.get(name)))
-      .sort((a, b) => compareBundleVersions(b, a));
+    this.bundles = sortNewestFirst(
+      sortedByKey(pkg.bundles).map(([name, bundle]) => this.bundleEntry(name, bundle, channelsOf.get(name))),
+    );
     this.bundlesByName = new Map(this.bundles.map((entry) => [entry.bundle, entry]));
     this.channels = channels.map(({ name, members }) => this.channelEntry(name, members));
   }
@@ -160,7 +160,9 @@ function distinctTexts(texts: string[]): string[] {
 }
 
 export function distinctApis(apis: Api[]): Api[] {
-  return [...firstByKey(apis, (api) => JSON.stringify(api)).values()];
+  const keyOf = ({ group, version, kind }: Api): string =>
+    `${group.length} ${version.length} ${group}${version}${kind}`;
+  return [...firstByKey(apis, keyOf).values()];
 }
 
 function withoutEmpty<T extends object>(fields: T): Partial<T> {

@@ -13,6 +13,8 @@ import {
 } from "./model.ts";
 
 const dnsLabel = /^[a-z\d]([a-z\d-]{0,61}[a-z\d])?$/;
+const sha256Suffix = /@sha256:[\da-f]{64}$/;
+const zeroHash = "0".repeat(64);
 
 /** Yields problems lazily, because only the first few of a catalog are reported. */
 export function* packageProblems(pkg: Package): Generator<string> {
@@ -133,10 +135,12 @@ function* imageProblems(
 ): Generator<string> {
   if (image === "" && !hasEmbeddedObjects) yield "has neither an image nor embedded objects";
   for (const reference of new Set([image, ...relatedImages.map((related) => related.image)])) {
-    if (valid.has(reference)) continue;
+    // References often differ only in a well-formed digest, and are then equally valid.
+    const shape = sha256Suffix.test(reference) ? reference.slice(0, -zeroHash.length) + zeroHash : reference;
+    if (valid.has(shape)) continue;
     if (catchMessage(() => parseImageReference(reference)))
       yield `"${reference}" is not a valid image reference`;
-    else valid.add(reference);
+    else valid.add(shape);
   }
 }
 

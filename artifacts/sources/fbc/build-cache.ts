@@ -1,6 +1,5 @@
 // A load reuses the stream and the index of the load before it, so the cache takes no room of its own.
-import { readFileSync } from "node:fs";
-import type { BlockReader } from "../../../lib/files/blocks.ts";
+import { type BlockReader, readWholeFile } from "../../../lib/files/blocks.ts";
 import type { PackageReport } from "../../formats/fbc/catalog-index.ts";
 import { type CompiledFile, type CompiledPackage, digestOf } from "./compiler.ts";
 import type { CatalogFile } from "./files.ts";
@@ -48,6 +47,6 @@ export class BuildCache {
   /** Returns the compiled form of a file with the same bytes. Only a file that may have one is hashed. */
   findFile({ stamp = "", size, realPath }: CatalogFile): CompiledFile | undefined {
     if (!this.#sizes.has(size)) return undefined;
-    return this.#byStamp.get(stamp) ?? this.#byDigest.get(digestOf(readFileSync(realPath)));
+    return this.#byStamp.get(stamp) ?? this.#byDigest.get(digestOf(readWholeFile(realPath)));
   }
 }

@@ -1,10 +1,10 @@
 // This file does the work on one file or one package, which any thread of a load can take.
 import { createHash } from "node:crypto";
-import { closeSync, openSync, readFileSync, writeFileSync } from "node:fs";
+import { closeSync, openSync, writeFileSync } from "node:fs";
 import { crc32 } from "node:zlib";
 import { messageOf } from "../../../lib/errors/message.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
-import { type Block, BlockReader } from "../../../lib/files/blocks.ts";
+import { type Block, BlockReader, readWholeFile } from "../../../lib/files/blocks.ts";
 import { stringifySorted } from "../../../lib/json/sorted.ts";
 import type { Api, DocumentLocation, PackageIndex, PackageReport } from "../../formats/fbc/catalog-index.ts";
 import { readDocuments } from "../../formats/fbc/documents.ts";
@@ -46,6 +46,9 @@ export interface PackageTask {
   documents: DocumentLocation[];
 }
 
+/** The text of a file up to this size may stay in memory until the file is done, which spares copying strings. */
+const maxHeldTextBytes = 4 * 1024 * 1024;
+
 /** A Compiler belongs to one thread, and appends what it makes to a scratch file of its own. */
 export class Compiler {
   readonly #path: string;
@@ -67,17 +70,19 @@ export class Compiler {
   /** Most files hold whole packages, so those that the file declares are indexed as if no other added to them. */
   compileFile(task: FileTask): { file: CompiledFile; packages: CompiledPackage[] } {
     return blameContent(() => {
-      const source = readFileSync(task.realPath);
+      const source = readWholeFile(task.realPath);
+      const digest = digestOf(source);
       const indexer = new Indexer();
       const lines = this.#writeDocuments(source, task, indexer);
       const read = documentReader(new BlockReader(this.#file), lines[0]);
       const { documents } = indexer;
-      return {
-        file: { digest: digestOf(source), size: source.length, path: this.#path, lines, documents },
+      // The copy lets go of the text that the result's strings were cut from.
+      return structuredClone({
+        file: { digest, size: source.length, path: this.#path, lines, documents },
         packages: Array.from(indexer.finish(read, { onlyDeclared: true }), (index) =>
           this.#writePackage(index),
         ),
-      };
+      });
     });
   }
 
@@ -105,7 +110,7 @@ export class Compiler {
     try {
       for (const { document, holdsText } of readDocuments(source)) {
         const length = this.#lines.add(stringifySorted(document));
-        indexer.add(document, offset, length, holdsText);
+        indexer.add(document, offset, length, holdsText && source.length > maxHeldTextBytes);
         offset += length;
         checkGrowth(indexer.documents.length, offset, task);
       }
