@@ -7,6 +7,7 @@ import { Argument, Command, InvalidArgumentError, Option } from "commander";
 import { catalog } from "./cases/catalog.ts";
 import { dependencies } from "./cases/dependencies.ts";
 import { discoveries } from "./cases/discoveries.ts";
+import { fleet } from "./cases/fleet.ts";
 import { mirror } from "./cases/mirror.ts";
 import { objects } from "./cases/objects.ts";
 import { type OperatorFlags, operators } from "./cases/operators.ts";
@@ -22,10 +23,10 @@ import { startChandler } from "./servers.ts";
 import { harness } from "./support.ts";
 import { buildRows, formatTables } from "./tables.ts";
 
-const cases = { objects, discoveries, catalog, scale, soak, tenants, operators, mirror, dependencies };
+const cases = { objects, discoveries, catalog, scale, soak, tenants, operators, mirror, dependencies, fleet };
 type CaseName = keyof typeof cases;
 /** These cases take many minutes, so they run only when named, and once unless --repeats is given. */
-const longCases: CaseName[] = ["scale", "soak", "tenants", "operators", "mirror", "dependencies"];
+const longCases: CaseName[] = ["scale", "soak", "tenants", "operators", "mirror", "dependencies", "fleet"];
 
 interface Flags extends OperatorFlags {
   repeats?: number;

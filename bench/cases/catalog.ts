@@ -42,8 +42,9 @@ export async function catalog(run: Run): Promise<void> {
     record("emptyMemory", "own", emptyMemory);
     record("yamlLoad", "own", await loadCatalog(server, folder));
     record("loadMemory", "own", server.memory("VmHWM"));
-    record("catalogDisk", "own", server.disk());
     const bundles = await listBundles(server);
+    // By now the load has removed its scratch files.
+    record("catalogDisk", "own", server.disk());
     await create(server, 0, storedCount);
     await reconciled(server, storedCount);
     record("bundleGet", "baseline", await measureGetTime(server.endpoint, listPaths(server, storedCount)));
