@@ -52,7 +52,7 @@ function buildPackage(index: number): object[] {
   ];
 }
 
-export async function dependencies(run: Pick<Run, "catalog" | "skip" | "start">): Promise<void> {
+export async function dependencies(run: Pick<Run, "catalog" | "record" | "skip" | "start">): Promise<void> {
   const grown = await run.catalog(1);
   if (!grown) return run.skip("dependencies, which needs the full-size catalog");
   const folder = join(harness.scratch(), "catalog");
@@ -78,8 +78,7 @@ export async function dependencies(run: Pick<Run, "catalog" | "skip" | "start">)
         }),
       );
     const [first = 0, ...later] = times;
-    console.log(
-      `A closure of ${closureSize} packages: ${Math.round(first)} ms at first, and then ${Math.round(median(later))} ms.`,
-    );
+    run.record("closureFirst", "own", first);
+    run.record("closureLater", "own", median(later));
   });
 }

@@ -58,7 +58,11 @@ export async function migrate(
   if (!dryRun) await importCatalogs(importer, catalogBase, catalogs);
   for (const { name, isNew } of catalogs)
     say(`catalog ${name}: ${isNew ? (dryRun ? "would be imported" : "imported") : "there already"}`);
-  if (isMissingCatalogs) tell("bundles cannot be checked until Chandler has the catalogs", "warning");
+  if (isMissingCatalogs)
+    tell(
+      "bundles cannot be checked until Chandler has the catalogs; copy them first with chandler convert",
+      "warning",
+    );
   else await checkTakeovers(takeovers);
 
   if (dryRun) {

@@ -26,7 +26,9 @@ export async function findRunningControllers(
     if (spec.replicas !== 0)
       return [`OLM still runs; stop it with "kubectl scale deployment ${name} -n ${namespace} --replicas=0"`];
     const hasPods = status?.replicas || status?.terminatingReplicas;
-    return hasPods ? [`the pods of ${namespace}/${name} have not ended yet`] : [];
+    return hasPods
+      ? [`the pods of ${namespace}/${name} have not ended yet; wait for them, and run this again`]
+      : [];
   });
   if (running.length > 0) return running;
   const leases = await named<Lease>("/apis/coordination.k8s.io/v1/leases", controllers.leases);

@@ -59,7 +59,7 @@ export function toBlocker(error: unknown, logger: Context["logger"]): Blocker {
   logger.error({ err: error }, "reconciling an extension failed");
   return {
     reason: "InternalError",
-    message: "an unexpected error, which Chandler's log shows; it is tried again",
+    message: "an unexpected error occurred, and Chandler tries again; its log has the details",
   };
 }
 

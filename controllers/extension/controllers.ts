@@ -5,6 +5,7 @@ import { clusterCatalogs } from "../../registry/catalog/cluster-catalog.ts";
 import {
   type ClusterExtension,
   clusterExtensions,
+  describeUninstall,
   usesHelm,
 } from "../../registry/extension/cluster-extension.ts";
 import { readProgress } from "../../registry/extension/dependencies/neighbours.ts";
@@ -82,7 +83,7 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
         context.events?.warn(
           extension,
           "BreaksDependents",
-          `it is being uninstalled, though it is required by ${requiredBy.join(", ")}`,
+          describeUninstall(extension.metadata.name, requiredBy),
         );
       const left = await reconciler.uninstall(extension, signal);
       if (left) {

@@ -12,7 +12,7 @@ import {
 import type { HelmReleases } from "../../registry/extension/history/helm-releases.ts";
 import { type History, isPastDeadline } from "../../registry/extension/history/history.ts";
 import { leftOutAnnotation, readLeftOut } from "../../registry/extension/history/left-out.ts";
-import { dependencyInspector } from "../../registry/extension/plan/inspect-dependency.ts";
+import { createInspector } from "../../registry/extension/plan/inspect-dependency.ts";
 import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
 import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
@@ -167,7 +167,7 @@ export class Upgrader {
       return { blockers: [] };
     }
     const { planner } = services;
-    const inspect = dependencyInspector(planner, observed, { stopsEarly: true });
+    const inspect = createInspector(planner, observed, { stopsEarly: true });
     const {
       blockers: unmet,
       plan,

@@ -108,12 +108,19 @@ export const clusterExtensions = storedKind({
     ...(old ? changeCauses(spec, old.spec) : []),
   ],
   warnings: ({ spec }) => serviceAccountWarnings(spec),
+  deletionWarnings: ({ metadata, status }, { propagationPolicy }) =>
+    status?.requiredBy && propagationPolicy !== "Orphan"
+      ? [describeUninstall(metadata.name, status.requiredBy)]
+      : [],
   content: ({ status }) => status?.contentDigests ?? [],
 });
 
 export type ClusterExtension = ObjectOf<typeof clusterExtensions>;
 
 export const usesHelm = ({ install }: ExtensionSpec): boolean => install?.runtime === "Helm";
+
+export const describeUninstall = (name: string, requiredBy: string[]): string =>
+  `${name} is being uninstalled, though it is required by ${requiredBy.join(", ")}`;
 
 function serviceAccountWarnings({ serviceAccount, install }: ExtensionSpec): string[] {
   return serviceAccount && !install?.impersonate

@@ -91,7 +91,9 @@ export function judgeOwnership(
   if (owner && isHeld(live)) {
     // Taking back what another group took would never end.
     if (protection === "None" && !wasOurs) return { is: "ours" };
-    return collision(`it belongs to the object deployment ${owner}; take it out of one of the two`);
+    return collision(
+      `it belongs to the object deployment ${owner}; only one may hold it, so remove it from one of them`,
+    );
   }
   if (wasOurs || protection === "None") return { is: "ours" };
   const controller = ownerReferences.find((reference) => reference.controller);

@@ -138,7 +138,8 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
     await install("base", older, "1.1.0");
     await until("the rollback's warning", async () => breach.test(await warned("base", "BreaksDependents")));
     await held("late", "Succeeded", /late.v1.0.0 needs the package base >=2.0.0, which is not installed/);
-    await uninstall("base");
+    const { stderr } = await world.chandler.kubectl.attempt("delete", "clusterextension", "base");
+    t.match(stderr, /^Warning: base is being uninstalled, though it is required by late/);
     await until("the uninstall's warning", async () =>
       /being uninstalled, though it is required by late/.test(await warned("base", "BreaksDependents")),
     );

@@ -44,12 +44,19 @@ t.test("a CEL rule is met by installing a bundle for which it holds", async (t) 
     vague: { "1.0.0": version(constraint(hasProperty("shared"))) },
     lonely: { "1.0.0": version(constraint(hasProperty("absent"))) },
     faulty: { "1.0.0": version(constraint({ cel: { rule: "(" } })) },
+    endless: {
+      "1.0.0": version(
+        { type: "olm.gvk", value: disks },
+        ...Array(300).fill({ type: "olm.gvk.required", value: disks }),
+      ),
+    },
     db: { "1.0.0": version(), "2.0.0": version(certified, shared), "3.0.0": version(shared) },
     cache: { "1.0.0": version(shared) },
   });
   t.match((await plan("app")).installs, [{ name: "db.v2.0.0", requiredBy: ["app"] }]);
   t.strictSame(namesIn(await plan("picky")), ["db.v1.0.0"]);
   t.match(namesIn(await plan("vague")), /each of the packages cache, db provides/);
+  t.match(namesIn(await plan("endless")), /a bundle may have 256/);
   t.match(namesIn(await plan("lonely")), /no catalog offers a bundle for which .*"absent"/);
   t.match(namesIn(await plan("faulty")), /no catalog offers a bundle for which \(/);
 });

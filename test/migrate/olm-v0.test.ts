@@ -228,6 +228,7 @@ Nothing was changed.
         {},
         { apiservicedefinitions: { owned: [{ group: "metrics.example", version: "v1" }] } },
       ),
+      ...records("patient", { subscription: { config: { tolerations: [{ tolerationSeconds: 2 ** 60 }] } } }),
       ...records("stale", { target: "elsewhere" }),
       ...[between, { ...between, metadata: { ...between.metadata, name: "between.v2.0.0" } }],
       ...[subscription, { ...failed, status: { phase: "Failed" } }],
@@ -243,9 +244,10 @@ Nothing was changed.
       "error: failed: default/failed.v1.0.0 is Failed, not Succeeded",
       "error: metrics: default/metrics.v1.0.0 owns the APIService v1.metrics.example",
       "error: multi: default/multi.v1.0.0 watches a,b, and Chandler has no MultiNamespace mode",
+      "error: patient: its field tolerationSeconds holds an integer beyond 2^53",
       "error: stale: it watches elsewhere, but its OperatorGroup means all",
       "error: twice: it is installed in default and kube-public",
-      "error: 7 extensions cannot be taken over, so none was",
+      "error: 8 extensions cannot be taken over, so none was",
     ]);
     t.strictSame([await namesIn(paths.catalogs), await namesIn(extensions)], [[], []]);
     const marked = (objects) =>

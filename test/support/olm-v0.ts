@@ -1,6 +1,7 @@
 // These helpers lay a cluster out as OLM v0 leaves it, and judge what then happens to it.
 import { X509Certificate } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
+import { inParallel } from "../../lib/async/in-parallel.ts";
 import { createAuthority, issueServing } from "../../lib/pki/certificates.ts";
 import { until } from "./environment.ts";
 import { defineKind, definitions } from "./olm.ts";
@@ -36,12 +37,14 @@ export const olmObject = (kind, namespace, name, rest, metadata) => ({
   ...rest,
 });
 
+let sharedAuthority;
+
 /**
  * Creates the objects, owners first, with their managedFields and status, and with new certificates.
  * The certificates of the Secrets in `due` lack a DNS name, as those of older releases of OLM do.
  */
 export async function replay(api, objects, due = []) {
-  const authority = await createAuthority("olm-selfsigned");
+  const authority = await (sharedAuthority ??= createAuthority("olm-selfsigned"));
   const caBundle = btoa(authority.certificate);
   const byUid = new Map(objects.map((object) => [object.metadata.uid, object]));
   const created = new Map();
@@ -76,8 +79,10 @@ export async function replay(api, objects, due = []) {
   }
 
   await Promise.all(objects.filter(({ kind }) => kind === "Namespace").map(create));
-  for (const object of objects)
-    if (object.kind !== "ServiceAccount" || object.metadata.name !== "default") await create(object);
+  const rest = objects.filter(
+    ({ kind, metadata }) => kind !== "ServiceAccount" || metadata.name !== "default",
+  );
+  await inParallel(rest, create);
 }
 
 /**
@@ -278,7 +283,12 @@ export async function watchForHarm(api) {
   );
   const first = new Map(lists.flatMap(itemsOf).map((object) => [pathOf(object), object]));
   return async () => {
-    const last = await listInstalled(api);
+    // Only versions are compared here, which spares reading the large CRDs again.
+    const accept = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+    const replies = await Promise.all(
+      collections.map((path) => api.request("GET", path, { headers: { accept } })),
+    );
+    const last = replies.flatMap(({ body }) => body.items ?? []);
     const statesSoFar = () =>
       new Set([...first.values(), ...events().map(({ object }) => object)].map(versionOf));
     const events = () => watches.flatMap((watch) => watch.events);
@@ -296,7 +306,8 @@ export async function watchForHarm(api) {
       if (type === "DELETED") state.delete(path);
       else state.set(path, object);
       for (const harm of harmsTo(first.get(path), state.get(path))) harms.add(`${path} ${harm}`);
-      for (const harm of webhookHarms(first, state)) harms.add(harm);
+      if (/^(Secret|CustomResourceDefinition|\w+WebhookConfiguration)$/.test(object.kind))
+        for (const harm of webhookHarms(first, state)) harms.add(harm);
       const grantOf = (one) => [one?.rules, one?.subjects];
       if (
         !old ||

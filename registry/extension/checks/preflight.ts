@@ -220,7 +220,11 @@ async function checkCollisions(
   });
   const blockers = [
     ...toBlockers("ObjectCollision", foreignNamespaces),
-    ...toBlockers("ObjectCollision", collisions.sort(), "that setting is spec.install.collisionProtection"),
+    ...toBlockers(
+      "ObjectCollision",
+      collisions.sort(),
+      "on an extension, that setting is spec.install.collisionProtection",
+    ),
   ];
   return { manifests, blockers };
 }

@@ -67,9 +67,11 @@ export async function checkDependencies(check: DependencyCheck): Promise<Depende
   if (spec.dependencies?.policy !== "Install") return { dependencies, blockers: block(), mayAwaitUpgrade };
   try {
     const plan = await planInstalls({ ...check, root, isServed: (leaf) => isServed(leaf, environment) });
+    // A limit on requirements or on the cost of rules stops the check, though the solver finds nothing missing.
+    if (plan.awaited.length === 0) return { dependencies, blockers: block() };
     const awaited = plan.awaited.filter((node) => dependsOn(root, node)).map((node) => node.package);
     const message = `Chandler installs ${awaited.join(", ")} first`;
-    dependencies = dependencies.map((one) => (one.met || awaited.length === 0 ? one : { ...one, message }));
+    dependencies = dependencies.map((one) => (one.met ? one : { ...one, message }));
     return { dependencies, blockers: block(), plan };
   } catch (error) {
     if (!(error instanceof ReasonError)) throw error;

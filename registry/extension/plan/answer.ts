@@ -11,7 +11,7 @@ import { readImageMirrors } from "../image-mirrors.ts";
 import { objectsIn } from "../render/phases.ts";
 import { allMessages, findDeprecations } from "../resolution/deprecations.ts";
 import { orFailure, resolveStep } from "../resolution/resolve.ts";
-import { dependencyInspector } from "./inspect-dependency.ts";
+import { createInspector } from "./inspect-dependency.ts";
 import type { PlanStatus } from "./plan-fields.ts";
 import type { ObservedState, Planner, RenderedBundle, Step } from "./planner.ts";
 
@@ -34,7 +34,7 @@ export async function answerPlan(
     const upgrade = findSuitablePath(observed, await findDependents(observed));
     const { bundle, path, isRollback, needsApproval, warnings } = upgrade;
     const step = { bundle, isRollback };
-    const inspect = resolveOnly ? undefined : dependencyInspector(planner, observed);
+    const inspect = resolveOnly ? undefined : createInspector(planner, observed);
     const { dependencies, blockers, plan } = await planner.checkDependencies(observed, step, inspect);
     Object.assign(answer, {
       path: path.map(nameOf),

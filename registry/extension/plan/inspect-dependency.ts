@@ -7,7 +7,7 @@ import type { ObservedState, Planner } from "./planner.ts";
 /** These reasons lie in the bundle itself. A registry that is down must not lead to an older version. */
 const bundleReasons = ["InvalidBundle", "InvalidConfiguration", "IncompatibleCluster"];
 
-export function dependencyInspector(
+export function createInspector(
   planner: Planner,
   { reader, signal }: ObservedState,
   { stopsEarly = false } = {},
