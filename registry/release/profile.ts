@@ -4,7 +4,7 @@ import { freeObject, integer, object, optional } from "../generic/schema/fields.
 import { labelSelectorCauses, labelSelectorFields } from "../generic/selectors/label-selector.ts";
 import { localReference, referenceCauses, releaseGroupName } from "./fields.ts";
 import { handoverWarnings } from "./release.ts";
-import { rolloutCauses, rolloutSpec, rolloutStatus } from "./rollout-fields.ts";
+import { rolloutCauses, rolloutSpec, rolloutStatus, rolloutWarnings } from "./rollout-fields.ts";
 import { noEffectWarnings } from "./warnings.ts";
 
 export const profiles = storedKind({
@@ -66,6 +66,7 @@ export const profiles = storedKind({
         !profile.spec.rollout?.waves?.some(({ approval }) => approval === "Manual") &&
         "no wave has approval: Manual",
     }),
+    ...rolloutWarnings(profile.spec.rollout),
     ...handoverWarnings(profile, old, reader),
   ],
 });

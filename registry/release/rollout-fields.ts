@@ -100,6 +100,15 @@ export function rolloutCauses({ waves = [] }: RolloutSpec = {}): Cause[] {
   });
 }
 
+/** Someone who lists several waves without selectors expects each to get a part of the fleet. */
+export function rolloutWarnings({ waves = [] }: RolloutSpec = {}): string[] {
+  const [first, ...others] = waves.filter(({ targetSelector }) => !targetSelector);
+  return others.map(
+    ({ name }) =>
+      `the wave ${name} can have no Targets, because the wave ${first?.name} already takes those that no wave selects; give one of them a targetSelector`,
+  );
+}
+
 /** Returns milliseconds. Unlike an interval, a soak may be zero. */
 export function parseSoak(soak = "0"): number {
   return /^0[smh]?$/.test(soak) ? 0 : parseDuration(soak);

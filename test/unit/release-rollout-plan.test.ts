@@ -1,5 +1,6 @@
 // These tests give the rollout's planner the states that only a race or a fault brings about.
 import t from "tap";
+import { profiles } from "../../registry/release/profile.ts";
 import { planRollout } from "../../registry/release/rollout-plan.ts";
 
 const nowMs = Date.parse("2030-01-01T00:00:00Z");
@@ -61,4 +62,15 @@ t.test("a wave says why a Target cannot get the revision", async (t) => {
   t.match(plan({ waves: [wave("a")] }, members).waves, [
     { waitingFor: "Pushes", message: "a2 cannot get the revision: no registry" },
   ]);
+});
+
+t.test("a second wave without a selector gets a warning", async (t) => {
+  const warningsOf = (waves) =>
+    profiles.warnings(
+      { metadata: {}, spec: { releaseRef: { name: "shop" }, rollout: { waves } } },
+      undefined,
+      { get() {} },
+    );
+  t.strictSame(warningsOf([wave("a"), { name: "b" }]), []);
+  t.match(warningsOf([{ name: "a" }, { name: "b" }]), [/the wave b can have no Targets, because the wave a/]);
 });
