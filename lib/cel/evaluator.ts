@@ -88,16 +88,23 @@ async function runOn<Input, Result>(
   request: { input: Input; limits: BudgetLimits },
   caller?: AbortSignal,
 ): Promise<Result> {
-  const timeout = AbortSignal.timeout(timeoutMs);
+  caller?.throwIfAborted();
+  // One controller and a timer cost a fraction of AbortSignal.any and AbortSignal.timeout.
+  const controller = new AbortController();
+  const abort = (): void => controller.abort();
+  const timer = setTimeout(abort, timeoutMs).unref();
+  caller?.addEventListener("abort", abort);
   try {
-    const signal = caller ? AbortSignal.any([caller, timeout]) : timeout;
-    return (await thread.run("evaluate", request, { signal })) as Result;
+    return (await thread.run("evaluate", request, { signal: controller.signal })) as Result;
   } catch (error) {
     caller?.throwIfAborted();
-    if (!timeout.aborted) throw error;
+    if (!controller.signal.aborted) throw error;
     throw new ReasonError(
       "Aborted",
       `the evaluation took more than ${timeoutMs / 1000} s; simplify it or select less`,
     );
+  } finally {
+    clearTimeout(timer);
+    caller?.removeEventListener("abort", abort);
   }
 }

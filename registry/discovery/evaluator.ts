@@ -32,6 +32,7 @@ export class DiscoveryEvaluator {
     ttlAutopurge: true,
     updateAgeOnGet: true,
   });
+  readonly #graphSizes = new LRUCache<string, number>({ max: 1000 });
   readonly #running = new SharedWork<Outcome>();
   readonly #metrics = registerCacheMetrics("discovery", () => this.#outcomes.calculatedSize);
 
@@ -79,7 +80,8 @@ export class DiscoveryEvaluator {
     this.#metrics.misses++;
     try {
       const evaluated = await this.#content.use(digest, async (graphFile) => {
-        const { size } = await stat(graphFile);
+        const size = this.#graphSizes.get(digest) ?? (await stat(graphFile)).size;
+        this.#graphSizes.set(digest, size);
         // A graph that no thread can keep parsed is read anew for each question, which is never quick.
         const isLarge = size > memoryShare("descriptors");
         // An answer no larger than its graph costs no more than reading that did.
