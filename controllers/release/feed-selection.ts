@@ -4,6 +4,7 @@ import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { memoryLimitError, memoryShare } from "../../lib/memory/limit.ts";
 import type { Answer } from "../../registry/discovery/answer.ts";
+import { lengthOf } from "../../registry/generic/pieces.ts";
 import type { SelectedVersion } from "../../registry/release/feed-versions.ts";
 
 export interface Selection {
@@ -41,10 +42,10 @@ export async function selectVersions(ask: Ask, forTemplates: boolean): Promise<F
     const answer = await ask(discoveryFields);
     if ("error" in answer) return { problem: answer.error };
     // The rows are parsed on the serving thread, where they can take many times their size.
-    if (answer.evaluation.results.length > memoryShare("parsed") / 2)
+    if (lengthOf(answer.evaluation.results) > memoryShare("parsed") / 2)
       return { problem: memoryLimitError("the selection") };
     unresolved = answer.evaluation.unresolved;
-    for (const row of JSON.parse(`[${answer.evaluation.results.toString()}]`) as Row[]) {
+    for (const row of JSON.parse(`[${answer.evaluation.results.join("")}]`) as Row[]) {
       if (row.resource) versions.get(identityOf(row))?.resources.push(row.resource);
       else versions.set(identityOf(row), { ...row, resources: [] });
     }

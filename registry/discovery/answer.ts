@@ -1,10 +1,10 @@
 // An answer has the same fields in a DiscoveryResult, in its pages and in a DiscoveryQuery's status.
+import type { UnresolvedComponent } from "../../artifacts/formats/ocm/types.ts";
 import type { Problem } from "../../lib/errors/reason-error.ts";
 import { findCondition } from "../generic/conditions.ts";
 import type { Pieces } from "../generic/kind.ts";
 import { freeObject, integer, list, object, optional, text } from "../generic/schema/fields.ts";
 import type { Component } from "./component.ts";
-import type { Evaluated } from "./evaluation/worker.ts";
 
 export const answerFields = {
   component: optional(
@@ -41,7 +41,13 @@ export const answerFields = {
 
 export const observedGeneration = optional(integer("The generation of the Discovery that this answers."));
 
-export type Evaluation = Omit<Evaluated, "results"> & { results: Buffer };
+export interface Evaluation {
+  /** Joined, these give JSON objects with commas between them. Other answers may share their memory. */
+  results: Buffer[];
+  /** Each offset says where one result ends in the joined results. */
+  ends: Uint32Array;
+  unresolved: UnresolvedComponent[];
+}
 
 export type Answer = { component?: { name: string; version: string; digest: string } } & (
   | { error: Problem }
@@ -74,11 +80,20 @@ export function encodeBrief(head: object, answer: Answer): string {
   return JSON.stringify({ ...head, component: answer.component, total: ends.length, unresolved });
 }
 
-/** Adds the results from `start` up to `end`. Their piece points into the cached answer, so readers share it. */
+/** Adds the results from `start` up to `end`. Their pieces point into the cached answer, so readers share it. */
 export function encodeAnswer(head: object, answer: Answer, start = 0, end = countResults(answer)): Pieces {
   const brief = encodeBrief(head, answer);
   if ("error" in answer) return [brief];
   const { results, ends } = answer.evaluation;
-  const page = start < end ? results.subarray((ends[start - 1] ?? -1) + 1, ends[end - 1]) : "";
-  return [`${brief.slice(0, -1)},"results":[`, page, "]}"];
+  const page = start < end ? sliceBytes(results, (ends[start - 1] ?? -1) + 1, ends[end - 1] ?? 0) : [];
+  return [`${brief.slice(0, -1)},"results":[`, ...page, "]}"];
+}
+
+function sliceBytes(parts: Buffer[], start: number, end: number): Buffer[] {
+  let offset = 0;
+  return parts.flatMap((part) => {
+    const slice = part.subarray(Math.max(start - offset, 0), Math.max(end - offset, 0));
+    offset += part.length;
+    return slice.length > 0 ? [slice] : [];
+  });
 }

@@ -7,12 +7,13 @@ import { SharedWork } from "../../lib/threads/shared-work.ts";
 import type { ContentStore } from "../../storage/content-store.ts";
 import { registerCacheMetrics } from "../observability/cache-metrics.ts";
 import { registerLimit } from "../observability/limit-metrics.ts";
-import { type Answer, type Evaluation, notReadyError } from "./answer.ts";
+import { type Answer, notReadyError } from "./answer.ts";
 import type { Component } from "./component.ts";
 import type { Evaluated, EvaluationInput } from "./evaluation/worker.ts";
 import type { Criteria, Question } from "./question.ts";
+import { type Assembled, assemble, describeRows } from "./shared-rows.ts";
 
-type Outcome = { evaluation: Evaluation } | { error: Problem };
+type Outcome = { evaluation: Assembled } | { error: Problem };
 
 const script = new URL("./evaluation/worker.js", import.meta.url);
 /** Whether an evaluation runs out of time or memory depends on the load, so the next read tries again. */
@@ -31,6 +32,11 @@ export class DiscoveryEvaluator {
     ttl: cacheIdleMs,
     ttlAutopurge: true,
     updateAgeOnGet: true,
+  });
+  /** This cache gives, by the fields that they project, the key of the largest answer that others can reuse. */
+  readonly #reusable = new LRUCache<string, string>({
+    maxSize: 2 ** 20,
+    sizeCalculation: (key, fields) => key.length + fields.length,
   });
   readonly #graphSizes = new LRUCache<string, number>({ max: 1000 });
   readonly #running = new SharedWork<Outcome>();
@@ -63,7 +69,12 @@ export class DiscoveryEvaluator {
     const key = JSON.stringify([namespace, digest, { ...question, componentRef: undefined }]);
     this.#metrics.lookups++;
     const compute = async (shared: AbortSignal): Promise<Outcome> => {
-      const outcome = await this.#compute(digest, namespace, question, shared);
+      const { resourceSelector, discoveryFields, extract } = question;
+      const fields = JSON.stringify([namespace, digest, resourceSelector, discoveryFields, extract]);
+      const found = this.#outcomes.get(this.#reusable.get(fields) ?? "");
+      const earlier = found && "evaluation" in found ? found.evaluation : undefined;
+      const outcome = await this.#compute({ digest, namespace, question, earlier }, shared);
+      if ("evaluation" in outcome && outcome.evaluation.spans) this.#reusable.set(fields, key);
       if (!("error" in outcome && passingReasons.includes(outcome.error.reason)))
         this.#outcomes.set(key, outcome);
       return outcome;
@@ -72,9 +83,12 @@ export class DiscoveryEvaluator {
   }
 
   async #compute(
-    digest: string,
-    namespace: string,
-    question: Criteria,
+    {
+      digest,
+      namespace,
+      question,
+      earlier,
+    }: { digest: string; namespace: string; question: Criteria; earlier?: Assembled },
     signal: AbortSignal,
   ): Promise<Outcome> {
     this.#metrics.misses++;
@@ -86,11 +100,10 @@ export class DiscoveryEvaluator {
         const isLarge = size > memoryShare("descriptors");
         // An answer no larger than its graph costs no more than reading that did.
         const quickAnswerBytes = isLarge ? 0 : Math.min(size, largestQuickAnswer);
-        const input = { graphFile, namespace, question, quickAnswerBytes };
+        const input = { graphFile, namespace, question, quickAnswerBytes, earlier: describeRows(earlier) };
         return this.#evaluator.evaluate(input, { signal, tenant: namespace, isLarge });
       });
-      const { buffer, length } = evaluated.results;
-      return { evaluation: { ...evaluated, results: Buffer.from(buffer, 0, length) } };
+      return { evaluation: assemble(evaluated, earlier) };
     } catch (error) {
       if (error instanceof ReasonError) return { error: { reason: error.reason, message: error.message } };
       throw error;
@@ -98,9 +111,9 @@ export class DiscoveryEvaluator {
   }
 }
 
-function measure({ results, ends, unresolved }: Evaluation): number {
+function measure({ heldBytes, ends, spans, unresolved }: Assembled): number {
   return unresolved.reduce(
     (size, { message }) => size + 2 * message.length,
-    results.length + ends.byteLength,
+    heldBytes + ends.byteLength + (spans?.byteLength ?? 0),
   );
 }

@@ -9,7 +9,12 @@ const component = {
   metadata: { namespace: "default" },
   status: { graph: { digest: "sha256:1" }, component: { digest: {} } },
 };
-const evaluation = { results: Buffer.alloc(2, "{}"), ends: Uint32Array.of(2), unresolved: [] };
+const evaluation = { results: [Buffer.from("{}")], ends: Uint32Array.of(2), unresolved: [] };
+const evaluated = {
+  ...evaluation,
+  encoded: new Uint8Array(evaluation.results[0]),
+  runs: [{ isEarlier: false, start: 0, end: 2 }],
+};
 const content = { use: (_, read) => read(process.execPath) };
 
 t.test("a timeout is not kept as the answer, but an error of the question is", async (t) => {
@@ -20,7 +25,7 @@ t.test("a timeout is not kept as the answer, but an error of the question is", a
   ]) {
     const failures = [new ReasonError(reason, "it failed")];
     const evaluator = new DiscoveryEvaluator(content, {
-      evaluate: async () => (failures.length > 0 ? Promise.reject(failures.pop()) : evaluation),
+      evaluate: async () => (failures.length > 0 ? Promise.reject(failures.pop()) : evaluated),
     });
     t.match(await evaluator.answer(question, component), { error: { reason } });
     t.match(await evaluator.answer(question, component), expected, `the read after ${reason}`);
@@ -32,7 +37,7 @@ t.test("an evaluation stops when the last of its askers has left, and not before
   const evaluator = new DiscoveryEvaluator(content, {
     evaluate: (_, { signal }) =>
       signals.push(signal) > 1
-        ? Promise.resolve(evaluation)
+        ? Promise.resolve(evaluated)
         : new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason))),
   });
   const clients = [new AbortController(), new AbortController()];

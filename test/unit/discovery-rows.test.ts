@@ -1,6 +1,10 @@
+import { deepStrictEqual, strictEqual, throws } from "node:assert";
 import fc from "fast-check";
 import t from "tap";
+import { encodeAnswer } from "../../registry/discovery/answer.ts";
 import { evaluate } from "../../registry/discovery/evaluation/evaluate.ts";
+import { assemble, describeRows } from "../../registry/discovery/shared-rows.ts";
+import { joinPieces, lengthOf } from "../../registry/generic/pieces.ts";
 import { descriptor } from "../support/ocm.ts";
 
 const names = ["a", "b", "c", "d", "e", "f"];
@@ -13,10 +17,11 @@ const nodes = names.map((name, index) => {
 });
 const graph = { nodes, byName: new Map(), unresolved: [], verified: false };
 
+const someComponents = fc
+  .subarray(names)
+  .map((values) => ({ matchExpressions: [{ key: "name", operator: "In", values }] }));
 const criteria = fc.record({
-  componentSelector: fc
-    .subarray(names)
-    .map((values) => ({ matchExpressions: [{ key: "name", operator: "In", values }] })),
+  componentSelector: someComponents,
   resourceSelector: fc.constantFrom(undefined, { matchIdentity: { name: "r1" } }),
   discoveryFields: fc.constantFrom(
     undefined,
@@ -25,38 +30,44 @@ const criteria = fc.record({
   ),
 });
 
-t.test("an answer and its size limit do not depend on earlier questions", async (t) => {
-  let fresh = 0;
-  const ask = (key, question, outputBytes = 2 ** 24) =>
-    evaluate(graph, key, question, { cost: 0, outputBytes });
-  const check = (question) => {
-    const expected = ask(`fresh ${fresh++}`, question);
-    const { results, ends } = ask("shared", question);
-    if (!Buffer.from(results).equals(expected.results) || ends.join() !== expected.ends.join()) return false;
-    if (JSON.parse(`[${Buffer.from(results)}]`).length !== ends.length) return false;
+function ask(question, earlier, { outputBytes = 2 ** 24, of = graph } = {}) {
+  const rows = evaluate(of, question, { cost: 0, outputBytes }, describeRows(earlier));
+  return assemble({ ...rows, unresolved: [] }, earlier);
+}
+
+t.test("an answer, its pages and its size limit do not depend on an earlier question", async (t) => {
+  const check = (question, componentSelector, start, count) => {
+    const earlier = ask({ ...question, componentSelector });
+    const [expected, actual] = [ask(question), ask(question, earlier)];
+    const text = (evaluation, ...range) => joinPieces(encodeAnswer({}, { evaluation }, ...range)).toString();
+    const { results } = JSON.parse(text(expected));
+    const end = Math.min(start + count, results.length);
+    strictEqual(text(actual), text(expected));
+    deepStrictEqual(JSON.parse(text(actual, start, end)).results, results.slice(start, end));
+    if (actual.spans) strictEqual(text(ask({ ...question, componentSelector }, actual)), text(earlier));
+    if (results.length === 0) return;
     // Each row is charged without its comma and its closing brace.
-    const charge = Math.max(0, results.length - 2 * ends.length + 1);
-    const fits = (bytes) => {
-      try {
-        return !!ask("shared", question, bytes);
-      } catch {
-        return false;
-      }
-    };
-    return ends.length === 0 || (fits(charge) && !fits(charge - 1));
+    const outputBytes = lengthOf(expected.results) - 2 * results.length + 1;
+    for (const base of [undefined, earlier]) {
+      ask(question, base, { outputBytes });
+      throws(() => ask(question, base, { outputBytes: outputBytes - 1 }), /results are larger/);
+    }
   };
-  t.doesNotThrow(() => fc.assert(fc.property(criteria, check), { seed: 21, numRuns: 100 }));
+  const property = fc.property(criteria, someComponents, fc.nat(4), fc.nat(4), check);
+  t.doesNotThrow(() => fc.assert(property, { seed: 21, numRuns: 100 }));
 });
 
-t.test("a question reads no descriptor whose rows an earlier one has encoded", async (t) => {
+t.test("rows that an earlier answer has are neither encoded nor copied", async (t) => {
   const read = [];
   const counting = nodes.map(({ descriptor: own, ...node }) =>
     Object.defineProperty(node, "descriptor", { get: () => read.push(node.name) && own }),
   );
-  const counted = { ...graph, nodes: counting };
-  for (const name of ["a", "b"]) {
-    const componentSelector = { matchExpressions: [{ key: "name", operator: "NotIn", values: [name] }] };
-    evaluate(counted, "counted", { componentSelector }, { cost: 0, outputBytes: 2 ** 24 });
-  }
+  const of = { ...graph, nodes: counting };
+  const without = (name) => ({
+    componentSelector: { matchExpressions: [{ key: "name", operator: "NotIn", values: [name] }] },
+  });
+  const earlier = ask(without("a"), undefined, { of });
+  const { results } = ask(without("b"), earlier, { of });
   t.same(read, ["b", "c", "d", "e", "f", "a"]);
+  t.ok(results.at(-1).buffer === earlier.results[0].buffer);
 });

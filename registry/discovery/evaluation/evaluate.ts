@@ -1,96 +1,53 @@
-// Many Discoveries on one graph ask for the same fields of different components. A component's rows do not
-// depend on which others are selected, so a question copies those that an earlier one has encoded.
-import { LRUCache } from "lru-cache";
 import { Budget, type BudgetLimits } from "../../../lib/cel/budget.ts";
-import { memoryShare } from "../../../lib/memory/limit.ts";
-import type { Graph, StoredNode } from "../graph-file.ts";
+import type { Graph } from "../graph-file.ts";
 import type { Criteria } from "../question.ts";
 import { compileProjection, evaluateList } from "./project.ts";
 import { type EncodedRows, RowWriter } from "./rows.ts";
 import { compileResourceFilter, selectNodes } from "./select.ts";
 
-/** A Span is a run of rows, from `first` up to `end`. */
-interface Span {
-  first: number;
-  end: number;
+export interface Rows extends EncodedRows {
+  /**
+   * For each node of the graph in result order, this has the number of its first row and of the row after its
+   * last, or -1 twice if it is not selected. Only rows that another question may reuse have spans.
+   */
+  spans?: Int32Array;
 }
 
-interface EarlierAnswer extends EncodedRows {
-  spans: Map<StoredNode, Span>;
-}
+/** EarlierRows describe the answer to a question that differed only in which components it selected. */
+export type EarlierRows = Required<Pick<Rows, "ends" | "spans">>;
 
-/** A span and its node take about this many bytes. */
-const spanBytes = 400;
-
-const earlierAnswers = new LRUCache<string, EarlierAnswer>({
-  maxSize: Math.floor(memoryShare("descriptors") / 2),
-});
-
-/** `graphKey` must be the same only for graphs of the same content. */
 export function evaluate(
   graph: Graph,
-  graphKey: string,
   criteria: Criteria,
   limits: BudgetLimits,
-): EncodedRows {
+  earlier?: EarlierRows,
+): Rows {
   // Expressions pay for their values too, so the rows have a budget of their own.
   const [budget, writer] = [new Budget(limits), new RowWriter(limits)];
-  const nodes = selectNodes(graph, criteria, budget);
+  const selected = selectNodes(graph, criteria, budget);
   const filter = compileResourceFilter(criteria, budget);
-  const { resourceSelector, discoveryFields, extract } = criteria;
+  const { resourceSelector, extract } = criteria;
   if (extract?.expression !== undefined) {
-    for (const row of evaluateList(graph, Array.from(nodes, filter), extract.expression, budget))
-      writer.add(row);
+    const nodes = Array.from(selected, ([, node]) => filter(node));
+    for (const row of evaluateList(graph, nodes, extract.expression, budget)) writer.add(row);
     return writer.finish();
   }
   const project = compileProjection(graph, criteria, budget);
-  const addRows = (node: StoredNode): void => {
-    for (const row of project(filter(node))) writer.add(row);
-  };
-  // Rows that CEL has a part in are never reused, or a question's cost would depend on earlier questions.
-  if (extract || resourceSelector?.expression) {
-    for (const node of nodes) addRows(node);
-    return writer.finish();
-  }
-  return writeReusing(JSON.stringify([graphKey, resourceSelector, discoveryFields]), nodes, writer, addRows);
-}
-
-function writeReusing(
-  key: string,
-  nodes: Iterable<StoredNode>,
-  writer: RowWriter,
-  addRows: (node: StoredNode) => void,
-): EncodedRows {
-  const earlier = earlierAnswers.get(key);
-  const selected: StoredNode[] = [];
-  const ends: number[] = [];
-  let encoded = 0;
-  // Neighbouring spans are copied as one.
-  let run: Span = { first: 0, end: 0 };
-  const copyRun = (next: number): void => {
-    if (earlier) writer.copy(earlier, run.first, run.end);
-    run = { first: next, end: next };
-  };
-  for (const node of nodes) {
-    const span = earlier?.spans.get(node);
-    if (span?.first !== run.end) copyRun(span?.first ?? 0);
-    if (span) run.end = span.end;
-    else {
-      addRows(node);
-      encoded++;
+  const spans = new Int32Array(2 * graph.nodes.length).fill(-1);
+  // These rows of the earlier answer are due next. They wait, so that neighbours become one run.
+  let [first, end] = [0, 0];
+  for (const [position, node] of selected) {
+    const reused = earlier?.spans[2 * position] ?? -1;
+    spans[2 * position] = writer.count + end - first;
+    if (earlier && reused !== end) {
+      writer.reuse(earlier.ends, first, end);
+      first = end = Math.max(reused, 0);
     }
-    selected.push(node);
-    ends.push(writer.count + run.end - run.first);
+    if (earlier && reused >= 0) end = earlier.spans[2 * position + 1] as number;
+    else for (const row of project(filter(node))) writer.add(row);
+    spans[2 * position + 1] = writer.count + end - first;
   }
-  copyRun(0);
-  const rows = writer.finish();
-  const size = key.length + rows.results.length + rows.ends.byteLength + spanBytes * selected.length;
-  // The answer is handed to another thread, so the cache needs a copy. That is worth it if most of it is new.
-  if (encoded > selected.length / 2 && size <= earlierAnswers.maxSize) {
-    const spans = new Map(
-      selected.map((node, at) => [node, { first: ends[at - 1] ?? 0, end: ends[at] ?? 0 }]),
-    );
-    earlierAnswers.set(key, { results: rows.results.slice(), ends: rows.ends, spans }, { size });
-  }
-  return rows;
+  if (earlier) writer.reuse(earlier.ends, first, end);
+  // Rows that CEL has a part in are never reused, or a question's cost would depend on earlier questions.
+  return extract || resourceSelector?.expression ? writer.finish() : { ...writer.finish(), spans };
 }

@@ -1,10 +1,20 @@
 /// <reference lib="es2024.arraybuffer" />
 import { Budget, type BudgetLimits } from "../../../lib/cel/budget.ts";
 
+/** A Run is a range of bytes in the rows that were encoded now, or in those of an earlier answer. */
+export interface Run {
+  isEarlier: boolean;
+  start: number;
+  end: number;
+}
+
+/** The results are JSON objects with commas between them. */
 export interface EncodedRows {
-  /** The results are JSON objects with commas between them. Their buffer holds nothing else. */
-  results: Uint8Array;
-  /** Each offset says where one result ends in `results`. */
+  /** Joined, these runs give the results. */
+  runs: Run[];
+  /** These bytes were encoded now. Their buffer holds nothing else. */
+  encoded: Uint8Array;
+  /** Each offset says where one result ends in the joined runs. */
   ends: Uint32Array;
 }
 
@@ -25,6 +35,10 @@ export class RowWriter {
   /** This memory grows in place, and its pages go back to the system once it is freed. */
   #memory: ArrayBuffer | undefined;
   #length = 0;
+  readonly #runs: Run[] = [];
+  #reusedBytes = 0;
+  /** The encoded bytes from here on are in no run yet. */
+  #runStart = 0;
 
   constructor(limits: BudgetLimits) {
     this.#output = new Budget(limits);
@@ -46,27 +60,39 @@ export class RowWriter {
         this.#write(`${index === 0 ? "{" : ","}${JSON.stringify(key)}:${JSON.stringify(value)}`, 0);
       this.#write("}", 1);
     }
-    this.#ends.push(this.#length);
+    this.#ends.push(this.#reusedBytes + this.#length);
   }
 
-  /** Adds the rows from `first` up to `end` of another answer, at the same charge as if they were encoded. */
-  copy({ results, ends }: EncodedRows, first: number, end: number): void {
+  /** Adds the rows from `first` up to `end` of the earlier answer, at the same charge as if they were encoded. */
+  reuse(earlierEnds: Uint32Array, first: number, end: number): void {
     if (first === end) return;
-    const start = (ends[first - 1] ?? -1) + 1;
-    const bytes = results.subarray(start, ends[end - 1]);
-    this.#output.chargeOutput(bytes.length - 2 * (end - first) + 1);
+    const run = {
+      isEarlier: true,
+      start: (earlierEnds[first - 1] ?? -1) + 1,
+      end: earlierEnds[end - 1] ?? 0,
+    };
+    this.#output.chargeOutput(run.end - run.start - 2 * (end - first) + 1);
     this.#separate();
-    this.#reserve(bytes.length);
-    this.#buffer.set(bytes, this.#length);
-    for (let row = first; row < end; row++) this.#ends.push(this.#length + (ends[row] as number) - start);
-    this.#length += bytes.length;
+    this.#endRun();
+    this.#runs.push(run);
+    const shift = this.#reusedBytes + this.#length - run.start;
+    for (let row = first; row < end; row++) this.#ends.push(shift + (earlierEnds[row] as number));
+    this.#reusedBytes += run.end - run.start;
   }
 
   finish(): EncodedRows {
-    const ends = new Uint32Array(this.#ends);
-    if (!this.#memory) return { results: new Uint8Array(scratch.subarray(0, this.#length)), ends };
-    this.#memory.resize(this.#length);
-    return { results: new Uint8Array(this.#memory, 0, this.#length), ends };
+    this.#endRun();
+    this.#memory?.resize(this.#length);
+    const encoded = this.#memory
+      ? new Uint8Array(this.#memory, 0, this.#length)
+      : new Uint8Array(scratch.subarray(0, this.#length));
+    return { runs: this.#runs, encoded, ends: new Uint32Array(this.#ends) };
+  }
+
+  #endRun(): void {
+    if (this.#length > this.#runStart)
+      this.#runs.push({ isEarlier: false, start: this.#runStart, end: this.#length });
+    this.#runStart = this.#length;
   }
 
   #separate(): void {

@@ -11,13 +11,19 @@ import type { Graph, StoredNode } from "../graph-file.ts";
 import type { Criteria } from "../question.ts";
 import { compileSelector, type Matcher, mergeLabels, type Subject } from "./selector.ts";
 
-/** Yields the selected component versions in result order, one at a time. */
-export function* selectNodes(graph: Graph, criteria: Criteria, budget: Budget): Iterable<StoredNode> {
+/** Yields the selected component versions one at a time, each with its position among all in result order. */
+export function* selectNodes(
+  graph: Graph,
+  criteria: Criteria,
+  budget: Budget,
+): Iterable<[number, StoredNode]> {
   const byReference = compileSelector("spec.referenceSelector", criteria.referenceSelector, budget);
   const byComponent = compileSelector("spec.componentSelector", criteria.componentSelector, budget);
   const referenced = byReference && findReferenced(graph, byReference);
-  for (const node of inResultOrder(graph))
-    if (referenced?.has(node) !== false && byComponent?.(componentSubject(node)) !== false) yield node;
+  for (const entry of inResultOrder(graph).entries()) {
+    const node = entry[1];
+    if (referenced?.has(node) !== false && byComponent?.(componentSubject(node)) !== false) yield entry;
+  }
 }
 
 /** Returns a function that reads a node's descriptor, and leaves only the selected resources in it. */

@@ -5,22 +5,21 @@ import type { TaskContext } from "../../../lib/threads/protocol.ts";
 import { serveTasks } from "../../../lib/threads/serve-tasks.ts";
 import { openGraph } from "../graph-file.ts";
 import type { Criteria } from "../question.ts";
-import { evaluate } from "./evaluate.ts";
-import type { EncodedRows } from "./rows.ts";
+import { type EarlierRows, evaluate, type Rows } from "./evaluate.ts";
 
 export interface EvaluationInput {
   /** The file is in the content store, so it never changes. */
   graphFile: string;
   namespace: string;
   question: Criteria;
+  /** The rows of this answer need not be encoded again. */
+  earlier?: EarlierRows;
   /** An answer of this size needs no second attempt, whatever the limits say. */
   quickAnswerBytes: number;
 }
 
-export interface Evaluated extends EncodedRows {
+export interface Evaluated extends Rows {
   unresolved: UnresolvedComponent[];
-  /** The graph is verified if its root's signatures were checked when it was resolved. */
-  verified: boolean;
 }
 
 serveTasks({
@@ -28,7 +27,7 @@ serveTasks({
     { input, limits }: { input: EvaluationInput; limits: BudgetLimits },
     { handOver }: TaskContext,
   ): Promise<Evaluated> {
-    const { graphFile, namespace, question, quickAnswerBytes } = input;
+    const { graphFile, namespace, question, earlier, quickAnswerBytes } = input;
     const graph = await openGraph(graphFile, namespace);
     if (!graph)
       throw new ReasonError(
@@ -36,8 +35,8 @@ serveTasks({
         `the Component's status names no graph of the namespace ${namespace}`,
       );
     const allowed = { ...limits, outputBytes: Math.max(limits.outputBytes, quickAnswerBytes) };
-    const { results, ends } = evaluate(graph, graphFile, question, allowed);
-    handOver([results]);
-    return { results, ends, unresolved: graph.unresolved, verified: graph.verified };
+    const rows = evaluate(graph, question, allowed, earlier);
+    handOver([rows.encoded]);
+    return { ...rows, unresolved: graph.unresolved };
   },
 });
