@@ -2,14 +2,16 @@ import type { Problem } from "../../lib/errors/reason-error.ts";
 import { isJsonObject, type JsonObject, member } from "../../lib/json/object.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { shorten } from "../../lib/text/shorten.ts";
-import { ageColumn, type DetailTable, type ViewKind, viewKind } from "../generic/kind.ts";
-import { answerFields, encodeAnswer, encodeBrief, observedGeneration } from "./answer.ts";
+import { ageColumn, type DetailTable, type Row, type ViewKind, viewKind } from "../generic/kind.ts";
+import { answerFields, encodeAnswer, encodeBrief, notReadyError, observedGeneration } from "./answer.ts";
 import { components } from "./component.ts";
 import { discoveries } from "./discovery.ts";
 import type { DiscoveryEvaluator } from "./evaluator.ts";
 import { discoveryGroupName } from "./polled-fields.ts";
 
 export function discoveryResults(evaluator: DiscoveryEvaluator): ViewKind {
+  /** A watch asks for a row as it was and then as it is. Given the same row twice, it need not compare them. */
+  let latest: { inputs: string; row: Row } | undefined;
   return viewKind({
     group: discoveryGroupName,
     kind: "DiscoveryResult",
@@ -51,17 +53,26 @@ export function discoveryResults(evaluator: DiscoveryEvaluator): ViewKind {
         bearsOn: (component, { spec }) => component.metadata.name === spec.componentRef.name,
       },
     ],
-    rows({ metadata: { namespace = "", name, labels, generation }, spec }, reader) {
+    rows({ metadata: { namespace = "", name, uid, labels, generation }, spec }, reader) {
       const component = reader.get(components, namespace, spec.componentRef.name);
-      const head = { observedGeneration: generation };
-      return [
-        {
-          name,
-          labels,
-          body: async (signal) => encodeAnswer(head, await evaluator.answer(spec, component, signal)),
-          brief: async (signal) => encodeBrief(head, await evaluator.answer(spec, component, signal)),
-        },
+      const { graph, component: root } = component?.status ?? {};
+      const source = notReadyError("", component) ?? [
+        graph?.digest,
+        root?.component,
+        root?.version,
+        root?.digest,
       ];
+      const inputs = JSON.stringify([uid, generation, labels, source]);
+      if (latest?.inputs === inputs) return [latest.row];
+      const head = { observedGeneration: generation };
+      const row: Row = {
+        name,
+        labels,
+        body: async (signal) => encodeAnswer(head, await evaluator.answer(spec, component, signal)),
+        brief: async (signal) => encodeBrief(head, await evaluator.answer(spec, component, signal)),
+      };
+      latest = { inputs, row };
+      return [row];
     },
   });
 }
