@@ -159,12 +159,14 @@ t.test("migrate olm-v0", needs({ tools: [...clusterTools, "crane"] }), async (t)
     ]);
     return Number(/OLM owns nothing now.*\n(\d+)\n$/.exec(output)?.[1]);
   }
-  async function migrateWithKills() {
+  async function migrateWithKills(large) {
     const env = bareEnvironment({ KUBECONFIG: cluster.kubeconfig, KILL_LOG: join(scratch(), "kills") });
     writeFileSync(env.KILL_LOG, "");
     const command = ["--import", join(import.meta.dirname, "kill.js"), chandlerBin, "migrate", "olm-v0"];
     for (let kills = 0; ; kills++) {
-      const { code, stdout, stderr } = await attempt(process.execPath, command, { env });
+      // The first runs die before they reach the large operators, and would only plan those again and again.
+      const skips = kills < 4 ? large.flatMap((name) => ["--skip", name]) : [];
+      const { code, stdout, stderr } = await attempt(process.execPath, [...command, ...skips], { env });
       if (code === 0 && stdout.includes("OLM owns nothing now")) return kills;
       if (code !== "SIGKILL") throw new Error(`the migration ended with ${code}: ${stderr}`);
     }
@@ -370,7 +372,10 @@ Nothing was changed.
         stdout: /(would adopt.*\n.*){5}Nothing was changed/,
         stderr: /^$/,
       });
-      const deaths = await migrateWithKills();
+      const deaths = await migrateWithKills([
+        "rabbitmq-cluster-operator",
+        "rabbitmq-messaging-topology-operator",
+      ]);
       t.ok(deaths > 8, `it died ${deaths} times`);
       t.strictSame(await harms(), []);
 
