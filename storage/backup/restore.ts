@@ -68,7 +68,10 @@ async function unpack(
 
 function requireEmpty(place: string, keys: Iterable<string>, isData: IsData): void {
   const count = [...keys].filter(isData).length;
-  if (count > 0) throw new Error(`${place} is not empty: it holds ${pluralize(count, "object")}`);
+  if (count > 0)
+    throw new Error(
+      `${place} is not empty: it holds ${pluralize(count, "object")}; restore into an empty one`,
+    );
 }
 
 export async function restoreIntoFolder(
@@ -121,7 +124,9 @@ export async function restoreIntoEtcd(
         etcd.txn([guard], [put(headKey, head), ...steps], [{ read: { key: headKey } }]),
       );
       if (!succeeded && results[0]?.pairs[0]?.value.toString() !== head)
-        throw new Error(`another process wrote to ${etcd.prefix} in etcd during the restore`);
+        throw new Error(
+          `another process wrote to ${etcd.prefix} in etcd during the restore; stop it, and restore into an empty --etcd-prefix`,
+        );
     };
     const present = await requireVacant(etcd, isData);
     if (present.head === undefined) await retryTransient(() => refuseNesting(etcd));
