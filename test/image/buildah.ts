@@ -83,6 +83,7 @@ export async function buildImage(tag) {
   await buildBase();
   const options = [
     ...isolation,
+    ...limits,
     ...trust,
     ...(await npmMounts()),
     "--pull=never",
