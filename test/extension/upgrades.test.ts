@@ -284,12 +284,14 @@ t.test("unattended upgrades", needs({ tools: [...clusterTools, "crane"] }), asyn
       await install(name, specAt("1.0.0", rollback), "1.0.0");
       kubelet.broken.add(`registry.example/${name}:1.1.0`);
       await apply(name, specAt(undefined, rollback));
-      await api.until(pathTo(name), (extension) =>
-        /Available=True/.test(conditionOf(extension, "Ready").message),
+      await api.until(
+        pathTo(name),
+        (extension) =>
+          /Available=True/.test(conditionOf(extension, "Ready").message) &&
+          statesOf(extension).Available === "False/Unavailable",
       );
       // In a rolling update the old pod keeps the Deployment available, while the new one never gets ready.
       const rolling = { replicas: 2, conditions: [{ type: "Available", status: "True" }] };
-      t.equal(statesOf(await api.get(pathTo(name))).Available, "False/Unavailable");
       await api.patch(`${deploymentPath(name)}/status`, { status: rolling });
       await api.until(pathTo(name), (extension) => conditionOf(extension, "Available").status === "True");
     });

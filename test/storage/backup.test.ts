@@ -175,7 +175,7 @@ t.test("a damaged file is refused, and nothing is written", async (t) => {
       [sample, "--data-dir", dataDir, "--max-unpacked-size", "10Ki"],
       /more than 10240 bytes.*--max-unpacked-size/,
     ],
-    [[sample], /one of --data-dir and --etcd-servers/],
+    [[sample], /either --data-dir DIR or --etcd-servers URLS/],
   ])
     t.match(await chandler("restore", ...args), { code: 1, stderr: message });
   t.notOk(existsSync(dataDir));

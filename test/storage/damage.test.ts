@@ -264,10 +264,11 @@ t.test("the files read as LevelDB reads them, through compactions", async (t) =>
   const expected = new Map(await db.iterator().all());
   await db.close();
   const [records, problems] = [[], []];
-  scanDatabase(folder, { take: (record) => records.push(record), report: (text) => problems.push(text) });
+  const take = (record) => records.push({ ...record, value: record.value?.toString() });
+  scanDatabase(folder, { take, report: (text) => problems.push(text) });
   const newest = new Map(
     records.sort((a, b) => a.sequence - b.sequence).map(({ key, value }) => [key, value]),
   );
-  const present = [...newest].filter(([, value]) => value).map(([key, value]) => [key, value.toString()]);
+  const present = [...newest].filter(([, value]) => value !== undefined);
   t.same([new Map(present), problems], [expected, []]);
 });

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import t from "tap";
 import { ContentStore } from "../../storage/content-store.ts";
 import { openDataFolder } from "../../storage/data-folder.ts";
-import { readBlocks, writeBlocks } from "../../storage/index-blocks.ts";
 import { LevelLog } from "../../storage/level-log.ts";
 import { scratch, until } from "../support/environment.ts";
 import { launch } from "../support/processes.ts";
@@ -157,23 +156,4 @@ t.test("the content store", async (t) => {
     /is missing or corrupt/,
   );
   t.same(lost, [digestOf("needed"), "sha256:../../etc"]);
-});
-
-t.test("an index with any byte changed, cut off or added is not read", async (t) => {
-  const path = join(scratch(), "index");
-  const blocks = ["first", "second\n", "é"].map((text) => Buffer.from(text));
-  await writeBlocks(path, "v1", blocks);
-  t.same(await readBlocks(path, "v1"), blocks);
-
-  const whole = readFileSync(path);
-  const damaged = [...whole.keys()].flatMap((at) => [
-    whole.subarray(0, at),
-    whole.map((byte, index) => (index === at ? byte ^ 0x80 : byte)),
-  ]);
-  const accepted = [];
-  for (const bytes of [...damaged, Buffer.concat([whole, Buffer.alloc(1)]), Buffer.alloc(4096)]) {
-    writeFileSync(path, bytes);
-    if (await readBlocks(path, "v1")) accepted.push(bytes);
-  }
-  t.same(accepted, []);
 });

@@ -21,7 +21,7 @@ await t.test("every declared command, flag and choice is offered", async (t) => 
       expect([...path, long, ""], argChoices);
       expect([...path, `${long}=`], argChoices);
     }
-    for (const subcommand of command.commands) {
+    for (const subcommand of command.createHelp().visibleCommands(command)) {
       expect([...path, ""], [subcommand.name()]);
       visit(subcommand, [...path, subcommand.name()]);
     }
