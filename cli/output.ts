@@ -24,7 +24,3 @@ export async function asData(format: "json" | "yaml", value: unknown): Promise<s
   // Escapes mean something only between double quotes.
   return safeLines(dump(value, { ...options, forceQuotes: true, quoteStyle: "double" }));
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? "" : "s"}`;
-}

@@ -1,5 +1,5 @@
 import type { OciDescriptor } from "../../artifacts/formats/oci/manifest.ts";
-import { counted } from "../output.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import { withProgress } from "../terminal/progress.ts";
 import { isTerminal, tell } from "../terminal/style.ts";
 
@@ -47,7 +47,7 @@ export class Report {
   }
 
   whileGathering<T>(work: () => Promise<T>): Promise<T> {
-    return show(() => `Reading the bundles: ${counted(this.#images, "image")} so far`, work);
+    return show(() => `Reading the bundles: ${pluralize(this.#images, "image")} so far`, work);
   }
 
   whileCopying(blobs: OciDescriptor[], work: () => Promise<void>): Promise<void> {
