@@ -1,5 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
-import { renameSync } from "node:fs";
+import { renameSync, statSync } from "node:fs";
 import { mkdir, open, readdir, rename, rm, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ignoreMissing, moveDurably } from "./durable-files.ts";
@@ -96,7 +96,8 @@ export class ContentStore {
   }
 
   async isWhole(digest: string): Promise<boolean> {
-    const file = isDigest(digest) ? await stat(this.pathOf(digest)).catch(ignoreMissing) : undefined;
+    // Every read of content passes here, and handing the call to another thread would cost more than the call.
+    const file = isDigest(digest) && statSync(this.pathOf(digest), { throwIfNoEntry: false });
     if (!file) return false;
     const signature = `${file.ino} ${file.size} ${file.ctimeMs}`;
     let check = this.#checks.get(digest);

@@ -6,6 +6,9 @@ interface Flight<T> {
   callers: number;
 }
 
+/** Without a reason of its own, each abort would capture a stack trace. */
+const callersLeft = new DOMException("every caller has left", "AbortError");
+
 /** SharedWork runs the work of one key once for all who ask meanwhile, and aborts it when all have left. */
 export class SharedWork<T> {
   readonly #flights = new Map<string, Flight<T>>();
@@ -21,7 +24,7 @@ export class SharedWork<T> {
     } finally {
       if (--flight.callers === 0) {
         this.#flights.delete(key);
-        flight.controller.abort();
+        flight.controller.abort(callersLeft);
       }
     }
   }

@@ -204,7 +204,10 @@ function expireIfLost(error: unknown): never {
 }
 
 async function isSame(a: Row, b: Row): Promise<boolean> {
-  return jsonEqual(a.labels, b.labels) && (await fingerprint(a)) === (await fingerprint(b));
+  if (!jsonEqual(a.labels, b.labels)) return false;
+  // A brief form is a part of its body, so a difference there spares hashing both bodies.
+  if (a.brief && b.brief && (await a.brief()) !== (await b.brief())) return false;
+  return (await fingerprint(a)) === (await fingerprint(b));
 }
 
 /** A large body is hashed, so that a watch does not hold it while the other body is computed. */
