@@ -13,7 +13,7 @@ export async function serve(flags: ServeFlags): Promise<void> {
   if (!server) return;
   // On a machine with memory to spare, V8 lets garbage grow to three times what is live before it collects.
   // Set this flag after startup, which makes little garbage.
-  setFlagsFromString("--heap-growing-percent=30");
+  setFlagsFromString("--heap-growing-percent=20");
   console.log(formatGreeting(server, flags));
   await signalled;
   // npm passes on a signal that the terminal has sent already; the second must not cut the drain short.
