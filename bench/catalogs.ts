@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { BundleSpec } from "../registry/catalog/catalog-bundle.ts";
@@ -60,7 +61,7 @@ export async function reloadCatalog({ endpoint, api }: Server, change: () => voi
         });
       });
       change();
-      const annotations = { "chandler.dev/refresh": contentDigest };
+      const annotations = { "chandler.dev/refresh": randomUUID() };
       await Promise.all([served, api.patch(`${collection}/hub`, { metadata: { annotations } })]);
     }),
   );

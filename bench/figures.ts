@@ -4,11 +4,11 @@
 export type Target = { timesBetter: number } | { timesBaseline: number } | { atMost: number };
 
 export interface Figure {
-  table: "peer" | "catalog" | "scale" | "tenants" | "other";
+  table: "peer" | "catalog" | "fleet" | "mirror" | "scale" | "tenants" | "other";
   title: string;
   /** More is better only for the unit "/s". */
   unit: "/s" | "ms" | "MiB" | "%" | "";
-  /** In the table "catalog", the baseline names what the figure is compared with. */
+  /** Where the rows of a table have different baselines, this field names the row's own. */
   baseline?: string;
   target?: Target;
 }
@@ -24,6 +24,8 @@ const inTable =
   });
 const peer = inTable("peer");
 const catalog = inTable("catalog");
+const fleet = inTable("fleet");
+const mirror = inTable("mirror");
 const scale = inTable("scale");
 const tenants = inTable("tenants");
 const other = inTable("other");
@@ -90,6 +92,24 @@ export const figures = {
   addedMemory: catalog("Memory that serving the catalog adds", "MiB", { atMost: 40 }),
   catalogDisk: catalog("Data folder", "MiB"),
 
+  fleetEqual: fleet(
+    "New version with equal values, all at once",
+    "ms",
+    { timesBaseline: 2 },
+    "the registry alone",
+  ),
+  fleetWaves: fleet(
+    "New version with computed values, in three waves",
+    "ms",
+    { timesBaseline: 2 },
+    "the registry alone",
+  ),
+  fleetList: fleet("LIST of 10,000 TargetReleases", "ms", { atMost: 1000 }),
+  fleetMemory: fleet("Memory at the peak", "MiB", { atMost: 500 }),
+
+  mirror: mirror("Copying 2 GiB of images", "ms", { timesBaseline: 1.5 }, "`crane copy`"),
+  mirrorMemory: mirror("Memory at the peak", "MiB", { atMost: 200 }),
+
   scaleCreate: scale("Objects: create and reconcile all", "ms", linear),
   scaleGet: scale("Objects: GET", "ms", flat),
   scaleList: scale("Objects: LIST", "ms", linear),
@@ -104,6 +124,10 @@ export const figures = {
   scaleResolve: scale("Graph: resolve", "ms", linear),
   scaleQuestion: scale("Graph: query for every image", "ms", linear),
   scaleGraphMemory: scale("Graph: memory at the peak", "MiB", linear),
+  scaleFleetEqual: scale("Fleet: new version, all at once", "ms", linear),
+  scaleFleetWaves: scale("Fleet: new version, in waves", "ms", linear),
+  scaleFleetList: scale("Fleet: LIST of TargetReleases", "ms", linear),
+  scaleFleetMemory: scale("Fleet: memory at the peak", "MiB", linear),
 
   ...loadFigures,
   tenantsAbandoned: tenants("Extra use of a core once the queries' clients have left", "%", { atMost: 10 }),

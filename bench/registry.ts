@@ -1,5 +1,6 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { timed } from "./load.ts";
 import { harness } from "./support.ts";
 
 /** Runs `work` against a registry that keeps its blobs in `folder`, which is then removed. */
@@ -26,4 +27,10 @@ export async function withRegistry<T>(
     await registry.stop();
     rmSync(folder, { recursive: true });
   }
+}
+
+/** The registry syncs each file, and would otherwise pay for what was written before. */
+export async function timeOnCleanDisk(work: () => Promise<unknown>): Promise<number> {
+  await harness.run("sync", []);
+  return timed(work);
 }

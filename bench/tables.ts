@@ -17,6 +17,8 @@ export function buildRows(results: Results, table: Figure["table"]): Row[] {
 export function formatTables(results: Results): Record<string, string> {
   const table = (name: Figure["table"], heads: string[], cellsOf: (row: Row) => string[]): string =>
     formatRows(buildRows(results, name), heads, cellsOf);
+  const comparison = (name: Figure["table"]): string =>
+    table(name, ["Chandler", "Compared with"], (row) => [own(row), namedBaseline(row)]);
   const [ownShare, peerShare] = (["own", "baseline"] as const).map((side) =>
     medianOf(results, "generator", side),
   );
@@ -27,7 +29,9 @@ export function formatTables(results: Results): Record<string, string> {
       ownShare === undefined
         ? ""
         : `At its busiest, the load generator used ${quantity(ownShare, "%")} of one core against Chandler${peerShare ? `, and ${quantity(peerShare, "%")} against kube-apiserver` : ""}.`,
-    catalog: table("catalog", ["Chandler", "Compared with"], (row) => [own(row), namedBaseline(row)]),
+    catalog: comparison("catalog"),
+    fleet: comparison("fleet"),
+    mirror: comparison("mirror"),
     scale: table("scale", ["Normal size", "Ten times"], (row) => [baseline(row), own(row)]),
     tenants: table("tenants", ["Under load", "Idle"], (row) => [own(row), baseline(row)]),
     soak: soakTable(results),

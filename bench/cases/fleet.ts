@@ -1,12 +1,11 @@
-// A new version reaches a fleet whose Targets have ten Releases each. See docs/guides/fleet.md.
+// A new version reaches a fleet whose Targets have ten Releases each.
 import { cpSync } from "node:fs";
 import type { Profile } from "../../registry/release/profile.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { type Chart, pullCharts, pushCharts } from "../fleet/pushes.ts";
-import { measureLatency, poll, range, timed } from "../load.ts";
-import { withRegistry } from "../registry.ts";
-import { rounded } from "../results.ts";
-import type { Run } from "../run.ts";
+import { measureLatency, poll, range } from "../load.ts";
+import { timeOnCleanDisk, withRegistry } from "../registry.ts";
+import type { Run, Side } from "../run.ts";
 import { using } from "../servers.ts";
 import { type Api, harness } from "../support.ts";
 
@@ -14,16 +13,10 @@ const apiVersion = "release.chandler.dev/v1alpha1";
 const base = `/apis/${apiVersion}/namespaces/default`;
 const applications = ["shop", "mail", ...range(8).map((number) => `service-${number}`)];
 /** Of the two applications that get a new version, mail is alike on all Targets, and shop differs on each. */
-const changes = { mail: "equal values, all at once", shop: "values of its own, in three waves" };
-
-/** A Measurement holds milliseconds or MiB, by their title. */
-type Measurement = Map<string, number>;
-
-/** The registry syncs each file, and would otherwise pay for what was written before. */
-async function timeOnCleanDisk(work: () => Promise<unknown>): Promise<number> {
-  await harness.run("sync", []);
-  return timed(work);
-}
+const changes = [
+  { name: "mail", figure: "fleetEqual", scaleFigure: "scaleFleetEqual" },
+  { name: "shop", figure: "fleetWaves", scaleFigure: "scaleFleetWaves" },
+] as const;
 
 function add(api: Api, kind: string, name: string, spec: object, labels?: object): Promise<unknown> {
   const plural = `${kind.toLowerCase().replace(/y$/, "ie")}s`;
@@ -88,53 +81,52 @@ async function findPushed(api: Api, name: string): Promise<Chart[]> {
   return pullCharts([...new Set(urls)]);
 }
 
-export async function measureFleet(start: Run["start"], size: number): Promise<Measurement> {
-  const figures: Measurement = new Map();
+/** The large fleet is Chandler's own side. The small one is only the baseline of the figures on scaling. */
+async function measureFleet({ record, start }: Run, side: Side, size: number): Promise<void> {
+  const isLarge = side === "own";
   const [folder, copy] = [harness.scratch(), harness.scratch()];
   const pushed = new Map<string, Chart[]>();
   const measure = (host: string): Promise<void> =>
     using(start(), async (server) => {
       const { api, endpoint } = server;
-      figures.set("Building the fleet, ms", await timed(() => buildFleet(api, host, size)));
-      cpSync(folder, copy, { recursive: true });
-      for (const [name, title] of Object.entries(changes)) {
+      await buildFleet(api, host, size);
+      if (isLarge) cpSync(folder, copy, { recursive: true });
+      for (const { name, figure, scaleFigure } of changes) {
         const elapsedMs = await timeOnCleanDisk(async () => {
           await addVersion(api, name, "2.0.0");
           await waitForProfile(api, name, (count) => count < size);
           await waitForProfile(api, name, (count) => count === size);
         });
-        figures.set(`New version, ${title}, ms`, elapsedMs);
-        pushed.set(title, await findPushed(api, name));
+        pushed.set(name, await findPushed(api, name));
+        record(scaleFigure, side, elapsedMs);
+        if (isLarge) record(figure, side, elapsedMs);
       }
       const isWhole = ({ items }: { items: object[] }): boolean =>
         items.length === size * applications.length;
-      const list = { path: `/apis/${apiVersion}/targetreleases` };
-      figures.set("LIST of all TargetReleases, ms", await measureLatency(endpoint, list, 3, isWhole));
-      figures.set("Memory at the peak, MiB", server.memory("VmHWM"));
+      const listMs = await measureLatency(
+        endpoint,
+        { path: `/apis/${apiVersion}/targetreleases` },
+        3,
+        isWhole,
+      );
+      const memory = server.memory("VmHWM");
+      record("scaleFleetList", side, listMs);
+      record("scaleFleetMemory", side, memory);
+      if (!isLarge) return;
+      record("fleetList", side, listMs);
+      record("fleetMemory", side, memory);
     });
   await withRegistry(measure, folder);
+  if (!isLarge) return;
   // The second registry starts from the files that the first had before the new versions.
   await withRegistry(async (host) => {
-    for (const [title, charts] of pushed)
-      figures.set(`The registry alone, ${title}, ms`, await timeOnCleanDisk(() => pushCharts(host, charts)));
+    for (const { name, figure } of changes)
+      record(figure, "baseline", await timeOnCleanDisk(() => pushCharts(host, pushed.get(name) ?? [])));
   }, copy);
-  return figures;
 }
 
-export async function fleet({ start, skip }: Pick<Run, "start" | "skip">): Promise<void> {
-  if (!harness.toolPath("docker-registry")) return skip("fleet, which needs docker-registry");
-  const [small, large] = [await measureFleet(start, 100), await measureFleet(start, 1000)];
-  console.log("\n| Case | 100 Targets | 1,000 Targets | Ratio |\n| --- | --- | --- | --- |");
-  for (const [title, value] of large) {
-    const tenth = small.get(title) ?? Number.NaN;
-    console.log(`| ${title} | ${rounded(tenth)} | ${rounded(value)} | ${rounded(value / tenth)}× |`);
-  }
-  for (const title of Object.values(changes)) {
-    const [own = 0, alone = 0] = ["New version", "The registry alone"].map((side) =>
-      large.get(`${side}, ${title}, ms`),
-    );
-    console.log(
-      `\nWith ${title}, 1,000 Targets take ${rounded(own / alone)} times as long as the registry alone.`,
-    );
-  }
+export async function fleet(run: Run): Promise<void> {
+  if (!harness.toolPath("docker-registry")) return run.skip("fleet, which needs docker-registry");
+  await measureFleet(run, "baseline", 100);
+  await measureFleet(run, "own", 1000);
 }
