@@ -19,7 +19,7 @@ FROM ${BASE_IMAGE}
 # OpenShift runs a container under a uid of its own choice in group 0, so that group may write the data folder.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends ca-certificates git tini \
-    && rm -rf /var/lib/apt/lists/* /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl.* \
+    && rm -rf /var/lib/apt/lists/* /var/cache/apt/* /usr/share/perl /usr/lib/*/perl /usr/lib/*/libperl.* \
     && install --directory --owner=1000 --group=0 --mode=0770 /var/lib/chandler \
     && ln -s /app/dist/cli/main.js /usr/local/bin/chandler
 WORKDIR /app

@@ -52,12 +52,16 @@ async function buildBase() {
     });
   await run("ln", ["-s", "/opt/node/bin/node", join(root, "usr/local/bin/node")]);
   await run("ln", ["-s", "/opt/node/lib/node_modules/npm/bin/npm-cli.js", join(root, "usr/local/bin/npm")]);
+  await run("chmod", ["-R", "go-w", join(root, "opt/node")]);
+  // Files keep their owners only if they come in an archive.
+  await run("tar", ["-cf", `${root}.tar`, "--numeric-owner", "-C", root, "."], slowly);
   const container = (await buildah("from", ...trust, "scratch")).trim();
-  await buildah("add", container, root, "/");
+  await buildah("add", container, `${root}.tar`, "/");
   await buildah(
     "config",
-    "--env",
-    "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "--env=PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    // conda-forge's OpenSSL would look for its settings in the folder that it was installed into.
+    "--env=OPENSSL_CONF=/dev/null",
     container,
   );
   await buildah("commit", ...trust, "--rm", container, baseImage);
@@ -103,5 +107,18 @@ export async function createContainer(image) {
     (start) =>
     (user, command, flags = []) =>
       start("run", ...isolation, "--cap-drop=all", "--user", user, ...flags, name, "--", ...command);
-  return { run: through(buildah), launch: through(buildah.launch), remove: () => buildah("rm", name) };
+  // buildah answers a signal by killing only its own child, so `stop` signals the entrypoint, as a kubelet would.
+  function launchCommand(user, command, flags) {
+    const running = through(buildah.launch)(
+      user,
+      ["sh", "-c", 'echo $$ && exec "$@"', "sh", ...command],
+      flags,
+    );
+    running.stop = () => {
+      if (running.child.exitCode === null) process.kill(Number.parseInt(running.stdout, 10));
+      return running.exited;
+    };
+    return running;
+  }
+  return { run: through(buildah), launch: launchCommand, remove: () => buildah("rm", name) };
 }

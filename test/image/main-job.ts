@@ -16,6 +16,8 @@ import { buildah, buildImage, createContainer } from "./buildah.ts";
 
 const image = `localhost/chandler:test-${process.pid}`;
 const user = "1000680000:0";
+// /var/run is an absolute link to /run, which buildah would follow out of the container.
+const accountMount = accountPath.replace("/var", "");
 const megabytes = (bytes) => `${Math.round(bytes / 1e6)} MB`;
 const secondsSince = (start) => `${((performance.now() - start) / 1000).toFixed(1)} s`;
 
@@ -50,20 +52,23 @@ await t.test("the image", { timeout: 0 }, async (t) => {
 
   async function start(...mounts) {
     const hosts = [registry.host, git.host].map((host) => `--plain-http=${host}`);
+    const sources = [...hosts, `--registry-mirror=registry.example=${registry.host}`];
     const { args } = deployment.spec.template.spec.containers[0];
     const launched = performance.now();
     server = container.launch(
       user,
-      [...config.Entrypoint, ...args, "--bind-address=127.0.0.1", `--port=${port}`, ...hosts],
+      [...config.Entrypoint, ...args, "--bind-address=127.0.0.1", `--port=${port}`, ...sources],
       [
         "--env=KUBERNETES_SERVICE_HOST=127.0.0.1",
         `--env=KUBERNETES_SERVICE_PORT=${new URL(connectionOf(cluster.kubeconfig).server).port}`,
-        ...[`${account}:${accountPath}:ro`, ...mounts].map((mount) => `--volume=${mount}`),
+        ...[`${account}:${accountMount}:ro`, ...mounts].map((mount) => `--volume=${mount}`),
       ],
     );
     await readyUrl(server);
     const time = secondsSince(launched);
-    await untilAggregated(api);
+    await untilAggregated(api).catch((error) => {
+      throw new Error(`${error.message}; the server logged: ${server.stderr}`);
+    });
     return time;
   }
 
@@ -127,7 +132,8 @@ await t.test("the image", { timeout: 0 }, async (t) => {
   });
 
   await t.test("gives the same answers after a restart with the registry stopped", async (t) => {
-    await Promise.all([server.stop(), registry.stop()]);
+    t.equal(await server.stop(), 0, "SIGTERM reaches the server, which drains");
+    await registry.stop();
     // Git sources need the /tmp that the manifests mount.
     const tmp = scratch();
     chmodSync(tmp, 0o770);
