@@ -13,13 +13,17 @@ import {
 /** A change is assumed to cost this much memory, beside the value that it replaced. */
 const changeOverheadBytes = 1024;
 
+/** A sweep reads every key, so it waits until this share of them has gone. */
+const goneShareToSweep = 1 / 16;
+
 const sizeOf = (change: Change): number => changeOverheadBytes + (change.previous?.value.length ?? 0);
 
 /** A Mirror holds a log's state and recent history in memory. A driver extends it and adds each durable change. */
 export class Mirror implements LogReader {
   readonly #current = new Map<string, Entry>();
-  /** The keys are sorted. A removed key stays while history mentions it. */
+  /** The keys are sorted. A removed key stays while history mentions it, and then until the next sweep. */
   #keys: string[] = [];
+  #goneKeyCount = 0;
   /** The first change only marks the oldest revision that is held. */
   #history: Change[] = [];
   #objectBytes = 0;
@@ -96,7 +100,7 @@ export class Mirror implements LogReader {
       const { key, current } = change;
       if (current && !this.#isKnown(key)) {
         const index = bisect(this.#keys, (other) => other > key);
-        this.#keys.splice(index, 0, key);
+        if (this.#keys[index - 1] !== key) this.#keys.splice(index, 0, key);
       }
       this.#setCurrent(key, current);
       this.#record(change);
@@ -123,16 +127,17 @@ export class Mirror implements LogReader {
 
   protected forget(count: number): void {
     if (count === 0) return;
-    const goneKeys = new Set<string>();
     for (const change of this.#history.slice(1, count + 1)) {
       this.#historyBytes -= sizeOf(change);
       const changes = this.#historyByKey.get(change.key);
       changes?.shift();
       if (changes?.length === 0) this.#historyByKey.delete(change.key);
-      if (changes && !this.#isKnown(change.key)) goneKeys.add(change.key);
+      if (changes && !this.#isKnown(change.key)) this.#goneKeyCount++;
     }
     this.#history.splice(0, count);
-    if (goneKeys.size > 0) this.#keys = this.#keys.filter((key) => !goneKeys.has(key));
+    if (this.#goneKeyCount <= this.#keys.length * goneShareToSweep) return;
+    this.#keys = this.#keys.filter((key) => this.#isKnown(key));
+    this.#goneKeyCount = 0;
   }
 
   #setCurrent(key: string, entry: Entry | undefined): void {

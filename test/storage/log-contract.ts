@@ -67,6 +67,19 @@ export async function logContract(t, newLog) {
     );
   });
 
+  await t.test("a key that returns after history has forgotten it is listed once", async (t) => {
+    const log = await opened(t, { ...forever, ageMs: 0 });
+    const keys = Array.from({ length: 40 }, (_, index) => `k${10 + index}`);
+    await Promise.all(keys.map((key) => log.put(key, "v", 0)));
+    const listed = () => Array.from(log.range(""), ({ key }) => key);
+    await log.remove("k10", log.get("k10").revision);
+    await log.put("k11", "w", log.get("k11").revision);
+    await log.compact();
+    t.same(listed(), keys.slice(1));
+    await log.put("k10", "again", 0);
+    t.same(listed(), keys);
+  });
+
   await t.test("it agrees with a model, through compactions and restarts", async (t) => {
     const key = fc.constantFrom("a/1", "a/2", "a/é", "a-b/1", "b/1");
     const write = fc.record({
