@@ -172,7 +172,11 @@ export class WorkQueue {
       this.#failures.set(key, failures + 1);
       pauseMs = Math.min(firstBackoffMs * 2 ** failures, defaultBackoff.maxBackoffMs, maxBackoffMs);
     }
-    if (pauseMs === undefined || this.#waiting.has(key)) return;
+    if (pauseMs !== undefined && !this.#waiting.has(key)) this.#addAfter(key, pauseMs);
+  }
+
+  /** The timer is made here, because a closure in `#run` would keep the work's signal alive until it fires. */
+  #addAfter(key: string, pauseMs: number): void {
     // The timer runs up to 1% late, so that objects which were made together do not poll together for ever.
     this.#timers.set(
       key,

@@ -17,8 +17,8 @@ const isWaitingOn = ({ metadata }: KubeObject, finalizer: string): boolean =>
 export class GarbageCollector implements Stoppable {
   readonly #registry: Registry;
   readonly #queue: WorkQueue;
-  /** This map holds, by uid, the objects that have owners or are being deleted. */
-  readonly #nodes = new Map<string, Node>();
+  /** This map names, by uid, the objects that have owners or are being deleted. It keeps none of them parsed. */
+  readonly #tracked = new Map<string, { kind: StoredKind; namespace: string; name: string }>();
   readonly #dependents = new Map<string, Set<string>>();
   readonly #subscriptions: (() => void)[];
 
@@ -29,7 +29,7 @@ export class GarbageCollector implements Stoppable {
       concurrency: 32,
       onError: (err, uid) => logger.error({ err, uid }, "garbage collection failed"),
       work: async (uid) => {
-        const node = this.#nodes.get(uid);
+        const node = this.#find(uid);
         if (node) await (node.object.metadata.deletionTimestamp ? this.#finalize(node) : this.#collect(node));
       },
     });
@@ -46,7 +46,7 @@ export class GarbageCollector implements Stoppable {
 
   #track(kind: StoredKind, current: KubeObject | undefined, previous: KubeObject | undefined): void {
     const uid = (current ?? previous)?.metadata.uid ?? "";
-    this.#nodes.delete(uid);
+    this.#tracked.delete(uid);
     for (const owner of previous?.metadata.ownerReferences ?? []) {
       this.#dependents.get(owner.uid)?.delete(uid);
       if (this.#dependents.get(owner.uid)?.size === 0) this.#dependents.delete(owner.uid);
@@ -56,15 +56,24 @@ export class GarbageCollector implements Stoppable {
       this.#dependents.set(owner.uid, (this.#dependents.get(owner.uid) ?? new Set<string>()).add(uid));
     }
     if (current?.metadata.ownerReferences || current?.metadata.deletionTimestamp) {
-      this.#nodes.set(uid, { kind, object: current });
+      const { namespace = "", name } = current.metadata;
+      this.#tracked.set(uid, { kind, namespace, name });
       this.#queue.add(uid);
     }
     if (!current || current.metadata.deletionTimestamp)
       for (const dependent of this.#dependents.get(uid) ?? []) this.#queue.add(dependent);
   }
 
+  #find(uid: string): Node | undefined {
+    const tracked = this.#tracked.get(uid);
+    if (!tracked) return undefined;
+    const { kind, namespace, name } = tracked;
+    const object = this.#registry.get(kind, namespace, name);
+    return object?.metadata.uid === uid ? { kind, object } : undefined;
+  }
+
   #listDependents({ metadata }: KubeObject): Node[] {
-    return [...(this.#dependents.get(metadata.uid ?? "") ?? [])].flatMap((uid) => this.#nodes.get(uid) ?? []);
+    return [...(this.#dependents.get(metadata.uid ?? "") ?? [])].flatMap((uid) => this.#find(uid) ?? []);
   }
 
   /** An owner of a kind that is not stored here cannot be checked, and so keeps its dependent. */

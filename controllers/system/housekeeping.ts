@@ -5,7 +5,7 @@ import { ContentLostError } from "../../storage/content-store.ts";
 import type { Context, Stoppable } from "../runtime/context.ts";
 import { type Result, WorkQueue } from "../runtime/work-queue.ts";
 
-/** An object stays parsed for between one and two of these intervals after its last use. */
+/** An object stays parsed for at most two of these intervals after its last use. */
 const releaseIntervalMs = 60_000;
 
 /**

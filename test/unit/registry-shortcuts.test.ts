@@ -151,6 +151,24 @@ t.test("listeners get a new object as it is stored, and it stays parsed only whi
   t.not(registry.get(repositories, "n", "b"), stored[1]);
 });
 
+t.test("a burst of reads keeps only the latest objects parsed, and those still in use", async (t) => {
+  const entries = Array.from({ length: 10_000 }, (_, index) => ({
+    key: `group/plural/n/${index}`,
+    value: encodeObject(repository(String(index))),
+    revision: index + 1,
+  }));
+  const read = (entry) => StoredItem.of(entry).object;
+  const busy = read(entries[0]);
+  const objects = entries.map((entry) => {
+    read(entries[0]);
+    return read(entry);
+  });
+  t.equal(read(entries[0]), busy);
+  t.equal(read(entries.at(-1)), objects.at(-1));
+  t.not(read(entries[1]), objects[1]);
+  t.strictSame(read(entries[1]), objects[1]);
+});
+
 t.test("a packed entry reads as the one that it was made from", async (t) => {
   const piece = fc.oneof(
     fc.constantFrom("},", "}", ",", "\ud800"),

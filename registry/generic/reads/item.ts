@@ -50,6 +50,16 @@ function withSharedFields<T extends KubeObject>(object: T): T {
 /** These items are parsed. The `recent` ones were used since the last `releaseIdle`, and the `idle` ones before it. */
 let [recent, idle] = [new WeakMap<Entry, StoredItem>(), new WeakMap<Entry, StoredItem>()];
 
+/** A burst of reads ends a generation early, so that at most twice this many items stay parsed. */
+const maxRecentItems = 4096;
+let recentCount = 0;
+
+function keepParsed(item: StoredItem): void {
+  if (recentCount >= maxRecentItems) StoredItem.releaseIdle();
+  recent.set(item.entry, item);
+  recentCount++;
+}
+
 /** These new objects are on their way into the log, by key. */
 const arriving = new Map<string, { value: string; object: KubeObject }>();
 
@@ -73,7 +83,7 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
     if (known) return known as StoredItem<T>;
     const item = idle.get(entry) ?? new StoredItem(entry);
     item.#isShared = true;
-    if (item.#object) recent.set(entry, item);
+    if (item.#object) keepParsed(item);
     return item as StoredItem<T>;
   }
 
@@ -83,13 +93,14 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   }
 
   static release(entry: Entry): void {
-    recent.delete(entry);
+    if (recent.delete(entry)) recentCount--;
     idle.delete(entry);
   }
 
   /** Drops the parsed objects that nobody has used since the last call. */
   static releaseIdle(): void {
     [recent, idle] = [new WeakMap(), recent];
+    recentCount = 0;
   }
 
   constructor(entry: Entry) {
@@ -119,7 +130,7 @@ export class StoredItem<T extends KubeObject = KubeObject> implements Item<T>, S
   get object(): T {
     if (this.#object) return this.#object;
     this.#object = this.isLarge ? this.#parseLarge() : this.#parse();
-    if (this.#isShared) recent.set(this.entry, this);
+    if (this.#isShared) keepParsed(this);
     return this.#object;
   }
 
