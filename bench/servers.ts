@@ -31,10 +31,15 @@ export interface OwnServer extends Server {
 
 export const discoveryPath = `/apis/${discoveries.apiVersion}/namespaces/default`;
 
+/** Returns a figure in MiB from the text of a process's status file. */
+export function statusMemory(status: string, field: string): number {
+  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1]) / 1024;
+}
+
 function readMemory(processIds: (number | undefined)[], field = "VmRSS"): number {
-  const pattern = new RegExp(`${field}:\\s*(\\d+)`);
-  const sizes = processIds.map((id) => Number(pattern.exec(readFileSync(`/proc/${id}/status`, "utf8"))?.[1]));
-  return sizes.reduce((total, size) => total + size) / 1024;
+  return processIds
+    .map((id) => statusMemory(readFileSync(`/proc/${id}/status`, "utf8"), field))
+    .reduce((total, size) => total + size);
 }
 
 function readCpuMs(statFile: string): number {

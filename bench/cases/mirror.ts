@@ -4,15 +4,19 @@ import { join } from "node:path";
 import { range } from "../load.ts";
 import { timeOnCleanDisk, withRegistry } from "../registry.ts";
 import type { Run } from "../run.ts";
+import { statusMemory } from "../servers.ts";
 import { harness } from "../support.ts";
 
 const images = 8;
 const layersPerImage = 4;
 const layerBytes = 64 * 2 ** 20;
 
-/** This module makes a Node process end its output with its peak resident memory in KiB. */
+/**
+ * This module makes a Node process end its output with its status, which has its peak resident memory.
+ * `maxRSS` would not do, because a process inherits that figure from the benchmark that starts it.
+ */
 const reportMemory =
-  "data:text/javascript,process.on('exit',()=>console.log(process.resourceUsage().maxRSS))";
+  "data:text/javascript,import fs from 'node:fs';process.on('exit',()=>console.log(fs.readFileSync('/proc/self/status','utf8')))";
 
 export async function mirror({ record, start, skip }: Run): Promise<void> {
   const crane = harness.toolPath("crane");
@@ -58,7 +62,7 @@ export async function mirror({ record, start, skip }: Run): Promise<void> {
       );
       record("mirror", "baseline", craneMs);
       record("mirror", "own", ownMs);
-      record("mirrorMemory", "own", Number(output.trimEnd().split("\n").at(-1)) / 1024);
+      record("mirrorMemory", "own", statusMemory(output, "VmHWM"));
     } finally {
       await server.stop();
     }
