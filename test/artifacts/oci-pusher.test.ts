@@ -76,6 +76,21 @@ t.test("pushing", needs({ tools: ["crane"] }), async (t) => {
     t.match(error.message, /403 Forbidden.*tag list is refused too.*every member of a virtual repository/);
   });
 
+  await t.test("sends blobs unasked, and takes a refusal only of one that the registry lacks", async (t) => {
+    const proxy = await front(t);
+    const [pusher, name] = [pusherFor(t), at(proxy, "write-once")];
+    await pusher.push(name, "v1", artifact("written once"));
+    t.same(
+      proxy.requests.map(({ method }) => method),
+      ["POST", "PUT", "POST", "PUT", "PUT"],
+    );
+    proxy.intercept = (req, res, forward) =>
+      req.method === "PUT" && req.url.includes("/uploads/") ? res.writeHead(403).end() : forward();
+    await pusher.push(name, "v2", artifact("written once"));
+    t.match(await failure(pusher.push(name, "v3", artifact("never written"))), { status: 403 });
+    t.same(await pusher.tags(name), ["v1", "v2"]);
+  });
+
   await t.test("refuses a name that is too deep for Docker Hub, without blaming the login", async (t) => {
     const proxy = await startForwardProxy(t, registry.host);
     setVariables(t, { HTTP_PROXY: proxy.host, HTTPS_PROXY: proxy.host, NO_PROXY: "", no_proxy: "" });

@@ -21,12 +21,18 @@ export class OciPusher extends OciClient {
     super({ ...access, mirrors: [] }, signal);
   }
 
-  /** The tag is set last, so a push that is cut short publishes nothing. */
+  /**
+   * The tag is set last, so a push that is cut short publishes nothing. A chart's blobs are small and hold its
+   * version, so they are sent without asking whether the registry has them.
+   */
   async push(name: RepositoryName, tag: string, { manifest, blobs }: Artifact): Promise<void> {
     if (!isTag(tag)) throw new Error(`${JSON.stringify(tag)} is not a valid tag`);
     for (const { mediaType, bytes } of blobs) {
       const blob = { mediaType, digest: sha256Digest(bytes), size: bytes.length };
-      if (!(await this.hasBlob(name, blob))) await this.pushBlob(name, blob, bytes);
+      await this.pushBlob(name, blob, bytes).catch(async (error: unknown) => {
+        // A registry that forbids overwriting may refuse a blob that an earlier attempt has left.
+        if (!RegistryError.is(error, 400, 403, 409) || !(await this.hasBlob(name, blob))) throw error;
+      });
     }
     await this.pushManifest(name, tag, manifest);
   }
