@@ -17,7 +17,7 @@ const groups = {
   httpErrors: "AlreadyExists BadRequest Conflict Forbidden InsufficientStorage RequestEntityTooLarge Timeout",
   statesOfPods: "CrashLoopBackOff ErrImageNeverPull ErrImagePull ImagePullBackOff InvalidImageName",
   internalStates: "Accepted Inactive NeedsReplace Refused",
-  errorClasses: "BudgetError ExpressionError MissingDataError ParseError ReasonError",
+  errorClasses: "AbortError BudgetError ExpressionError MissingDataError ParseError ReasonError",
   partsOfNames: `GiB HttpHeaders Items KiB Length Major MiB Minor Mutating MyName MyValue NaN Own Patch Properties Single
     V1Affinity V1DeploymentSpec V1JSONSchemaProps V1MutatingWebhook V1ResourceRequirements XGi XInf XMi`,
 };
