@@ -82,10 +82,10 @@ export async function readRequests({ filename, resolveOnly, installed, rbac }: P
     return [{ origin, name: name as string | undefined, spec: { ...spec, ...more }, namespaces }];
   });
   const releases = rbac ? [] : findReleases(documents);
-  if (requests.length + releases.length === 0)
-    throw new Error(
-      `there is no ClusterExtension in ${filename.join(", ").replace(/^-$/, "standard input")}`,
-    );
+  if (requests.length + releases.length === 0) {
+    const input = filename.join(", ").replace(/^-$/, "standard input");
+    throw new Error(`there is no ClusterExtension in ${input}${rbac ? "" : ", and no Release"}`);
+  }
   if (installed && requests.length > 1) throw new Error("--installed needs a single ClusterExtension");
   return { extensions: requests, releases };
 }

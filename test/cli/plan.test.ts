@@ -154,7 +154,7 @@ t.test("plan", needs({ tools: clusterTools }), async (t) => {
       ],
       /spec.config.inline.a: 9007199254740993 is beyond 2\^53/,
     ],
-    [["plan", ...fromInput(namespace)], /there is no ClusterExtension in standard input/],
+    [["plan", ...fromInput(namespace)], /there is no ClusterExtension in standard input, and no Release/],
     [
       ["plan", ...fromInput({ ...extension(), apiVersion: "olm.operatorframework.io/v1" })],
       /through "chandler convert"/,
