@@ -42,7 +42,7 @@ export class Evaluator<Input, Result> {
    * An input that cannot be evaluated fails with a ReasonError, and an aborted call with the signal's reason.
    * An input that takes much memory may be given as a function, which is called only once a thread is free.
    */
-  async evaluate(input: Input | (() => Input), options: EvaluateOptions = {}): Promise<Result> {
+  async evaluate(input: Input | (() => Promise<Input>), options: EvaluateOptions = {}): Promise<Result> {
     const needs = { isCostly: false, isLarge: options.isLarge ?? false };
     for (;;) {
       try {
@@ -59,7 +59,7 @@ export class Evaluator<Input, Result> {
   }
 
   #attempt(
-    input: Input | (() => Input),
+    input: Input | (() => Promise<Input>),
     { isCostly, isLarge }: { isCostly: boolean; isLarge: boolean },
     options: UseOptions,
   ): Promise<Result> {
@@ -67,8 +67,8 @@ export class Evaluator<Input, Result> {
       cost: (isCostly ? fullLimits : quickLimits).cost,
       outputBytes: isLarge ? maxOutputBytes() : quickLimits.outputBytes,
     };
-    const run = (thread: TaskThread<EvaluationTasks<Input, Result>>): Promise<Result> =>
-      runOn(thread, { input: input instanceof Function ? input() : input, limits }, options.signal);
+    const run = async (thread: TaskThread<EvaluationTasks<Input, Result>>): Promise<Result> =>
+      runOn(thread, { input: input instanceof Function ? await input() : input, limits }, options.signal);
     // Quick work reserves nothing, so that it never waits for another tenant's loads.
     if (!isCostly && !isLarge) return this.#quick.use(run, options);
     const bytes = memoryShare("workers") / 8 + (isLarge ? limits.outputBytes : 0);

@@ -11,7 +11,7 @@ import { type QueryKind, queryKind } from "../generic/kind.ts";
 import { AnswerPage } from "../generic/reads/answer-pages.ts";
 import { choice, flag, integer, list, object, optional, text, textList } from "../generic/schema/fields.ts";
 import { labelSelectorCauses, labelSelectorFields, selects } from "../generic/selectors/label-selector.ts";
-import { answeredBundle, bundleFields, encodeAnswer, encodeSpec } from "./bundle-answers.ts";
+import { answeredBundle, bundleFields, encodeAnswer, encodeLines } from "./bundle-answers.ts";
 import { type Match, matchBundles } from "./bundle-filters.ts";
 import type { CatalogContent } from "./catalog-content.ts";
 import { catalogGroupName, clusterCatalogs, describeOutage } from "./cluster-catalog.ts";
@@ -82,9 +82,9 @@ export function catalogQueries(content: CatalogContent): QueryKind {
     options: UseOptions,
   ): Promise<Match[]> {
     try {
-      const input = (): ExpressionInput => ({
+      const input = async (): Promise<ExpressionInput> => ({
         expression,
-        bundles: Buffer.concat(matches.map((match) => Buffer.from(`${encodeSpec(match)}\n`))),
+        bundles: await encodeLines(matches),
       });
       const verdicts = await evaluator.evaluate(input, options);
       return matches.filter((_, index) => verdicts[index]);
