@@ -1,9 +1,9 @@
-// Runs the tests in the given source files and folders, by default all, and ends with a line of counts.
+// Runs the tests in the given source files and folders, by default all, and ends with the failures and the counts.
 // It spawns them from a tap test because the tap command gives each file loaders that compiled tests do not need.
 import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { load } from "js-yaml";
+import { dump, load } from "js-yaml";
 import t from "tap";
 
 const { jobs, timeout } = load(readFileSync(join(import.meta.dirname, "../.taprc"), "utf8"));
@@ -23,6 +23,15 @@ function sortLongestFirst(files) {
     return source.length * (/support\/(cluster|etcd)\.ts/.test(source) ? 100 : 1);
   };
   return files.toSorted((a, b) => estimate(b) - estimate(a));
+}
+
+/** A failure is lost among thousands of lines, and a CI service may keep only the last of them. */
+function describeFailure({ fullname, diag }) {
+  const { at, diff, stack: _stack, source: _source, ...rest } = diag ?? {};
+  const details = dump({ at: at && `${at.fileName}:${at.lineNumber}`, diff, ...rest }, { skipInvalid: true });
+  return [`FAILED ${fullname}`, ...details.split("\n", 20).map((line) => `  ${line.slice(0, 300)}`)].join(
+    "\n",
+  );
 }
 
 const paths = process.argv.length > 2 ? process.argv.slice(2) : ["test"];
@@ -53,6 +62,7 @@ for (const file of sortLongestFirst([...new Set(paths.flatMap(findTests))])) {
 
 process.on("exit", () => {
   rmSync(keyFolder, { recursive: true });
+  for (const failure of t.lists.fail) console.log(describeFailure(failure));
   const { pass, fail, skip, todo } = t.counts;
   // tap counts no failure for a file that dies after its assertions have passed.
   const failed = t.passing() ? fail : Math.max(fail, 1);
