@@ -16,6 +16,7 @@ import {
   groups,
   installTwin,
   matchCase,
+  withoutWatchCache,
 } from "./support.ts";
 
 const withoutGroup = (value) =>
@@ -28,7 +29,11 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
     auditPolicy,
     JSON.stringify({ apiVersion: "audit.k8s.io/v1", kind: "Policy", omitStages: ["RequestReceived"], rules }),
   );
-  const apiserverFlags = { "audit-policy-file": auditPolicy, "audit-log-path": auditLog };
+  const apiserverFlags = {
+    ...withoutWatchCache,
+    "audit-policy-file": auditPolicy,
+    "audit-log-path": auditLog,
+  };
   const cluster = await startCluster({ controllerManager: false, apiserverFlags });
   const { api } = cluster;
   await installTwin(api);

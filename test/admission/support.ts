@@ -13,6 +13,9 @@ export const buildObject = (group, name, label = name) => ({
   apiVersion: `${group}/v1alpha1`,
 });
 
+/** kube-apiserver tries a write on its cached copy first, and so may admit a stale object, or admit twice. */
+export const withoutWatchCache = { "watch-cache": false };
+
 export async function installTwin(api, kind = "Discovery", plural = "discoveries", scope = "Namespaced") {
   const free = { type: "object", "x-kubernetes-preserve-unknown-fields": true };
   const spec = kind === "Discovery" ? { ...free, required: ["componentRef"] } : free;

@@ -6,13 +6,13 @@ import { clusterTools, startCluster } from "../support/cluster.ts";
 import { needs, until } from "../support/environment.ts";
 import { configMap, deployment, deployments, rollout } from "../support/rollouts.ts";
 import { patchResponse, startWebhooks } from "../support/webhooks.ts";
-import { buildObject, collectionPath, groups, installTwin } from "./support.ts";
+import { buildObject, collectionPath, groups, installTwin, withoutWatchCache } from "./support.ts";
 import { cases } from "./webhook-cases.ts";
 
 t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
   const address = "127.0.100.77";
   const [cluster, hooks] = await Promise.all([
-    startCluster({ controllerManager: false }),
+    startCluster({ controllerManager: false, apiserverFlags: withoutWatchCache }),
     startWebhooks(address, ["by-ip.default.svc", "by-name.default.svc"]),
   ]);
   const chandler = await startChandler({ cluster });
