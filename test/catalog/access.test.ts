@@ -155,10 +155,7 @@ t.test("in a cluster", needs({ tools: [...clusterTools, "docker-registry"] }), a
     const [reader, stranger] = [await accountOf("reader"), await accountOf("stranger")];
     const { base } = (await api.get(catalogPath("c"))).status.urls;
     t.equal(base, `${server.url}/catalogs/c`);
-    t.same(
-      documentsIn(await until("the grant to hold", () => reader.get("/catalogs/c/api/v1/all"))),
-      documents,
-    );
+    t.same(documentsIn(await reader.get("/catalogs/c/api/v1/all")), documents);
     for (const [client, path, status] of [
       [reader, "/catalogs/c/api/v1/metas", 403],
       [reader, "/catalogs/other/api/v1/all", 403],
@@ -174,7 +171,7 @@ t.test("in a cluster", needs({ tools: [...clusterTools, "docker-registry"] }), a
     await cluster.grant("asker", [rule("create", "catalogqueries")]);
     const [lister, asker] = [await cluster.clientFor("lister"), await cluster.clientFor("asker")];
     t.teardown(() => [lister, asker].map((client) => client.close()));
-    t.equal((await until("the grant to hold", () => ask(lister, {}))).total, 1);
+    t.equal((await ask(lister, {})).total, 1);
     await t.rejects(ask(asker, {}), /403: .*cannot list resource "catalogbundles"/);
   });
 });

@@ -106,8 +106,6 @@ t.test("with a real cluster", needs({ tools: clusterTools }), async (t) => {
       [rule(["discoveries"], ["get", "list", "patch"], { resourceNames: ["mine", "new"] })],
       "default",
     );
-    const viaCluster = await cluster.clientFor("alice");
-    await until("the role to take effect", () => viaCluster.get(`${paths.discoveries}/mine`));
     const alice = direct(await user("alice"));
     const expected = {
       [`${paths.discoveries}/mine`]: 200,

@@ -96,7 +96,6 @@ t.test("behind the aggregator", needs({ tools }), async (t) => {
     ]) {
       await cluster.grant(user, rules);
       const client = await cluster.clientFor(user);
-      await until("the grant to hold", () => client.get(paths.catalogs));
       const reply = await client.request("POST", "/apis/catalog.chandler.dev/v1alpha1/backups/new/log", {
         body: {},
       });

@@ -10,6 +10,7 @@ import { launch } from "./processes.ts";
 
 export const clusterTools = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl"];
 
+const accessReviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews";
 const toFlags = (flags) => Object.entries(flags).map(([name, value]) => `--${name}=${String(value)}`);
 
 export async function startCluster({ controllerManager = true, apiserverFlags: moreFlags } = {}) {
@@ -128,7 +129,7 @@ export async function startCluster({ controllerManager = true, apiserverFlags: m
       const { certificate: cert, key } = await issueClient(clientCa, { commonName, organization });
       return apiClient({ server, ca: clientCa.certificate, cert, key });
     },
-    /** Gives a user these RBAC rules, in one namespace or everywhere. */
+    /** Gives a user these RBAC rules, in one namespace or everywhere, and waits until they hold. */
     async grant(user, rules, namespace) {
       const [scope, kind] = namespace ? [`namespaces/${namespace}/`, "Role"] : ["cluster", "ClusterRole"];
       const base = `/apis/rbac.authorization.k8s.io/v1/${scope}`;
@@ -138,6 +139,16 @@ export async function startCluster({ controllerManager = true, apiserverFlags: m
         roleRef: { kind, name: metadata.name },
         subjects: [{ kind: "User", name: user }],
       });
+      // RBAC answers from a cache, and Chandler would remember a denial.
+      for (const { apiGroups, resources, resourceNames, verbs } of rules) {
+        const [resource, subresource] = resources[0].split("/");
+        const [group, name, verb] = [apiGroups[0], resourceNames?.[0], verbs[0]];
+        const spec = { user, resourceAttributes: { namespace, group, resource, subresource, name, verb } };
+        await until(
+          `the grant to ${user} to hold`,
+          async () => (await api.create(accessReviews, { spec })).status.allowed,
+        );
+      }
     },
     async stop() {
       api.close();
