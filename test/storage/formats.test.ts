@@ -112,13 +112,13 @@ t.test("a kill at any point of a first start or a migration loses nothing", asyn
     [large, ["format 1, unmigrated", "format 2, unmigrated", "format 2"]],
   ]) {
     const [expected, stages] = [listRecords(await inspectFolder(folder)), new Set()];
-    for (let [changes, code] = [1, undefined]; code !== 0; changes++) {
+    const killAndCheck = async (moment) => {
       const copy = copyFolder(folder);
-      ({ code } = await attempt(process.execPath, [
+      const { code } = await attempt(process.execPath, [
         join(import.meta.dirname, "opener.js"),
         copy,
-        `${changes}`,
-      ]));
+        moment,
+      ]);
       assert.ok(code === 0 || code === "SIGKILL");
       const { format, head, unmigrated } = await inspectFolder(copy);
       assert.ok(format === 2 || !head, "a release that reads format 1 finds nothing that it does not know");
@@ -130,7 +130,11 @@ t.test("a kill at any point of a first start or a migration loses nothing", asyn
       assert.deepEqual([migrated.format, migrated.problems, migrated.unmigrated], [2, [], []]);
       assert.deepEqual(listRecords(migrated), expected);
       rmSync(copy, { recursive: true });
-    }
+      return code;
+    };
+    for (let changes = 1; (await killAndCheck(`${changes}`)) !== 0; changes++);
+    // How many changes a run sees depends on the scheduler, so the counted kills may all miss this short stage.
+    await killAndCheck("format");
     t.same(stages, new Set(stagesDue));
   }
 });

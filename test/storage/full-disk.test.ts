@@ -65,8 +65,15 @@ t.test(
     const { log, close } = await openDataFolder(disk.folder);
     const entries = [];
     for (let index = 0; index < 100; index++) entries.push(await log.put(`k${index}`, noise(100_000), 0));
-    disk.fill();
-    await t.rejects(log.put("refused", noise(100_000), 0), /No space left on device/);
+    // A compaction that ends meanwhile frees some space again.
+    const refusal = await until("a refusal", () => {
+      disk.fill();
+      return log.put(noise(8), noise(100_000), 0).then(
+        () => undefined,
+        (error) => error,
+      );
+    });
+    t.match(refusal.message, /No space left on device/);
     await log.remove(entries[0].key, entries[0].revision);
     await log.compact();
     await log.remove(entries[1].key, entries[1].revision);

@@ -1,5 +1,6 @@
 // This program opens a log, and kills itself once it has seen the folder change a given number of times.
-import { readdirSync, statSync } from "node:fs";
+// Given "format" for that number, it does so once the folder records format 2.
+import { readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { LevelLog } from "../../storage/level-log.ts";
 
@@ -14,7 +15,12 @@ function watch() {
   // A file that grows counts as changed once for each 2 MiB.
   const sizes = files.map((name) => Math.ceil(statSync(name, { throwIfNoEntry: false })?.size / 2 ** 21));
   states.add(`${files.join()} ${sizes.join()}`);
-  if (states.size > Number(changes)) process.kill(process.pid, "SIGKILL");
+  const format = join(folder, "format");
+  const isDue =
+    changes === "format"
+      ? names.includes(format) && readFileSync(format, "utf8") === "2\n"
+      : states.size > Number(changes);
+  if (isDue) process.kill(process.pid, "SIGKILL");
   setImmediate(watch);
 }
 

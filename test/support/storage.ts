@@ -5,11 +5,21 @@ import { join } from "node:path";
 import { scratch, until } from "./environment.ts";
 import { attempt, launch } from "./processes.ts";
 
-/** The copy is what a kill would leave, if the log is idle. */
+/** The copy is what a kill would leave. LevelDB may compact meanwhile, and then the copy is made again. */
 export function copyFolder(folder) {
-  const copy = scratch();
-  cpSync(folder, copy, { recursive: true, filter: (path) => !path.endsWith("/reserve") });
-  return copy;
+  const describe = () =>
+    readdirSync(folder, { recursive: true })
+      .map((name) => `${name} ${statSync(join(folder, name), { throwIfNoEntry: false })?.size}`)
+      .join();
+  for (;;) {
+    const [copy, before] = [scratch(), describe()];
+    try {
+      cpSync(folder, copy, { recursive: true, filter: (path) => !path.endsWith("/reserve") });
+      if (describe() === before) return copy;
+    } catch (error) {
+      if (describe() === before) throw error;
+    }
+  }
 }
 
 /** Maps the path of each file below `folder` to the hash of its bytes. */
