@@ -26,10 +26,10 @@ const worker = `
         kept[keeps ? count : 0] = new Array(2 ** 17).fill(count);
       }
     },
-    // This task takes up to 1 GiB outside the heap, and checks nothing.
-    hoard() {
+    // This task takes up to 1 GiB outside the heap, one MiB for each tick, and checks nothing.
+    hoard(ticks) {
       const kept = [];
-      while (kept.push(Buffer.alloc(2 ** 20, 1)) < 1024) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2);
+      while (kept.push(Buffer.alloc(2 ** 20, 1)) < 1024) Atomics.wait(ticks, 0, 0);
     },
   });`;
 const newThread = () => new TaskThread(new URL(`data:text/javascript,${encodeURIComponent(worker)}`), 0);
@@ -51,7 +51,11 @@ t.test("the shares follow the limit, which worker threads inherit", async (t) =>
 
 t.test("a thread that hoards memory is evicted below the limit, and its successor works", async (t) => {
   const thread = newThread();
-  await t.rejects(thread.run("hoard"), refusal("the work under way"));
+  // The thread that evicts also ticks, so a busy machine holds up both alike.
+  const ticks = new Int32Array(new SharedArrayBuffer(4));
+  const ticker = setInterval(() => Atomics.notify(ticks, 0), 2);
+  t.teardown(() => clearInterval(ticker));
+  await t.rejects(thread.run("hoard", ticks), refusal("the work under way"));
   t.ok(process.resourceUsage().maxRSS * 1024 < memoryLimit(), "the peak stayed below the limit");
   t.equal(await thread.run("limit"), memoryLimit());
 });
