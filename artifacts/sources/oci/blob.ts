@@ -17,7 +17,7 @@ export interface BlobSource {
 /** The bytes that arrived are not those that the manifest names, so none of them is worth keeping. */
 export class CorruptBlobError extends Error {}
 
-/** Passes the chunks on, and fails at their end if the size or the digest is wrong. */
+/** Passes the chunks on, but the last only if the size and the digest are right, so that no receiver gets a bad blob whole. */
 export async function* verifyBlob(
   chunks: AsyncIterable<Buffer>,
   blob: OciDescriptor,
@@ -25,13 +25,15 @@ export async function* verifyBlob(
 ): AsyncGenerator<Buffer> {
   const what = `blob ${blob.digest} from ${origin}`;
   const verifier = new DigestVerifier(blob.digest);
+  const last: Buffer[] = [];
   let size = 0;
   for await (const chunk of chunks) {
     size += chunk.length;
     if (size > blob.size)
       throw new CorruptBlobError(`${what} is longer than the ${blob.size} bytes that its manifest states`);
     verifier.update(chunk);
-    yield chunk;
+    if (size < blob.size) yield chunk;
+    else last.push(chunk);
   }
   if (size < blob.size) throw new CorruptBlobError(`${what} is truncated: got ${size} of ${blob.size} bytes`);
   try {
@@ -39,6 +41,7 @@ export async function* verifyBlob(
   } catch (error) {
     throw new CorruptBlobError(messageOf(error));
   }
+  yield* last;
 }
 
 /**
