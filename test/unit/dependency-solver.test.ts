@@ -106,6 +106,18 @@ t.test("a provider upgrades jointly only with dependents that can follow", async
       ["b"],
       [neighbour("b", ["a"]), neighbour("c", ["b"], { successor: null })],
     ],
+    [
+      false,
+      "a dependent of a cycle that has not passed its checks",
+      ["b"],
+      [neighbour("b", ["a"], committed), neighbour("c", ["b"])],
+    ],
+    [
+      true,
+      "a dependent of a cycle that waits for it",
+      ["b"],
+      [neighbour("b", ["a"]), neighbour("c", ["b"], committed)],
+    ],
     [true, "a dependent that waits for it", [], [neighbour("b", ["a"], committed)]],
     [false, "a dependent that has not passed its checks", [], [neighbour("b", ["a"])]],
     [
@@ -127,6 +139,8 @@ t.test("a provider upgrades jointly only with dependents that can follow", async
       expected,
       title,
     );
+  const partner = neighbour("b", ["a"], { successor: bundle("b", 2) });
+  t.ok(await canUpgradeJointly(pinning("a", 1, ["b"]), bundle("a", 2), [partner]), "a cycle that ends");
 });
 
 t.test("on random catalogs the solver agrees with brute force", async (t) => {

@@ -1,6 +1,13 @@
 // Packages that require exact versions of each other can only upgrade together.
 import type { Neighbour } from "./neighbours.ts";
-import { type BundleNode, holdsAmong, listLeaves, matches, type Requirement } from "./requirements.ts";
+import {
+  type BundleNode,
+  dependsOn,
+  holdsAmong,
+  listLeaves,
+  matches,
+  type Requirement,
+} from "./requirements.ts";
 
 /** Reports whether `own` may go to `next`, because each dependent that this breaks upgrades along with it. */
 export async function canUpgradeJointly(
@@ -18,6 +25,11 @@ export async function canUpgradeJointly(
     requirements.filter((one) => !served.includes(one.text) && !holdsAmong(one, bundles));
   const mustWait = (bundle: BundleNode): boolean =>
     listLacking(bundle, [bundle, ...before.filter((other) => other.package !== bundle.package)]).length > 0;
+
+  // A dependent that `own` needs in turn, directly or not, is in a cycle with it.
+  const needed = new Set([own]);
+  for (const bundle of needed) for (const other of before) if (dependsOn(bundle, other)) needed.add(other);
+  const isInCycle = ({ installed }: Neighbour): boolean => !!installed && needed.has(installed);
 
   const moved = new Map<Neighbour, BundleNode>();
   const dependents = new Map<Neighbour, BundleNode>();
@@ -38,8 +50,9 @@ export async function canUpgradeJointly(
     // A dependent shows first that nothing else blocks it. In a cycle, one that must wait anyway begins.
     if (!lacking)
       return [...dependents].every(
-        ([{ isCommitted }, successor]) =>
-          isCommitted || (isBroken(own) && (mustWait(next) || !mustWait(successor))),
+        ([dependent, successor]) =>
+          dependent.isCommitted ||
+          (isInCycle(dependent) && isBroken(own) && (mustWait(next) || !mustWait(successor))),
       );
     const provider = await findProvider(lacking, staying);
     if (!provider) return false;
