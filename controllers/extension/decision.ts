@@ -131,7 +131,7 @@ function complete(
 ): Decision {
   const { spec, history } = observed;
   const { current, installed, mustAdopt, deployment } = history;
-  const { name, image, imageMirrors } = withPresentMirrors(observed.reader, choice.bundle);
+  const { name, image, imageMirrors } = withPresentMirrors(observed, choice.bundle);
   const inputs = hash([
     name,
     image,

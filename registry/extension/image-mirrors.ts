@@ -1,12 +1,20 @@
 import type { ImageMirror } from "../../artifacts/sources/oci/access.ts";
-import { clusterCatalogs } from "../catalog/cluster-catalog.ts";
-import type { Reader } from "../generic/reads/snapshot.ts";
+import type { ClusterCatalog } from "../catalog/cluster-catalog.ts";
 import type { BundleRecord } from "./annotations.ts";
+import type { History } from "./history/history.ts";
 
-/** Gives the record its catalog's present rules. A catalog that is gone is no order to leave the mirror. */
-export function withPresentMirrors(reader: Reader, bundle: BundleRecord): BundleRecord {
-  const catalog = bundle.catalog && reader.get(clusterCatalogs, "", bundle.catalog);
-  if (!catalog) return bundle;
+/** Gives the record its catalog's present rules. A catalog that is gone leaves those of the newest revision in force. */
+export function withPresentMirrors(
+  { clusterCatalogs, history }: { clusterCatalogs: ClusterCatalog[]; history: History },
+  bundle: BundleRecord,
+): BundleRecord {
+  const catalog = clusterCatalogs.find(({ metadata }) => metadata.name === bundle.catalog);
+  if (!catalog) {
+    const newest = history.current?.bundle;
+    return newest && newest.catalog === bundle.catalog
+      ? { ...bundle, imageMirrors: newest.imageMirrors }
+      : bundle;
+  }
   const pairs = catalog.spec.imageMirrors?.map(({ from, to }) => `${from}=${to}`);
   return { ...bundle, imageMirrors: pairs?.join(",") || undefined };
 }

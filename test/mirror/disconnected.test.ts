@@ -164,4 +164,19 @@ t.test("a disconnected site", needs({ tools: [...clusterTools, "crane", "cosign"
       ["moved.example/beta/manager:2.0.0", [{ name: "site" }]],
     );
   });
+
+  await t.test("rules that are still rolling out outlast their catalog too", async (t) => {
+    const [{ spec }] = parseYamlDocuments(printed);
+    const image = "last.example/beta/manager:2.0.0";
+    world.kubelet.broken.add(image);
+    await applyCatalog(api, "hub", { ...spec, imageMirrors: [{ from: first.host, to: "last.example" }] });
+    await api.until(deploymentPath("beta"), (deployment) => imageOf(deployment) === image);
+    await api.delete(catalogPath("hub"));
+    await world.apply("beta", specOf("beta"));
+    const deployment = await api.until(
+      deploymentPath("beta"),
+      ({ spec }) => !spec.template.spec.imagePullSecrets,
+    );
+    t.equal(imageOf(deployment), image);
+  });
 });

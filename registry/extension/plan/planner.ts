@@ -57,6 +57,8 @@ export interface ObservedState {
   name: string;
   spec: ExtensionSpec;
   reader: Reader;
+  /** The reader may be live, but a bundle must keep the keys and mirrors of the catalog that it was chosen from. */
+  clusterCatalogs: ClusterCatalog[];
   catalogs: PackageInCatalogs;
   history: History;
   graph: BundleGraph;
@@ -116,14 +118,25 @@ export class Planner {
     spec: ExtensionSpec,
     signal: AbortSignal,
   ): Promise<ObservedState> {
-    const graph = this.createGraph(reader.list(clusterCatalogs));
+    const present = reader.list(clusterCatalogs);
+    const graph = this.createGraph(present);
     const [catalogs, history] = await Promise.all([
       graph.loadPackage(spec.source.catalog.packageName, spec.source.catalog.selector),
       readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
     const own = reader.get(clusterExtensions, "", name);
     const neighbours = await readNeighbours(graph, reader.list(clusterExtensions), name);
-    const observed = { name, spec, reader, catalogs, history, graph, neighbours, signal };
+    const observed = {
+      name,
+      spec,
+      reader,
+      clusterCatalogs: present,
+      catalogs,
+      history,
+      graph,
+      neighbours,
+      signal,
+    };
     // An extension whose revisions were deleted still must not jump to the newest bundle.
     const remembered = own?.status?.install?.bundle;
     if (remembered && !history.installed)
@@ -148,7 +161,7 @@ export class Planner {
       client: cluster?.client,
       solver: this.#solver,
       inspect,
-      readDocument: (bundle) => bundles.readDocument(bundle, getCatalog(observed.reader, bundle)),
+      readDocument: (bundle) => bundles.readDocument(bundle, getCatalog(observed, bundle)),
     });
   }
 
@@ -167,12 +180,17 @@ export class Planner {
   }
 
   async #render(observed: ObservedState, step: Step): Promise<RenderedBundle> {
-    const { name, spec, reader, history, signal } = observed;
+    const { name, spec, history, signal } = observed;
     const known = rolledOutAs(history, step.bundle).find(({ image }) => image === step.bundle.image);
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
-    const located = { ...withPresentMirrors(reader, step.bundle), contentDigest: known?.contentDigest };
-    const content = await this.#options.bundles.load(located, getCatalog(reader, located), isRefresh, signal);
+    const located = { ...withPresentMirrors(observed, step.bundle), contentDigest: known?.contentDigest };
+    const content = await this.#options.bundles.load(
+      located,
+      getCatalog(observed, located),
+      isRefresh,
+      signal,
+    );
     const bundle = { ...located, contentDigest: content.digest };
     const {
       manifests: all,
@@ -311,8 +329,11 @@ function rolledOutAs({ current, kept }: History, { name }: BundleRecord): Bundle
   return [...kept, ...(current ? [current.bundle] : [])].filter((other) => other.name === name).reverse();
 }
 
-function getCatalog(reader: Reader, { catalog }: Pick<BundleRecord, "catalog">): ClusterCatalog | undefined {
-  return catalog ? reader.get(clusterCatalogs, "", catalog) : undefined;
+function getCatalog(
+  observed: ObservedState,
+  { catalog }: Pick<BundleRecord, "catalog">,
+): ClusterCatalog | undefined {
+  return observed.clusterCatalogs.find(({ metadata }) => metadata.name === catalog);
 }
 
 /** Every object names its extension and bundle, so that both can be recovered from the cluster. */
