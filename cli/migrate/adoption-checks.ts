@@ -2,11 +2,13 @@
 import type { ClusterClient } from "../../cluster/client.ts";
 import { groupOf, ResourceMapper } from "../../cluster/resource-mapper.ts";
 import { inParallel } from "../../lib/async/in-parallel.ts";
+import { retry } from "../../lib/async/retry.ts";
 import { valueAt } from "../../lib/json/path.ts";
 import { certificateAnnotations } from "../../registry/extension/labels.ts";
 import type { PlanStatus } from "../../registry/extension/plan/plan-fields.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
 import { dryRunApply } from "../../registry/objectdeployment/apply/apply.ts";
+import { onConflict } from "../../registry/objectdeployment/dry-run.ts";
 import { describe, type Manifest, referenceOf } from "../../registry/objectdeployment/manifest.ts";
 import type { Dependent } from "./dependents.ts";
 import type { Findings, Installation, InstalledBundle, PlannedObject } from "./olm.ts";
@@ -73,7 +75,16 @@ export async function previewTemplate(
   { manifest, location, live }: PlannedObject,
 ): Promise<[unknown, unknown]> {
   if (manifest.kind !== "Deployment" || !location || !live) return [undefined, undefined];
-  const answer = await dryRunApply({ client, location, manifest, live });
+  const answer = await retry(onConflict, async () => {
+    // A running Deployment's status changes at any time, and a dry run at an older version would conflict.
+    const { resourceVersion } = ((await client.find<Manifest>(location.path)) ?? live).metadata;
+    return dryRunApply({
+      client,
+      location,
+      manifest,
+      live: { ...live, metadata: { ...live.metadata, resourceVersion } },
+    });
+  });
   if (answer.outcome !== "Accepted") throw new Error(`the cluster would refuse it: ${answer.message}`);
   return [valueAt(live, "spec.template"), valueAt(answer.result, "spec.template")];
 }

@@ -26,7 +26,7 @@ interface Cluster {
 
 const maxMessageLength = 1024;
 /** A conflict means that the object changed between the read and the dry run. */
-const onConflict = {
+export const onConflict = {
   attempts: 6,
   isRetriable: (error: unknown) => ClusterError.is(error, 409, 429),
   pauseMs: (attempt: number) => attempt * 50,

@@ -3,6 +3,8 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import t from "tap";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
+import { previewTemplate } from "../../cli/migrate/adoption-checks.ts";
+import { ClusterClient } from "../../cluster/client.ts";
 import { documentsIn, packageOf, pushCatalog } from "../support/catalogs.ts";
 import { paths, startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
@@ -243,6 +245,16 @@ Nothing was changed.
     });
     t.equal(await ownedCount(), ownedBefore);
     kubelet = await runDeployments(api);
+  });
+
+  await t.test("a Deployment whose status changes after it was read is still previewed", async (t) => {
+    const manifest = workload("Deployment", "busy");
+    const location = { path: pathOf(manifest), isNamespaced: true };
+    const live = await api.apply(location.path, manifest);
+    await api.patch(`${location.path}/status`, { status: { collisionCount: 1 } });
+    const client = await ClusterClient.connect(cluster.kubeconfig);
+    t.teardown(() => client.close());
+    t.same(await previewTemplate(client, { manifest, location, live }), Array(2).fill(live.spec.template));
   });
 
   await t.test("a run that fails half-way through the release can be finished", async (t) => {
