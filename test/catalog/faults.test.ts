@@ -88,7 +88,8 @@ t.test("faults", needs({ tools: ["crane"] }), async (t) => {
     };
     for (const [index, [name, [content, message, intercept]]] of Object.entries(cases).entries()) {
       await push(`bad${index}`, content);
-      proxy.intercept = intercept;
+      // A fault stays in place, or a retry of the case before this one would succeed.
+      if (intercept) proxy.intercept = intercept;
       const catalog = await applyCatalog(api, "c", specOf(`bad${index}`), "False");
       t.match(conditionOf(catalog, "Progressing"), { status: "True", reason: "Retrying", message }, name);
       t.has(statesOf(catalog), { Serving: "True/Available" });

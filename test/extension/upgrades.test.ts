@@ -181,9 +181,12 @@ t.test("unattended upgrades", needs({ tools: [...clusterTools, "crane"] }), asyn
   });
 
   await t.test("an object whose API is missing is left out until the API appears", async (t) => {
+    const stray = { apiVersion: "ecr.example.com/v1", kind: "Secret", metadata: { name: "sample" } };
+    // A plan would also warn of the other runtime's catalog while that loads.
+    await inBothRuntimes("watched", (name) =>
+      offer(name, { "1.0.0": { objects: [monitor("ServiceMonitor", name), stray] } }),
+    );
     await inBothRuntimes("watched", async (name, specAt) => {
-      const stray = { apiVersion: "ecr.example.com/v1", kind: "Secret", metadata: { name: "sample" } };
-      await offer(name, { "1.0.0": { objects: [monitor("ServiceMonitor", name), stray] } });
       t.match((await plan(name, specAt("1.0.0", { install: { missingAPIs: "Block" } }))).blockers, [
         { reason: "APIUnavailable", message: /ServiceMonitor in monitoring.coreos.com\/v1/ },
       ]);

@@ -188,7 +188,7 @@ t.test("chandler mirror", needs({ tools: ["crane", "docker-registry"] }), async 
         {
           code: 0,
           stderr:
-            /so lib.v1.5.0 is copied too\n.*so widgets.v1.0.0 is copied too\nMirrored 4 bundles with 12 images/,
+            /so lib.v1.5.0 is copied too\n(Reading .*\n)*.*so widgets.v1.0.0 is copied too\n((Copied|Reading) .*\n)*Mirrored 4 bundles with 12 images/,
         },
       );
       t.match(parseYamlDocuments(stdout), [
@@ -327,7 +327,10 @@ t.test("chandler mirror", needs({ tools: ["crane", "docker-registry"] }), async 
     const args = argsOf(["widgets"], ["--to", `${target.host}/helped`]).with(-1, {
       env: { DOCKER_CONFIG: bin, PATH: bin + delimiter + process.env.PATH },
     });
-    t.match(await chandler.attempt(...args), { code: 0, stderr: /^Mirrored 1 bundle/ });
+    t.match(await chandler.attempt(...args), {
+      code: 0,
+      stderr: /^((Copied|Reading) .*\n)*Mirrored 1 bundle/,
+    });
   });
 
   await t.test("a mistake gives one line that names it", async (t) => {

@@ -226,7 +226,7 @@ t.test("signed catalogs", needs({ tools: ["crane", "cosign"] }), async (t) => {
       ),
       {
         code: 2,
-        stderr: /loose.v1.0.0 is left out: .*has no signature.*\nMirrored 1 bundle/,
+        stderr: /loose.v1.0.0 is left out: .*has no signature.*\n(Copied .*\n)*Mirrored 1 bundle/,
       },
     );
   });

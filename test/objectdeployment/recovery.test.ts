@@ -197,9 +197,10 @@ t.test("recovery on a real control plane", needs({ tools: clusterTools }), async
       ]);
       await cluster.createNamespace("many");
       const listed = async () => (await api.get("/api/v1/namespaces/many/configmaps")).items;
-      const killChandler = async () => {
+      const killChandler = async (removeObstacle) => {
         await chandler.stop("SIGKILL");
         const count = (await listed()).length;
+        await removeObstacle();
         chandler = await chandler.restart();
         return count;
       };
@@ -209,9 +210,12 @@ t.test("recovery on a real control plane", needs({ tools: clusterTools }), async
       };
       const when = (test) => until(`a count with ${test}`, async () => test((await listed()).length));
 
+      // An obstacle in the last phase keeps the work from ending before the kill, however late that comes.
+      const [first, last] = ["m-0-0", "m-19-0"].map((name) => configMap(name, undefined, "many"));
+      await api.apply(pathOf(last), last);
       await apply("many", rollout(Object.fromEntries(phases)));
-      await when((count) => count > 0);
-      t.ok((await killChandler()) < 500, "killed in the middle of the rollout");
+      await when((count) => count > 1);
+      t.ok((await killChandler(() => api.delete(pathOf(last)))) < 500, "killed in the middle of the rollout");
       const early = await listed();
       await killApiserver();
       await api.ready(`${deployments}/many`);
@@ -228,9 +232,11 @@ t.test("recovery on a real control plane", needs({ tools: clusterTools }), async
         "the watch to have survived",
       );
 
+      const setFinalizers = (finalizers) => api.patch(pathOf(first), { metadata: { finalizers } });
+      await setFinalizers(["test.example/hold"]);
       await api.delete(`${deployments}/many`);
       await when((count) => count < 500);
-      t.ok((await killChandler()) > 0, "killed in the middle of the teardown");
+      t.ok((await killChandler(() => setFinalizers(null))) > 0, "killed in the middle of the teardown");
       await killApiserver();
       await api.gone(`${deployments}/many`);
       t.same([await listed(), await states("many")], [[], []]);

@@ -81,6 +81,7 @@ export const pruningStories = (closed) => ({
     t.equal(await edit({ n: 2 }), charts[1]);
     finishDelete();
     await until("the pruning", async () => (await tags("bootstrap-edge")).join() === "mine,v0.0.4,v0.0.5");
+    await until("the chart to return", async () => (await releaseTags()).includes(charts[1]));
     t.same(
       await releaseTags(),
       ["mine", oldest, fourth, charts[1]].sort(),
@@ -110,7 +111,10 @@ export const pruningStories = (closed) => ({
       [["Warning", 1]],
     );
   },
+});
 
+/** These stories run alone, because their Events would wait behind those of other stories, or be dropped. */
+export const quietStories = {
   async "ordinary pushes cause no Warning"(t, world) {
     const client = await world.tenant("quiet");
     const names = ["a", "b", "c"];
@@ -134,4 +138,4 @@ export const pruningStories = (closed) => ({
       [],
     );
   },
-});
+};

@@ -294,7 +294,12 @@ export async function watchForHarm(api) {
     const events = () => watches.flatMap((watch) => watch.events);
     await until("the watches to catch up", () => {
       const seen = statesSoFar();
-      return last.every((object) => seen.has(versionOf(object)));
+      const deleted = events().flatMap(({ type, object }) => (type === "DELETED" ? object : []));
+      const accounted = new Set([...last, ...deleted].map(({ metadata }) => metadata.uid));
+      return (
+        last.every((object) => seen.has(versionOf(object))) &&
+        [...first.values()].every(({ metadata }) => accounted.has(metadata.uid))
+      );
     });
     for (const watch of watches) watch.close();
 

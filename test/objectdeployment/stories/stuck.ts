@@ -6,7 +6,7 @@ import { deployments, namespace, probed, rollout, sets, workload } from "../../s
 
 const pods = "/api/v1/namespaces/default/pods";
 
-export async function stuckStories(t, { cluster, api, apply, reason }) {
+export async function stuckStories(t, { cluster, api, apply, deploy, reason }) {
   const flags = ["--controllers=deployment,replicaset", "--secure-port=0", "--leader-elect=false"];
   const manager = launch(toolPath("kube-controller-manager"), [
     `--kubeconfig=${cluster.kubeconfig}`,
@@ -96,6 +96,9 @@ export async function stuckStories(t, { cluster, api, apply, reason }) {
     const [home, app] = [namespace("restricted"), workload("Deployment", "refused")];
     home.metadata.labels = { "pod-security.kubernetes.io/enforce": "restricted" };
     app.metadata.namespace = "restricted";
+    // A pod that comes before its namespace's service account is refused for that reason instead.
+    await deploy("refused", rollout({ home: [home] }));
+    await api.until("/api/v1/namespaces/restricted/serviceaccounts/default", () => true);
     await apply("refused", rollout({ home: [home], deploy: [app] }, probed));
     t.match(await reason(`${deployments}/refused`, "Stalled", "WorkloadFailing"), {
       message:
