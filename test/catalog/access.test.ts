@@ -17,7 +17,7 @@ import {
 } from "../support/catalogs.ts";
 import { startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
-import { freePort, needs, scratch, until } from "../support/environment.ts";
+import { freePort, needs, scratch } from "../support/environment.ts";
 import { setVariables, startForwardProxy } from "../support/forward-proxy.ts";
 import { startRegistry } from "../support/registry.ts";
 

@@ -4,7 +4,7 @@ import { gunzipSync } from "node:zlib";
 import t from "tap";
 import { backupFormat } from "../../storage/backup/archive.ts";
 import { catalogPath } from "../support/catalogs.ts";
-import { chandlerBin, paths, startChandler } from "../support/chandler.ts";
+import { chandlerBin, startChandler } from "../support/chandler.ts";
 import { clusterTools, startCluster } from "../support/cluster.ts";
 import { needs, projectRoot, scratch, until } from "../support/environment.ts";
 import { etcdTools, startEtcd } from "../support/etcd.ts";
