@@ -16,6 +16,29 @@ function toVerification(signer: PublicKey, trustedKeys: PublicKey[]): Verificati
   return { key: signer.name, fingerprint: fingerprintKey(signer), trustedKeys };
 }
 
+const ofSecret = (name: string): string => ` of the Secret ${name}`;
+
+function parseKeys(name: string, text: string): PublicKey[] {
+  try {
+    return parsePublicKeys(name, text);
+  } catch (error) {
+    throw failure(`${name} ${messageOf(error)}`);
+  }
+}
+
+function listInlineKeys({ spec }: ClusterCatalog): PublicKey[] {
+  return (spec.verify?.publicKeys ?? []).flatMap((pem, index) =>
+    parseKeys(`spec.verify.publicKeys[${index}]`, pem),
+  );
+}
+
+/** A Secret that cannot be read revokes none of its keys, but an edit of the spec holds all the same. */
+function listKnownKeys(catalog: ClusterCatalog): PublicKey[] {
+  const suffix = ofSecret(catalog.spec.verify?.secretRef?.name ?? "");
+  const recorded = catalog.status?.verification?.trustedKeys ?? [];
+  return [...listInlineKeys(catalog), ...recorded.filter(({ name }) => name.endsWith(suffix))];
+}
+
 /** A Verifier holds a catalog's content to the keys of its spec.verify. */
 export class Verifier {
   constructor(
@@ -29,10 +52,18 @@ export class Verifier {
     source: ResolvedSource | undefined,
     signal: AbortSignal,
   ): Promise<Verification | undefined> {
-    const { verify } = catalog.spec;
-    if (!verify) return undefined;
-    const keys = await this.#readKeys(catalog);
-    if (keys.length === 0) throw failure(`the Secret ${verify.secretRef?.name} holds no public key in PEM`);
+    if (!catalog.spec.verify) return undefined;
+    return this.#verifyWith(await this.#readKeys(catalog), catalog, source, signal);
+  }
+
+  async #verifyWith(
+    keys: PublicKey[],
+    catalog: ClusterCatalog,
+    source: ResolvedSource | undefined,
+    signal: AbortSignal,
+  ): Promise<Verification> {
+    if (keys.length === 0)
+      throw failure(`the Secret ${catalog.spec.verify?.secretRef?.name} holds no public key in PEM`);
     if (!source?.image)
       throw failure("the catalog did not come from an image, and only images can be verified");
     const request = { image: source.image.ref, access: await this.sources.catalogAccess(catalog), keys };
@@ -50,24 +81,30 @@ export class Verifier {
       status.setFields({ verification: undefined });
       return false;
     }
-    // A Secret that cannot be read revokes no key, so that failure leaves verified content in place.
-    const keys = verification ? await this.#readKeys(catalog) : [];
+    let secretError: unknown;
+    const keys = await this.#readKeys(catalog).catch((error: unknown) => {
+      secretError = error;
+      return listKnownKeys(catalog);
+    });
     const signer = keys.find((key) => fingerprintKey(key) === verification?.fingerprint);
     try {
       status.setFields({
         verification: signer
           ? toVerification(signer, keys)
-          : await this.verify(catalog, resolvedSource, signal),
+          : await this.#verifyWith(keys, catalog, resolvedSource, signal),
       });
-      return false;
     } catch (error) {
       signal.throwIfAborted();
       markWithdrawn(
         status,
-        failure(`the content is withdrawn, because it cannot be verified: ${messageOf(error)}`),
+        failure(
+          `the content is withdrawn, because it cannot be verified: ${messageOf(secretError ?? error)}`,
+        ),
       );
       return true;
     }
+    if (secretError) throw secretError;
+    return false;
   }
 
   /** Tells whether a catalog's Secret holds other keys than when the catalog was last reconciled. */
@@ -77,21 +114,13 @@ export class Verifier {
     return !jsonEqual(known, await this.#readKeys(catalog).catch(() => known));
   }
 
-  async #readKeys({ spec }: ClusterCatalog): Promise<PublicKey[]> {
-    const { publicKeys = [], secretRef } = spec.verify ?? {};
-    const texts = new Map(publicKeys.map((pem, index) => [`spec.verify.publicKeys[${index}]`, pem]));
-    if (secretRef) {
-      const data = await this.sources.read("Secret", secretRef.name).catch((error: unknown) => {
-        throw failure(`the keys of spec.verify cannot be read: ${messageOf(error)}`);
-      });
-      for (const [key, text] of data) texts.set(`${key} of the Secret ${secretRef.name}`, text);
-    }
-    return [...texts].flatMap(([name, text]) => {
-      try {
-        return parsePublicKeys(name, text);
-      } catch (error) {
-        throw failure(`${name} ${messageOf(error)}`);
-      }
+  async #readKeys(catalog: ClusterCatalog): Promise<PublicKey[]> {
+    const secret = catalog.spec.verify?.secretRef?.name;
+    if (!secret) return listInlineKeys(catalog);
+    const data = await this.sources.read("Secret", secret).catch((error: unknown) => {
+      throw failure(`the keys of spec.verify cannot be read: ${messageOf(error)}`);
     });
+    const keys = [...data].flatMap(([key, text]) => parseKeys(key + ofSecret(secret), text));
+    return [...listInlineKeys(catalog), ...keys];
   }
 }
