@@ -11,6 +11,8 @@ export interface BundleRecord {
   catalog?: string;
   /** These are the catalog's imageMirrors when the bundle was rendered, as `FROM=TO,FROM=TO`. */
   imageMirrors?: string;
+  /** This is "true" if the image is a tag, and its catalog had spec.verify when the bundle was rendered. */
+  needsSignature?: string;
   /** This digest names the bundle's copy in the content store. */
   contentDigest?: string;
 }
@@ -23,6 +25,7 @@ const annotationKeys: Record<keyof BundleRecord, string> = {
   image: "chandler.dev/bundle-reference",
   catalog: "chandler.dev/catalog-name",
   imageMirrors: "chandler.dev/image-mirrors",
+  needsSignature: "chandler.dev/needs-signature",
   contentDigest: "chandler.dev/bundle-content",
 };
 

@@ -72,6 +72,11 @@ export class Bundles {
       signal.throwIfAborted();
       if (catalog?.spec.verify && !catalog.status?.verification)
         throw new Error(`the catalog ${catalog.metadata.name} is not verified; see its conditions`);
+      if (!catalog && bundle.needsSignature)
+        throw new ReasonError(
+          "VerificationFailed",
+          `the catalog ${bundle.catalog}, which has the keys, is gone; create it again`,
+        );
       const loading = image ? this.#pullOnce(image, catalog) : this.#unembed(bundle, catalog);
       return { vouchedBy, ...(await untilAborted(loading, signal)) };
     } catch (error) {
@@ -176,6 +181,13 @@ export class Bundles {
     if (result instanceof ReasonError) throw result;
     return signer ? { ...result, vouchedBy: { signature: "Bundle", key: signer.name } } : result;
   }
+}
+
+/** Records whether the bundle needs a signature of its own, so that deleting its catalog does not lift that need. */
+export function withSignatureNeed(bundle: BundleRecord, catalog: ClusterCatalog | undefined): BundleRecord {
+  if (!catalog) return bundle;
+  const isNeeded = catalog.spec.verify && bundle.image && !bundle.image.includes("@");
+  return { ...bundle, needsSignature: isNeeded ? "true" : undefined };
 }
 
 function trustedKeys(catalog: ClusterCatalog | undefined): PublicKey[] | undefined {

@@ -170,6 +170,23 @@ t.test("signed catalogs", needs({ tools: ["crane", "cosign"] }), async (t) => {
     }
   });
 
+  await t.test("a key that leaves the spec is revoked, although the Secret cannot be read", async (t) => {
+    const withSecret = (tag, ...keys) => {
+      const { verify, ...rest } = spec(tag, ...keys);
+      return { ...rest, verify: { ...verify, secretRef: { name: "missing" } } };
+    };
+    const { status } = await applyCatalog(api, "c", spec("both", ours, theirs));
+    const [, { pem }] = status.verification.trustedKeys;
+    const kept = await applyCatalog(api, "c", withSecret("both", theirs), "False");
+    t.has(statesOf(kept), { Serving: "True/Available", Ready: "False/VerificationFailed" });
+    t.same(kept.status.verification.trustedKeys, [{ name: "spec.verify.publicKeys[0]", pem }]);
+
+    await applyCatalog(api, "c", spec("tag", ours));
+    await api.apply(catalogPath("c"), manifests.catalog("c", withSecret("tag", theirs)));
+    await api.until(catalogPath("c"), (catalog) => statesOf(catalog).Serving === "False/VerificationFailed");
+    t.same(await served(), []);
+  });
+
   await t.test("a registry that is down is no verdict on the image", async (t) => {
     await applyCatalog(api, "c", spec("tag", ours));
     proxy.intercept = ({ url }, res, forward) =>
@@ -202,7 +219,12 @@ t.test("signed catalogs", needs({ tools: ["crane", "cosign"] }), async (t) => {
     await applyCatalog(api, "c", spec("operators", ours));
     const key = "spec.verify.publicKeys[0]";
     t.same((await plan("pinned")).vouchedBy, { signature: "Catalog", key });
-    t.same((await plan("tagged")).vouchedBy, { signature: "Bundle", key });
+    const tagged = await plan("tagged");
+    t.same(tagged.vouchedBy, { signature: "Bundle", key });
+    const marks = [tagged, unverified, await plan("pinned")].map(
+      ({ phases }) => phases[0].objects[0].metadata.annotations["chandler.dev/needs-signature"],
+    );
+    t.strictSame(marks, ["true", undefined, undefined], "the objects remember it, should the catalog go");
     t.match((await plan("loose")).blockers, [
       { reason: "VerificationFailed", message: /loose.v1.0.0 is named by a tag.*has no signature/ },
     ]);

@@ -9,7 +9,7 @@ import type { Reader } from "../../generic/reads/snapshot.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
 import { type BundleRecord, bundleAnnotationKeys, toAnnotations } from "../annotations.ts";
 import type { BundleWorker } from "../bundle-worker-client.ts";
-import { Bundles, type LoadedBundle } from "../bundles.ts";
+import { Bundles, type LoadedBundle, withSignatureNeed } from "../bundles.ts";
 import { type Api, type ClusterRequirements, describeApi, findMissingApis } from "../checks/apis.ts";
 import {
   checkReleaseSize,
@@ -184,13 +184,10 @@ export class Planner {
     const known = rolledOutAs(history, step.bundle).find(({ image }) => image === step.bundle.image);
     // A catalog may have changed what it embeds. A revision's own record stands for what was approved.
     const isRefresh = step.isRefresh || !(step.bundle.image || step.bundle.contentDigest);
-    const located = { ...withPresentMirrors(observed, step.bundle), contentDigest: known?.contentDigest };
-    const content = await this.#options.bundles.load(
-      located,
-      getCatalog(observed, located),
-      isRefresh,
-      signal,
-    );
+    const catalog = getCatalog(observed, step.bundle);
+    const record = withSignatureNeed(withPresentMirrors(observed, step.bundle), catalog);
+    const located = { ...record, contentDigest: known?.contentDigest };
+    const content = await this.#options.bundles.load(located, catalog, isRefresh, signal);
     const bundle = { ...located, contentDigest: content.digest };
     const {
       manifests: all,
