@@ -22,7 +22,9 @@ export interface Inventory {
 
 /** Source hosts stay apart, each in a path segment. A segment cannot hold the colon of a port, nor brackets. */
 export function hostSegment(registry: string): string {
+  // A rule for a host also covers its default port, so both must have one path.
   return registry
+    .replace(/:443$/, "")
     .replace(/^\[(.*)\]/, (_, address: string) => `ipv6-${Buffer.from(address).toString("hex")}`)
     .replace(":", "_");
 }

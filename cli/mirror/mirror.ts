@@ -69,11 +69,7 @@ async function takeInventory(name: string, flags: MirrorFlags, access: SourceAcc
   });
   const { metadata, spec, status } = object;
   const report = new Report();
-  // A catalog that is itself a mirror says where its images are.
-  const source = new RegistrySource({
-    ...access,
-    mirrors: [...access.mirrors, ...(spec.imageMirrors ?? [])],
-  });
+  const source = new RegistrySource(access, spec.imageMirrors);
   const gatherer = new Gatherer(source, spec.verify && status?.verification?.trustedKeys, report);
   const gathered = await report.whileGathering(() => gatherer.gather(packages));
   if (spec.verify)

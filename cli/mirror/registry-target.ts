@@ -5,7 +5,7 @@ import {
   type OciDescriptor,
   type RawManifest,
 } from "../../artifacts/formats/oci/manifest.ts";
-import { parseLocation, type RepositoryName } from "../../artifacts/formats/oci/reference.ts";
+import { isRegistryHost, parseLocation, type RepositoryName } from "../../artifacts/formats/oci/reference.ts";
 import type { SourceAccess } from "../../artifacts/sources/oci/access.ts";
 import { verifyBlob } from "../../artifacts/sources/oci/blob.ts";
 import { OciPusher } from "../../artifacts/sources/oci/pusher.ts";
@@ -16,6 +16,9 @@ import { asData, print } from "../output.ts";
 import { hostSegment, type Inventory } from "./inventory.ts";
 import { askCredentialHelper } from "./registries.ts";
 import type { BlobCopy, Target } from "./target.ts";
+
+const hostsTag = "hosts";
+const hostsAnnotation = "chandler.dev/hosts";
 
 export class RegistryTarget implements Target {
   /** Fails early if the registry cannot be reached, or cannot hold nested names. */
@@ -70,7 +73,8 @@ export class RegistryTarget implements Target {
   }
 
   async finish({ catalog, images }: Inventory, image: string): Promise<void> {
-    const hosts = new Set(images.flatMap(({ roots }) => roots.map(({ registry }) => registry)));
+    const present = images.flatMap(({ roots }) => roots.map(({ registry }) => registry));
+    const hosts = await this.#recordHosts(image, present);
     const manifest = {
       apiVersion: "catalog.chandler.dev/v1alpha1",
       kind: "ClusterCatalog",
@@ -78,7 +82,7 @@ export class RegistryTarget implements Target {
       spec: {
         source: { type: "Image", image: { ref: `${this.base}/${image}` } },
         priority: catalog.priority || undefined,
-        imageMirrors: [...hosts].sort().map((from) => ({ from, to: `${this.base}/${hostSegment(from)}` })),
+        imageMirrors: hosts.map((from) => ({ from, to: `${this.base}/${hostSegment(from)}` })),
       },
     };
     print(`---\n${await asData("yaml", manifest)}`);
@@ -86,6 +90,23 @@ export class RegistryTarget implements Target {
 
   #nameOf(path: string): RepositoryName {
     return parseLocation(`${this.base}/${path}`);
+  }
+
+  /**
+   * Adds these source hosts to those of earlier runs, and returns all. An operator that stays on an older bundle
+   * would go back to its source if the catalog lost that host's rule. A copy of the catalog's manifest lists them.
+   */
+  async #recordHosts(image: string, present: string[]): Promise<string[]> {
+    const [path = "", digest = ""] = image.split("@");
+    const name = this.#nameOf(path);
+    const record = await this.pusher.findManifest(name, hostsTag);
+    const earlier = record?.manifest.annotations?.[hostsAnnotation]?.split(",").filter(isRegistryHost) ?? [];
+    const hosts = [...new Set([...earlier, ...present])].sort();
+    if (hosts.length === earlier.length) return hosts;
+    const { mediaType, bytes } = await this.pusher.manifest(name, digest);
+    const copy = { ...parseJsonObject(bytes, image), annotations: { [hostsAnnotation]: hosts.join() } };
+    await this.pusher.pushManifest(name, hostsTag, { mediaType, bytes: Buffer.from(JSON.stringify(copy)) });
+    return hosts;
   }
 
   /** The site may have added its own signatures under the tag, which must not be lost. */

@@ -168,7 +168,7 @@ class Selection {
 
   #kept(source: CatalogPackage): Kept {
     const covered = [...(this.#wanted.get(source) ?? [])].map(
-      ([channel, wanted]) => [channel, coverBundles(source.chainOf(channel), wanted)] as const,
+      ([channel, wanted]) => [channel, coverBundles(source, channel, wanted)] as const,
     );
     return new Map(covered.filter(([, names]) => names.size > 0));
   }

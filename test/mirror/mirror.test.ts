@@ -6,6 +6,7 @@ import t from "tap";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { CatalogPackage } from "../../cli/mirror/catalog-package.ts";
 import { coverBundles, leaveOut } from "../../cli/mirror/channels.ts";
+import { hostSegment } from "../../cli/mirror/inventory.ts";
 import { Report } from "../../cli/mirror/report.ts";
 import { startAuthRegistry } from "../support/auth-registry.ts";
 import {
@@ -27,30 +28,36 @@ t.test("any choice of bundles, and any failures among them, leave a valid channe
   t.capture(process.stderr, "write", () => true);
   const indices = fc.uniqueArray(fc.nat(7), { maxLength: 4 });
   const faults = [];
-  for (const [offChain, wanted, failed] of fc.sample(fc.tuple(indices, indices, indices), {
-    seed: 1,
-    numRuns: 300,
-  })) {
+  for (const [offChain, wanted, failed, isDirect] of fc.sample(
+    fc.tuple(indices, indices, indices, fc.boolean()),
+    {
+      seed: 1,
+      numRuns: 600,
+    },
+  )) {
     const [declaration, channel, ...bundles] = packageOf(
       "p",
       Array.from({ length: 9 }, (_, index) => `1.0.${index}`),
     );
     const nameOf = (index) => bundles[index].name;
-    // Each bundle that is off the chain is skipped by the next one on it.
+    // Each bundle that is off the chain is skipped by the next one on it, or else by the very next one.
     const onChain = [...bundles.keys()].filter((index) => !offChain.includes(index));
     channel.entries = bundles.map(({ name }, index) => {
-      if (offChain.includes(index)) return { name };
+      const before = offChain.includes(index - 1) ? [nameOf(index - 1)] : [];
+      if (offChain.includes(index)) return { name, skips: isDirect ? [] : before };
       const previous = onChain.findLast((other) => other < index) ?? -1;
       const skips = offChain.filter((other) => other > previous && other < index).map(nameOf);
-      return { name, replaces: bundles[previous]?.name, skips };
+      return { name, replaces: bundles[previous]?.name, skips: isDirect ? skips : before };
     });
     const source = new CatalogPackage(
       "p",
       [declaration, channel, ...bundles].map((one) => JSON.stringify(one)),
     );
-    const kept = coverBundles(source.chainOf("stable"), new Set([3, ...wanted].map(nameOf)));
+    const kept = coverBundles(source, "stable", new Set([3, ...wanted].map(nameOf)));
     const filtered = source.filter(new Map([["stable", kept]]), "stable");
     const rest = leaveOut(filtered, new Set(failed.map(nameOf)));
+    if (leaveOut(filtered, new Set()).bundles.size < filtered.bundles.size)
+      faults.push("lost without a failure");
     faults.push(
       ...filtered.findProblems(),
       ...(rest?.findProblems() ?? []),
@@ -59,6 +66,14 @@ t.test("any choice of bundles, and any failures among them, leave a valid channe
     );
   }
   t.same(faults, []);
+});
+
+t.test("a host has one path, with or without the default port", async (t) => {
+  t.same(["a.example", "a.example:443", "a.example:8443"].map(hostSegment), [
+    "a.example",
+    "a.example",
+    "a.example_8443",
+  ]);
 });
 
 t.test("progress gives the bytes and the time left", async (t) => {
@@ -310,6 +325,36 @@ t.test("chandler mirror", needs({ tools: ["crane", "docker-registry"] }), async 
       target.requests.filter(({ method }) => !["GET", "HEAD"].includes(method)),
       [],
     );
+  });
+
+  await t.test("a later run keeps the rules that running operators may still need", async (t) => {
+    const hostsAfter = async (name) => {
+      const { stdout } = await mirror([name], "--to", `${target.host}/again`);
+      return parseYamlDocuments(stdout)[0].spec.imageMirrors.map(({ from }) => from);
+    };
+    t.same(await hostsAfter("widgets"), ["one.example"]);
+    for (const name of ["large", "widgets"])
+      t.same(await hostsAfter(name), ["one.example", "two.example:5000"]);
+  });
+
+  await t.test("follows a catalog's own rules, and then the flags, as the server does", async (t) => {
+    const imageMirrors = [{ from: "one.example", to: "site.localhost/copies" }];
+    await applyCatalog(api, "copied", { source: folderSource("hub"), priority: -1, imageMirrors });
+    const rules = ["--plain-http", "127.0.0.1", "--registry-mirror", `site.localhost/copies=${source.host}`];
+    t.match(
+      await chandler.attempt(
+        "mirror",
+        "--catalog",
+        "copied",
+        "--package",
+        "widgets",
+        "--to-dir",
+        scratch(),
+        ...rules,
+      ),
+      { code: 0, stderr: /Mirrored 1 bundle with 3 images/ },
+    );
+    await api.delete(catalogPath("copied"));
   });
 
   await t.test("asks Docker's credential helper, and retries an upload that breaks", async (t) => {
