@@ -119,6 +119,9 @@ t.test("what the chart renders", needs({ tools: ["helm", "kubectl"] }), async (t
       [{ image: { tag: 1.1 } }, /image.tag.*want string/],
       [{ sources: { allow: ["https://ghcr.io"] } }, /sources.allow.0/],
       [{ etcd: { servers: ["https://user:secret@etcd:2379"] } }, /etcd.servers.0/],
+      [{ etcd: { servers: ["http://etcd:2379"] } }, /set etcd.tlsSecret to ""/],
+      [{ namespaceQuota: "1.2.3Gi" }, /namespaceQuota/],
+      [{ namespaceQuota: "0.5" }, /namespaceQuota/],
       [{ alerts: { enabled: true, disabled: ["Down"] } }, /alerts.disabled names \["Down"\]/],
     ])
       await t.rejects(render(values), message);

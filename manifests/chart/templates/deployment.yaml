@@ -3,6 +3,11 @@
 {{- if and (gt (int .Values.replicas) 1) (not $isOnEtcd) }}
   {{- fail "only one replica can hold a volume: set etcd.servers, or set replicas to 1" }}
 {{- end }}
+{{- range (.Values.etcd).servers }}
+  {{- if and $hasEtcdTls (hasPrefix "http:" .) }}
+    {{- fail (printf "%s would not use the certificates of etcd.tlsSecret: write https://, or set etcd.tlsSecret to \"\"" .) }}
+  {{- end }}
+{{- end }}
 {{- if and (has "extension" .Values.groups) (not (has "catalog" .Values.groups)) }}
   {{- fail "the group extension finds its bundles in the group catalog: add that to groups" }}
 {{- end }}
