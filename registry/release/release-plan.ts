@@ -4,10 +4,11 @@ import { isSliceOver, yieldToEventLoop } from "../../lib/async/time-slice.ts";
 import type { Found } from "../../lib/errors/reason-error.ts";
 import { jsonEqual } from "../../lib/json/deep.ts";
 import { isJsonObject, member } from "../../lib/json/object.ts";
+import { pluralize } from "../../lib/text/plural.ts";
 import { shorten } from "../../lib/text/shorten.ts";
 import { requiredValue } from "../generic/causes.ts";
 import { findCondition } from "../generic/conditions.ts";
-import { hasReason } from "../generic/errors.ts";
+import { hasReason, invalid } from "../generic/errors.ts";
 import { type QueryContext, queryKind, type Reader } from "../generic/kind.ts";
 import { getControllerOf } from "../generic/object-meta.ts";
 import { Snapshot } from "../generic/reads/snapshot.ts";
@@ -73,20 +74,34 @@ function* diff(path: string, from: unknown, to: unknown): Iterable<Static<typeof
   if (jsonEqual(from, to)) return;
   const [before, after] = [from ?? {}, to ?? {}];
   if (isJsonObject(before) && isJsonObject(after) && from !== null && to !== null) {
-    for (const key of Object.keys({ ...before, ...after }).sort())
+    const keys = Object.keys({ ...before, ...after }).sort();
+    for (const key of keys)
       yield* diff(path ? `${path}.${key}` : key, member(before, key), member(after, key));
-    return;
+    // Within the values, an empty map such as `emptyDir: {}` means something.
+    if (keys.length > 0 || !path.startsWith("values.")) return;
   }
   const show = (value: unknown): string | undefined =>
     value === undefined ? undefined : shorten(JSON.stringify(value), maxShownLength);
   yield { path: shorten(path, maxShownLength), from: show(from), to: show(to) };
 }
 
-function findVersion(reader: Reader, release: Release): Found<ComponentVersion> {
+async function findVersion(
+  reader: Reader,
+  release: Release,
+  { authorize }: QueryContext,
+): Promise<Found<ComponentVersion>> {
   const { namespace = "" } = release.metadata;
   const followed = release.spec.suspend ? undefined : followedRefOf(release);
   const ref = followed ?? versionRefOf(release);
   const source = { kind: componentVersions.kind, namespace: ref?.namespace || namespace };
+  // A grant lets the Release use another namespace's version, but does not let the asker read it.
+  if (source.namespace !== namespace)
+    await authorize({
+      ...(followed ? { verb: "list" } : { verb: "get", name: ref?.name }),
+      group: releaseGroupName,
+      resource: componentVersions.plural,
+      namespace: source.namespace,
+    });
   if (!isGranted(reader, { kind: "Release", namespace }, source))
     return {
       problem: {
@@ -110,21 +125,26 @@ function findVersion(reader: Reader, release: Release): Found<ComponentVersion> 
   return problem ? { problem } : { object: found };
 }
 
-/** Returns each Target that a granted binding ties the Release to, once, unless a conflict keeps it off. */
+const losesConflict = ({ status }: ReleaseBinding): boolean => !!findCondition(status, "Stalled");
+
+/** Returns each Target that a granted binding ties the Release to, once, unless a conflict still keeps it off. */
 function findBound(
   reader: Reader,
-  { metadata: { namespace = "", name } }: Release,
+  { metadata: { namespace = "", name }, spec }: Release,
 ): Map<Target, ReleaseBinding> {
+  const stored = reader.get(releases, namespace, name)?.spec;
+  const mayWin =
+    (spec.priority ?? 0) > (stored?.priority ?? 0) || !jsonEqual(spec.antiAffinity, stored?.antiAffinity);
   const bound = new Map<Target, ReleaseBinding>();
   for (const binding of reader.list(releaseBindings, namespace)) {
     const { releaseRef, targetRef } = binding.spec;
-    if (releaseRef.name !== name || findCondition(binding.status, "Stalled")) continue;
+    if (releaseRef.name !== name || (losesConflict(binding) && !mayWin)) continue;
     const to = { kind: "Target", namespace: targetRef.namespace || namespace };
     const kinds = [binding.kind, getControllerOf(binding)?.kind === "Profile" ? "Profile" : binding.kind];
     const target =
       kinds.some((kind) => isGranted(reader, { kind, namespace }, to)) &&
       reader.get(targets, to.namespace, targetRef.name);
-    if (target) bound.set(target, binding);
+    if (target && !(bound.has(target) && losesConflict(binding))) bound.set(target, binding);
   }
   return bound;
 }
@@ -191,7 +211,7 @@ async function planRelease(
   context: QueryContext,
 ): Promise<ReleasePlanStatus> {
   const status: ReleasePlanStatus = { targets: [], unchanged: 0, blockers: [] };
-  const { object: version, problem } = findVersion(reader, release);
+  const { object: version, problem } = await findVersion(reader, release, context);
   if (problem) return { ...status, blockers: [problem] };
   const bound = findBound(reader, release);
   const tasks = [...new Set(Array.from(bound.keys(), ({ metadata }) => metadata.namespace))].flatMap(
@@ -199,14 +219,22 @@ async function planRelease(
   );
   const specs = new Map(tasks.map(({ spec }) => [chartUrlOf(spec), spec]));
   await dropUnreadable(bound, context);
-  const { signal } = context;
+  const { signal, warn } = context;
+  const contested = [...bound.values()].filter(losesConflict).length;
+  if (contested > 0)
+    warn(`the plan assumes that the Release wins its conflict on ${pluralize(contested, "Target")}`);
   const { componentRef: component, resources, entrypoint, tag } = version.spec;
   const uniqueName = uniqueNameOf(release, version);
   for (const [target, binding] of bound) {
     if (isSliceOver()) await yieldToEventLoop();
     signal.throwIfAborted();
     const { name, namespace = "" } = target.metadata;
-    const values = await findTargetValues(release, version, target, signal);
+    // Without its Registry a Target has no RenderTasks, so what it has is unknown.
+    const resolved = findCondition(target.status, "RegistryResolved");
+    const values =
+      resolved?.status === "False"
+        ? { problem: { reason: "RegistryNotResolved", message: resolved.message } }
+        : await findTargetValues(release, version, target, signal);
     if (values.problem) {
       status.blockers.push({
         reason: values.problem.reason,
@@ -263,20 +291,20 @@ export const releasePlans = queryKind({
     ...(metadata.name ? [] : [requiredValue("metadata.name", "it names the Release")]),
     ...(releases.validate?.({ apiVersion, kind, metadata, spec }) ?? []),
   ],
-  requires: ({ metadata: { namespace }, spec: { componentVersionRef: ref } }) => [
-    ...[releases, releaseBindings, componentVersions].map(({ group, plural }) => ({
+  requires: ({ metadata: { namespace } }) =>
+    [releases, releaseBindings, componentVersions].map(({ group, plural }) => ({
       verb: "list",
       group,
       resource: plural,
       namespace,
     })),
-    ...(ref?.namespace
-      ? [{ verb: "get", group: releaseGroupName, resource: componentVersions.plural, ...ref }]
-      : []),
-  ],
   async answer({ apiVersion, kind, metadata, spec }, context) {
     const reader = new Snapshot(context.log);
-    const status = reader.get(releases, metadata.namespace ?? "", metadata.name)?.status;
-    return JSON.stringify(await planRelease(reader, { apiVersion, kind, metadata, spec, status }, context));
+    const stored = reader.get(releases, metadata.namespace ?? "", metadata.name);
+    const release = { apiVersion, kind, metadata, spec, status: stored?.status };
+    // Some rules hold only for an edit, and they need the stored Release.
+    const causes = releases.validate?.(release, stored) ?? [];
+    if (causes.length > 0) throw invalid(releases, metadata.name, causes);
+    return JSON.stringify(await planRelease(reader, release, context));
   },
 });

@@ -64,7 +64,7 @@ export function tenancyStories(closed) {
       t.equal(await post("other"), 403);
     },
 
-    async "a ReleasePlan reads no Target that its asker may not"(t, world) {
+    async "a ReleasePlan reads no Target or version that its asker may not"(t, world) {
       const [fleet, team] = await Promise.all(["plans-fleet", "plans"].map(world.tenant));
       await fleet.addTarget(world.registry.host, {}, { userdata: { code: "private" } });
       await fleet.grant("bind", team, "ReleaseBinding", "Target");
@@ -83,11 +83,23 @@ export function tenancyStories(closed) {
       t.match((await ask(world.api)).body.status.targets, [
         { action: "Install", changes: [{ to: '"private"' }] },
       ]);
-      const reply = await until("the grant to hold", () =>
-        ask(planner).then((one) => one.status === 201 && one),
-      );
+      const reply = await ask(planner);
       t.strictSame(reply.body.status, { version: "1.0.0", targets: [], unchanged: 0, blockers: [] });
       t.match(reply.headers.warning, "plans-fleet are left out");
+
+      await fleet.addVersion("secret", "1.0.0");
+      await fleet.grant("use", team, "Release", "ComponentVersion");
+      const follow = { component: "secret", namespace: fleet.namespace };
+      await team.add("Release", "shop", { follow });
+      await team.until("Release", "shop", ({ status }) => status.componentVersion);
+      for (const foreign of [
+        { componentVersionRef: { name: "secret-1.0.0", namespace: fleet.namespace } },
+        { follow },
+        { follow: { component: "secret" }, suspend: true },
+      ]) {
+        body.spec = foreign;
+        t.match((await ask(planner)).body, { code: 403, message: /componentversions.*plans-fleet/ });
+      }
     },
 
     async "a loopback host that no flag names is not contacted, and its namespace can still go"(t, world) {
