@@ -4,6 +4,8 @@ import { join } from "node:path";
 import { inBatches } from "../../lib/async/in-batches.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { joinFirst } from "../../lib/text/join-first.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
+import { uniqueNameOf } from "../../registry/release/conflicts.ts";
 import type { Profile } from "../../registry/release/profile.ts";
 import { releases } from "../../registry/release/release.ts";
 import { type ReleaseBinding, releaseBindings } from "../../registry/release/release-binding.ts";
@@ -31,8 +33,9 @@ export interface BoundTarget {
   binding?: ReleaseBinding;
 }
 
-function toMember({ target, binding }: BoundTarget): Member {
+function toMember({ target, binding }: BoundTarget, uniqueName: string | undefined): Member {
   const readiness = readReadiness(binding);
+  const waitingSince = findCondition(binding?.status, "Reconciling")?.lastTransitionTime;
   return {
     key: keyOf(target),
     labels: target.metadata.labels,
@@ -40,7 +43,9 @@ function toMember({ target, binding }: BoundTarget): Member {
     published: binding?.status?.revision,
     reported: binding?.status?.reported,
     hasChart: !!binding?.status?.chartURL,
+    isNameInUse: !!target.status?.releases?.some((one) => one.uniqueName === uniqueName && one.published),
     isWaiting: readiness?.reason === waitingForWave,
+    waitingSinceMs: waitingSince ? Date.parse(waitingSince) : undefined,
     problem: readiness?.state === "Retrying" ? readiness.message : undefined,
     isLeftOut: readiness?.state === "Stalled",
     createdMs: Date.parse((binding ?? target).metadata.creationTimestamp ?? ""),
@@ -68,7 +73,7 @@ export async function advanceRollout(
     spec,
     revision: revisionOf(digest),
     previous,
-    members: bound.map(toMember),
+    members: bound.map((one) => toMember(one, uniqueNameOf(release, version))),
     nowMs,
   });
 

@@ -19,8 +19,11 @@ export interface Member {
   /** The Target has said this of the chart that is published. */
   reported?: "Installed" | "Failed";
   hasChart: boolean;
+  /** The Target holds a chart of the Release's unique name, which may be a rival's. */
+  isNameInUse: boolean;
   /** The Target has looked at the binding, and lacks only its wave's permission. */
   isWaiting: boolean;
+  waitingSinceMs?: number;
   /** The binding fails with this message. */
   problem?: string;
   /** A conflict keeps the Release off this Target, so no wave waits for it. */
@@ -72,6 +75,14 @@ function waitsBehindEmptyWave(groups: Map<Wave, Member[]>): boolean {
   return firstEmpty >= 0 && waves.slice(firstEmpty).some((own) => own.some(({ isWaiting }) => isWaiting));
 }
 
+/** A rival leaves its Targets one by one, so a wave may look done only because its conflicts end a moment later. */
+function findFreedBehindConflict(groups: Map<Wave, Member[]>): Member[] {
+  const waves = [...groups.values()];
+  const first = waves.findIndex((own) => own.some(({ isLeftOut }) => isLeftOut));
+  const later = first < 0 ? [] : waves.slice(first + 1).flat();
+  return later.filter(({ isWaiting, hasChart }) => isWaiting && !hasChart);
+}
+
 export function planRollout(input: RolloutInput): RolloutPlan {
   const { spec, revision, previous, members, nowMs } = input;
   const isSameRevision = previous?.revision === revision;
@@ -85,10 +96,12 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     : undefined;
   const isRecovering = members.some(({ isWaiting, hasChart, allowed }) => isWaiting && hasChart && !allowed);
   const groups = groupByWave(input);
-  const settledMs =
-    isRecovering || (!previous?.completedRevision && waitsBehindEmptyWave(groups))
-      ? members.reduce((latest, { createdMs }) => Math.max(latest, createdMs), 0) + settleMs
-      : 0;
+  const mayLackTargets = isRecovering || (!previous?.completedRevision && waitsBehindEmptyWave(groups));
+  const arrivalsMs = [
+    ...(mayLackTargets ? members.map(({ createdMs }) => createdMs) : []),
+    ...findFreedBehindConflict(groups).flatMap(({ waitingSinceMs }) => waitingSinceMs ?? []),
+  ];
+  const settledMs = arrivalsMs.reduce((latest, ms) => Math.max(latest, ms + settleMs), 0);
 
   let hold: Wait | undefined;
   if (spec.paused)
@@ -101,7 +114,7 @@ export function planRollout(input: RolloutInput): RolloutPlan {
   else if (settledMs > nowMs)
     hold = {
       waitingFor: "Bindings",
-      message: "it waits a few seconds, in case more Targets are being created",
+      message: "it waits a few seconds, in case more Targets are about to join",
     };
 
   const allowances = new Map<string, string>();
@@ -140,8 +153,8 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     } else {
       const forNewcomers = has ?? previous?.completedRevision;
       if (forNewcomers && !spec.paused && !(failure && forNewcomers === revision))
-        for (const { key, hasChart, allowed } of waiting)
-          if (!hasChart && allowed !== forNewcomers) allowances.set(key, forNewcomers);
+        for (const { key, hasChart, isNameInUse, allowed } of waiting)
+          if (!hasChart && !isNameInUse && allowed !== forNewcomers) allowances.set(key, forNewcomers);
     }
 
     const doneTime = isFinished ? (isSameRevision && before?.doneTime) || toTimestamp(nowMs) : undefined;
@@ -170,7 +183,7 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     else earlier = gate;
   }
 
-  const isComplete = members.length > 0 && waves.every(({ doneTime }) => doneTime);
+  const isComplete = members.some(isUpdated) && waves.every(({ doneTime }) => doneTime);
   const wasPremature = isRecovering && previous?.completedRevision === revision && !goingBack;
   const completedRevision = isComplete ? revision : wasPremature ? undefined : previous?.completedRevision;
   return {

@@ -41,6 +41,17 @@ const addSite = (client, name, label) =>
 const addProfile = (client, rollout) =>
   client.add("Profile", "all", { releaseRef: { name: "shop" }, targetSelector: {}, rollout });
 
+/** Adds the Registry, version 1.0.0 with its Release, and for each wave a Target of that name. */
+async function addFleet(client, hostname, waves) {
+  await client.add("Registry", "charts", { hostname, plainHTTP: true });
+  await client.addVersion("shop", "1.0.0");
+  await client.add("Release", "shop", { follow: { component: "shop" } });
+  for (const name of waves) await addSite(client, name, name);
+}
+
+const versionOn = async (client, target) =>
+  (await client.get("TargetRelease", `${target}:shop`)).spec.published?.version;
+
 /** Returns the rollout once its waves wait for these, where "-" is nothing. */
 async function waitsFor(client, expected, test = () => true) {
   const matches = ({ metadata, status: { rollout, observedGeneration } }) =>
@@ -322,6 +333,27 @@ export const rolloutStories = {
     await client.change("Profile", "all", { rollout: { waves: [wave("one"), wave("two")] } });
     await waitsFor(client, "- -");
     t.same(await editsOf(host, "held", "late"), [1, 2]);
+  },
+
+  async "Targets that a rival gives up get the Release wave by wave"(t, world) {
+    const client = await world.tenant("rivals");
+    await addFleet(client, world.registry.host, ["one", "two", "three"]);
+    await client.addVersion("shop", "0.9.0");
+    await client.add("Release", "rival", { componentVersionRef: { name: "shop-0.9.0" }, priority: 1 });
+    await client.add("Profile", "rival", {
+      releaseRef: { name: "rival" },
+      targetSelector: { matchExpressions: [{ key: "wave", operator: "NotIn", values: ["one"] }] },
+    });
+    await client.says("Profile", "rival", "Published", "Published");
+    await addProfile(client, { waitFor: "Installed", waves: [wave("one"), wave("two"), wave("three")] });
+    await waitsFor(client, "Reports PreviousWave PreviousWave");
+    await report(world.api, client, "one:shop", "InstallSucceeded");
+    await waitsFor(client, "- - -");
+    await client.remove("Profile", "rival");
+    await waitsFor(client, "- Reports PreviousWave");
+    t.same([await versionOn(client, "two"), await versionOn(client, "three")], ["1.0.0", "0.9.0"]);
+    await report(world.api, client, "two:shop", "UpgradeSucceeded");
+    await waitsFor(client, "- - Reports");
   },
 
   async "reports are matched by digest, and limited in size and rate"(t, world) {

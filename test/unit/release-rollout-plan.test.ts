@@ -19,7 +19,7 @@ const heldAt = (key, revision) => member(key, { isWaiting: true, published: revi
 
 function plan(spec, members, more) {
   const { status, allowances, dueMs } = planRollout({ spec, revision: "new", members, nowMs, ...more });
-  return { waves: status.waves, allowed: Object.fromEntries(allowances), dueMs };
+  return { status, waves: status.waves, allowed: Object.fromEntries(allowances), dueMs };
 }
 
 t.test("a Target that is created before those of an earlier wave does not go first", async (t) => {
@@ -62,6 +62,35 @@ t.test("a wave says why a Target cannot get the revision", async (t) => {
   t.match(plan({ waves: [wave("a")] }, members).waves, [
     { waitingFor: "Pushes", message: "a2 cannot get the revision: no registry" },
   ]);
+});
+
+t.test("a revision that no Target has is not complete", async (t) => {
+  const spec = { waves: [wave("a"), wave("b")] };
+  for (const members of [[], [member("a1", { isLeftOut: true }), member("b1", { isLeftOut: true })]])
+    t.equal(plan(spec, members).status.completedRevision, undefined);
+  const members = [member("a1", { published: "new" }), member("b1", { isLeftOut: true })];
+  t.equal(plan(spec, members).status.completedRevision, "new");
+});
+
+t.test("a Target that runs a rival's chart is not new, and waits for its wave", async (t) => {
+  const previous = { revision: "new", completedRevision: "new", waves: [] };
+  const members = [
+    ...["a1", "a2", "b1"].map((key) => member(key, { isWaiting: true, isNameInUse: true })),
+    member("b2", { isWaiting: true }),
+  ];
+  const spec = { waves: [wave("a", { maxConcurrent: 1 }), wave("b")] };
+  t.strictSame(plan(spec, members, { previous }).allowed, { a1: "new", b2: "new" });
+});
+
+t.test("a Target whose rival leaves first does not overtake an earlier wave", async (t) => {
+  const spec = { waves: [wave("a"), wave("b")] };
+  const members = [
+    member("a1", { isLeftOut: true }),
+    member("b1", { isWaiting: true, isNameInUse: true, waitingSinceMs: nowMs }),
+  ];
+  const early = plan(spec, members);
+  t.strictSame([early.allowed, early.dueMs], [{}, nowMs + 10_000]);
+  t.strictSame(plan(spec, members, { nowMs: nowMs + 10_000 }).allowed, { b1: "new" }, "the conflict stayed");
 });
 
 t.test("a second wave without a selector gets a warning", async (t) => {
