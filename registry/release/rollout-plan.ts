@@ -143,7 +143,9 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     const updated = own.filter(isUpdated);
     // A wave that has the revision already is done without its gate. An empty one proves nothing.
     const isFinished = outstanding.length === 0 && (!gate || updated.length > 0);
-    const has = isFinished && updated.length > 0 ? revision : before?.revision;
+    // The revision may change more for a new Target than it did for these, so it must pass the gate first.
+    const passed = gate ? (before?.revision ?? previous?.completedRevision) : revision;
+    const has = isFinished && updated.length > 0 ? passed : before?.revision;
 
     const waiting = own.filter((member) => member.isWaiting && member.allowed !== revision);
     if (isOpen) {

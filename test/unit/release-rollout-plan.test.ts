@@ -93,6 +93,26 @@ t.test("a Target whose rival leaves first does not overtake an earlier wave", as
   t.strictSame(plan(spec, members, { nowMs: nowMs + 10_000 }).allowed, { b1: "new" }, "the conflict stayed");
 });
 
+t.test("a new Target does not pass a gate because its wave had nothing to change", async (t) => {
+  const updated = (key) => member(key, { published: "new", allowed: "new" });
+  const gates = {
+    report: [{ waitFor: "Installed", waves: [wave("a"), wave("b")] }, { reported: "Installed" }],
+    soak: [{ waves: [wave("a", { soak: "1h" }), wave("b")] }],
+    approval: [{ waves: [wave("a"), wave("b", { approval: "Manual" })] }],
+  };
+  for (const [gate, [spec, fields]] of Object.entries(gates))
+    for (const waves of [[{ name: "b", revision: "old" }], []]) {
+      const members = [updated("a1"), { ...updated("b1"), ...fields }];
+      const { status } = plan(spec, members, {
+        previous: { revision: "old", completedRevision: "old", waves },
+      });
+      const joined = [...members, member("b2", { isWaiting: true })];
+      t.strictSame(plan(spec, joined, { previous: status }).allowed, { b2: "old" }, gate);
+    }
+  const approved = { ...gates.approval[0], approved: "new" };
+  t.equal(plan(approved, [updated("a1"), updated("b1")]).waves[1].revision, "new");
+});
+
 t.test("a second wave without a selector gets a warning", async (t) => {
   const warningsOf = (waves) =>
     profiles.warnings(
