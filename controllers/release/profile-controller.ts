@@ -45,6 +45,14 @@ function bindingName({ metadata: { name } }: Profile, target: Target): string {
   return withHash(`${name}-${target.metadata.name}`, 253, [name, keyOf(target)]);
 }
 
+/** The annotation is what holds a binding back if its Profile orphans it. */
+function markRollout({ metadata }: ReleaseBinding, profile: Profile): void {
+  const { [revisionAnnotation]: allowed = "", ...others } = metadata.annotations ?? {};
+  const annotations = profile.spec.rollout ? { ...others, [revisionAnnotation]: allowed } : others;
+  if (Object.keys(annotations).length > 0) metadata.annotations = annotations;
+  else delete metadata.annotations;
+}
+
 interface Unpublished {
   target: Target;
   /** The readiness is that of the Target's binding, once it has any. */
@@ -105,10 +113,15 @@ export function startProfileController(context: Context, references: References)
     const { apiVersion, kind } = releaseBindings;
     const metadata = { namespace, name, ownerReferences };
     const existing = registry.get(releaseBindings, namespace, name);
-    if (!existing) return registry.create(releaseBindings, { apiVersion, kind, metadata, spec });
+    if (!existing) {
+      const binding = { apiVersion, kind, metadata, spec };
+      markRollout(binding, profile);
+      return registry.create(releaseBindings, binding);
+    }
     await registry.modify(releaseBindings, existing, (copy) => {
       copy.metadata.ownerReferences = ownerReferences;
       copy.spec = spec;
+      markRollout(copy, profile);
     });
   }
 
@@ -127,7 +140,8 @@ export function startProfileController(context: Context, references: References)
       const binding = surplus.get(name);
       surplus.delete(name);
       const isBound = jsonEqual(binding?.spec, buildBindingSpec(profile, target));
-      if (!isBound) writes.push(() => bind(profile, target));
+      const isMarked = binding?.metadata.annotations?.[revisionAnnotation] !== undefined;
+      if (!isBound || isMarked !== !!profile.spec.rollout) writes.push(() => bind(profile, target));
       bound.push({ target, binding: isBound ? binding : undefined });
       const readiness = isBound ? readReadiness(binding) : undefined;
       if (readiness?.state !== "Ready") unpublished.push({ target, readiness });

@@ -61,7 +61,9 @@ export interface BindingState extends Resolution {
   /** The loss says which conflict keeps the binding off the Target. */
   loss?: Problem;
   task?: RenderTask;
-  /** The revision is set when the binding's Profile has a rollout. */
+  /** This is set when the binding's Profile has a rollout, or had one when it orphaned the binding. */
+  rollout?: { profile?: Profile; allowed?: string };
+  /** The revision is set for a binding of a rollout. */
   revision?: string;
   wave?: string;
   /** The binding's wave does not allow it the Release's present revision. */
@@ -100,9 +102,22 @@ export class TargetBindings {
       state.earlierName = publishedBy(state.binding, bindings, this.#granted)?.[0];
       state.uniqueName =
         state.release && state.version ? uniqueNameOf(state.release, state.version) : state.earlierName;
+      this.#readRollout(state);
     }
     const losers = findLosers(this.#candidates());
     for (const state of this.states) state.loss = losers.get(keyOf(state.binding));
+  }
+
+  #readRollout(state: BindingState): void {
+    const { binding, release, version } = state;
+    const profile = this.#references.profileOf(binding);
+    const spec = profile?.spec.rollout;
+    const annotation = binding.metadata.annotations?.[revisionAnnotation];
+    if (profile ? !spec : annotation === undefined) return;
+    state.rollout = { profile, allowed: spec && !spec.paused ? annotation : undefined };
+    if (!release || !version) return;
+    state.revision = revisionOf(snapshotDigest({ release, version }));
+    state.wave = spec && findWave(spec, this.#target.metadata.labels).name;
   }
 
   /** Returns the chart that the binding may have now, or else notes on the state why it has none. */
@@ -111,17 +126,14 @@ export class TargetBindings {
     content: ContentStore,
     signal: AbortSignal,
   ): Promise<WantedChart | undefined> {
-    const { binding, release, version, loss } = state;
+    const { binding, release, version, loss, rollout } = state;
     if (!release || !version || loss) return undefined;
-    const profile = this.#references.profileOf(binding);
     // The binding of a deleted Profile is about to go, and must not escape its wave meanwhile.
-    if (!profile && getControllerOf(binding)?.kind === "Profile") return undefined;
+    if (!this.#references.profileOf(binding) && getControllerOf(binding)?.kind === "Profile")
+      return undefined;
     const chart = await this.#buildChart({ release, version }, state, signal);
-    const rollout = profile?.spec.rollout;
-    if (profile && rollout) {
-      const allowed = rollout.paused ? undefined : binding.metadata.annotations?.[revisionAnnotation];
-      state.revision = revisionOf(snapshotDigest({ release, version }));
-      state.wave = findWave(rollout, this.#target.metadata.labels).name;
+    if (rollout) {
+      const { profile, allowed } = rollout;
       const own = this.#granted.get(state.earlierName ?? "");
       const isPublished =
         own &&
@@ -130,7 +142,7 @@ export class TargetBindings {
         jsonEqual(own, buildEntry(chart.object.spec, this.#registry, release.spec.dependsOn));
       state.isHeld = allowed !== state.revision && !isPublished;
       if (state.isHeld)
-        return own || !allowed
+        return own || !allowed || !profile
           ? undefined
           : this.#chooseEarlierChart(state, await readSnapshot(content, profile, allowed), signal);
     }

@@ -7,7 +7,7 @@ import { dependencyNotReady } from "../../registry/release/bootstrap-plan.ts";
 import { chartUrlOf } from "../../registry/release/charts.ts";
 import { registryBindingConflict } from "../../registry/release/pull-secrets.ts";
 import type { Entry, RenderTask } from "../../registry/release/render-task.ts";
-import { waitingForWave } from "../../registry/release/revisions.ts";
+import { revisionAnnotation, waitingForWave } from "../../registry/release/revisions.ts";
 import type { Target } from "../../registry/release/target.ts";
 import { entriesIn, entryUrl } from "../../registry/release/task-specs.ts";
 import { keyOf } from "../runtime/object-index.ts";
@@ -126,8 +126,10 @@ export function bindingReadiness(
   const { task, loss } = state;
   if (loss) return stalled(loss);
   if (state.isHeld) {
+    const message = state.rollout?.profile
+      ? `the Target's wave, ${state.wave}, may not give it the revision ${state.revision} yet; run chandler rollout status on its Profile to see why`
+      : `the Profile whose rollout held this binding is gone, so the Target keeps what it has; create the Profile again, or remove the binding's annotation ${revisionAnnotation} to publish the Release now`;
     // A Target that cannot read its registry does not know what it has, and so is not ready for its wave.
-    const message = `the Target's wave, ${state.wave}, may not give it the revision ${state.revision} yet; run chandler rollout status on its Profile to see why`;
     return notReady(
       bootstrap.problem?.reason === "Failed" ? bootstrap.problem : { reason: waitingForWave, message },
     );

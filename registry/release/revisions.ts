@@ -6,7 +6,7 @@ import { stringifySorted } from "../../lib/json/sorted.ts";
 import type { ComponentVersion } from "./component-version.ts";
 import type { Release } from "./release.ts";
 
-/** This annotation of a Profile's binding names the revision that its wave allows it. */
+/** Each binding of a rollout has this annotation. It names the revision that the wave allows, or is empty. */
 export const revisionAnnotation = "chandler.dev/revision";
 export const waitingForWave = "WaitingForWave";
 

@@ -1,6 +1,7 @@
 // These stories roll Releases out in waves, and report back as Flux would.
 import { isDeepStrictEqual } from "node:util";
 import { gunzipSync } from "node:zlib";
+import { conditionOf } from "../support/api.ts";
 import { startChandler } from "../support/chandler.ts";
 import { bareEnvironment, commandsFor } from "../support/commands.ts";
 import { discoveryClient, registrySpec } from "../support/discovery.ts";
@@ -48,6 +49,14 @@ async function addFleet(client, hostname, waves) {
   await client.add("Release", "shop", { follow: { component: "shop" } });
   for (const name of waves) await addSite(client, name, name);
 }
+
+/** Returns the binding that the Profile "all" made for the Target, once it passes the test. */
+const bindingOn = (client, target, test) =>
+  until(`the binding of ${target}`, async () =>
+    (await client.list("ReleaseBinding")).find(
+      (binding) => binding.metadata.name.startsWith(`all-${target}-`) && test(binding),
+    ),
+  );
 
 const versionOn = async (client, target) =>
   (await client.get("TargetRelease", `${target}:shop`)).spec.published?.version;
@@ -354,6 +363,44 @@ export const rolloutStories = {
     t.same([await versionOn(client, "two"), await versionOn(client, "three")], ["1.0.0", "0.9.0"]);
     await report(world.api, client, "two:shop", "UpgradeSucceeded");
     await waitsFor(client, "- - Reports");
+  },
+
+  async "a Profile that orphans its bindings releases no held wave"(t, world) {
+    const client = await world.tenant("orphaned-waves");
+    const sites = ["one", "two"];
+    const rollout = { waves: [wave("one"), wave("two", { approval: "Manual" })] };
+    const versions = () => Promise.all(sites.map((name) => versionOn(client, name)));
+    const reaches = (name, version) =>
+      client.until("TargetRelease", `${name}:shop`, ({ spec }) => spec.published?.version === version);
+    async function orphan() {
+      await world.api.delete(`${client.path("Profile", "all")}?propagationPolicy=Orphan`);
+      await client.gone("Profile", "all");
+    }
+    await addFleet(client, world.registry.host, sites);
+    await addProfile(client, rollout);
+    await waitsFor(client, "- Approval");
+    await orphan();
+    await client.addVersion("shop", "2.0.0");
+    for (const name of sites)
+      await bindingOn(client, name, (binding) =>
+        /create the Profile again/.test(conditionOf(binding, "Ready")?.message),
+      );
+    t.strictSame(await versions(), ["1.0.0", undefined]);
+
+    await addProfile(client, rollout);
+    await waitsFor(client, "- Approval");
+    t.strictSame(await versions(), ["2.0.0", undefined], "a new Profile goes on");
+
+    await client.change("Profile", "all", { rollout: null });
+    for (const name of sites)
+      await bindingOn(
+        client,
+        name,
+        ({ metadata }) => metadata.annotations?.["chandler.dev/revision"] === undefined,
+      );
+    await orphan();
+    await client.addVersion("shop", "3.0.0");
+    for (const name of sites) await reaches(name, "3.0.0");
   },
 
   async "reports are matched by digest, and limited in size and rate"(t, world) {
