@@ -95,7 +95,7 @@ export async function advanceRollout(
 
   const writes = bound.flatMap(({ target, binding }) => {
     const revision = plan.allowances.get(keyOf(target));
-    if (!binding || !revision) return [];
+    if (!binding || revision === undefined) return [];
     return () =>
       registry.modify(releaseBindings, binding, ({ metadata }) => {
         metadata.annotations = { ...metadata.annotations, [revisionAnnotation]: revision };

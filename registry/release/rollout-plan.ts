@@ -41,7 +41,7 @@ export interface RolloutInput {
 
 export interface RolloutPlan {
   status: RolloutStatus;
-  /** This map gives, by key, the revision that a member is newly allowed. */
+  /** This map gives, by key, the revision that a member is newly allowed. An empty one allows nothing. */
   allowances: Map<string, string>;
   /** The plan changes by itself at this time. */
   dueMs?: number;
@@ -123,6 +123,8 @@ export function planRollout(input: RolloutInput): RolloutPlan {
     // An unused allowance is taken back, or the Target would skip its wave if that revision returned.
     if (published && allowed !== published && allowed !== revision && (allowed || isUpdated(member)))
       allowances.set(key, published);
+    // A Target whose push is delayed must not get a revision that has failed meanwhile.
+    if (failure && allowed === revision && published !== revision) allowances.set(key, published ?? "");
   }
   const waves: WaveStatus[] = [];
   let dueMs = settledMs > nowMs ? settledMs : undefined;

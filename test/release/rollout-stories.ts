@@ -403,6 +403,35 @@ export const rolloutStories = {
     for (const name of sites) await reaches(name, "3.0.0");
   },
 
+  async "a Target whose registry returns gets nothing during a pause or a halt"(t, world) {
+    const client = await world.tenant("halts");
+    const proxy = await world.proxy(t);
+    await addFleet(client, world.registry.host, ["one"]);
+    await client.add("Registry", "far", { hostname: proxy.host, plainHTTP: true });
+    await client.add("Target", "far", { renderRegistryRef: { name: "far" } }, { labels: { wave: "one" } });
+    await addProfile(client, { waitFor: "Installed", waves: [wave("one")] });
+    await waitsFor(client, "Reports", ({ waves }) => waves[0].updated === 2);
+    const farSays = (reason) =>
+      bindingOn(client, "far", (binding) => conditionOf(binding, "Ready")?.reason === reason);
+    const setPaused = (paused) => client.change("Profile", "all", { rollout: { paused } });
+    proxy.intercept = (_req, res) => res.writeHead(503).end();
+    await client.addVersion("shop", "2.0.0");
+    await farSays("ReleaseFailed");
+    await client.until("TargetRelease", "one:shop", ({ spec }) => spec.published.version === "2.0.0");
+    await setPaused(true);
+    await farSays("WaitingForWave");
+    await setPaused(false);
+    await farSays("ReleaseFailed");
+
+    await report(world.api, client, "one:shop", "UpgradeFailed");
+    await farSays("WaitingForWave");
+    proxy.intercept = undefined;
+    await waitsFor(client, "Fix");
+    t.equal(await versionOn(client, "far"), "1.0.0");
+    await report(world.api, client, "one:shop", "UpgradeSucceeded");
+    await waitsFor(client, "Reports", ({ waves }) => waves[0].updated === 2);
+  },
+
   async "reports are matched by digest, and limited in size and rate"(t, world) {
     const { api } = world;
     const client = await world.tenant("reports");

@@ -113,6 +113,18 @@ t.test("a new Target does not pass a gate because its wave had nothing to change
   t.equal(plan(approved, [updated("a1"), updated("b1")]).waves[1].revision, "new");
 });
 
+t.test("a reported failure takes back the allowances that are not used yet", async (t) => {
+  const members = (reported) => [
+    member("a1", { published: "new", allowed: "new", reported }),
+    member("a2", { published: "old", allowed: "new", problem: "no registry" }),
+    member("a3", { allowed: "new", problem: "no registry" }),
+  ];
+  const spec = { waitFor: "Installed", waves: [wave("a")] };
+  for (const paused of [false, true])
+    t.strictSame(plan({ ...spec, paused }, members("Failed")).allowed, { a2: "old", a3: "" });
+  t.strictSame(plan(spec, members("Installed")).allowed, {});
+});
+
 t.test("a second wave without a selector gets a warning", async (t) => {
   const warningsOf = (waves) =>
     profiles.warnings(
