@@ -68,6 +68,8 @@ export interface BindingState extends Resolution {
   wave?: string;
   /** The binding's wave does not allow it the Release's present revision. */
   isHeld?: boolean;
+  /** The binding keeps these published names, which differ from `uniqueName`, until its wave lets it go on. */
+  heldNames?: string[];
   /** The task is that of an earlier revision, which has these dependencies. */
   earlierRevision?: { dependsOn?: string[] };
 }
@@ -106,6 +108,7 @@ export class TargetBindings {
     }
     const losers = findLosers(this.#candidates());
     for (const state of this.states) state.loss = losers.get(keyOf(state.binding));
+    for (const state of this.states) this.#holdEarlierNames(state);
   }
 
   #readRollout(state: BindingState): void {
@@ -118,6 +121,15 @@ export class TargetBindings {
     if (!release || !version) return;
     state.revision = revisionOf(snapshotDigest({ release, version }));
     state.wave = spec && findWave(spec, this.#target.metadata.labels).name;
+  }
+
+  #holdEarlierNames(state: BindingState): void {
+    const { rollout, revision, uniqueName, loss } = state;
+    if (!rollout || (revision && rollout.allowed === revision)) return;
+    const names = state.earlierName ? [state.earlierName] : [];
+    state.heldNames = names.filter((name) => name !== uniqueName);
+    // Giving up a release is a change too, so even the loser of a conflict waits for its wave.
+    if (loss && revision && state.heldNames.length > 0) state.isHeld = true;
   }
 
   /** Returns the chart that the binding may have now, or else notes on the state why it has none. */
@@ -192,7 +204,8 @@ export class TargetBindings {
 
   /** Returns the input of `planBootstrap`. Call it once the states have their tasks. */
   planInput(): PlanInput {
-    return { candidates: this.#candidates(), claims: this.#claims(), published: this.#granted };
+    const held = this.states.flatMap(({ heldNames = [] }) => heldNames);
+    return { candidates: this.#candidates(), claims: this.#claims(), held, published: this.#granted };
   }
 
   #candidates(): Candidate[] {

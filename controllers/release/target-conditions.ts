@@ -124,7 +124,7 @@ export function bindingReadiness(
   planned?: Entry,
 ): Readiness {
   const { task, loss } = state;
-  if (loss) return stalled(loss);
+  if (loss && !state.isHeld) return stalled(loss);
   if (state.isHeld) {
     const message = state.rollout?.profile
       ? `the Target's wave, ${state.wave}, may not give it the revision ${state.revision} yet; run chandler rollout status on its Profile to see why`

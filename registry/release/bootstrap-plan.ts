@@ -30,6 +30,8 @@ export interface Claim {
 export interface PlanInput {
   candidates: Candidate[];
   claims: Claim[];
+  /** A rollout holds the entries of these names, although their bindings now ask for other names. */
+  held: string[];
   /** These entries are published already, and may stay. */
   published: Entries;
 }
@@ -60,7 +62,7 @@ export function planBootstrap(input: PlanInput): BootstrapPlan {
 }
 
 function chooseEntries(
-  { candidates, claims, published }: PlanInput,
+  { candidates, claims, held, published }: PlanInput,
   blocked: Map<string, Problem>,
 ): Omit<BootstrapPlan, "blocked"> {
   const entries: Entries = new Map();
@@ -86,6 +88,8 @@ function chooseEntries(
       else keep(name);
     }
   }
+
+  for (const name of held) keep(name);
 
   const retained = [...published.keys()]
     .filter((name) => !entries.has(name) && !evicted.has(name))

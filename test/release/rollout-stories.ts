@@ -10,7 +10,7 @@ import { fluxModel } from "../support/flux.ts";
 import { pushComponent } from "../support/ocm.ts";
 import { run } from "../support/processes.ts";
 import { OCI_MANIFEST, pushImage, pushManifest, startRegistry } from "../support/registry.ts";
-import { digestAt, GROUP, releaseClient, tagsOf } from "../support/releases.ts";
+import { digestAt, GROUP, releaseClient, releasesAt, tagsOf } from "../support/releases.ts";
 import { shop } from "./feed-stories.ts";
 import { seededRandom } from "./random-fleet.ts";
 import { imageTemplate, pushTemplate } from "./values-stories.ts";
@@ -57,6 +57,12 @@ const bindingOn = (client, target, test) =>
       (binding) => binding.metadata.name.startsWith(`all-${target}-`) && test(binding),
     ),
   );
+
+/** Returns the unique names in the Target's bootstrap chart, once that is pushed. */
+async function namesOn(client, target) {
+  const { status } = await client.says("Target", target, "Ready", "BootstrapReady");
+  return Object.keys(await releasesAt(status.chartURL)).sort();
+}
 
 const versionOn = async (client, target) =>
   (await client.get("TargetRelease", `${target}:shop`)).spec.published?.version;
@@ -430,6 +436,25 @@ export const rolloutStories = {
     t.equal(await versionOn(client, "far"), "1.0.0");
     await report(world.api, client, "one:shop", "UpgradeSucceeded");
     await waitsFor(client, "Reports", ({ waves }) => waves[0].updated === 2);
+  },
+
+  async "a paused Profile keeps its release when it is pointed at a name that is in use"(t, world) {
+    for (const [outcome, priority] of Object.entries({ wins: 1, loses: -1 })) {
+      const client = await world.tenant(`renamed-${outcome}`);
+      await addFleet(client, world.registry.host, ["edge"]);
+      await client.release("mail");
+      await client.ready("ReleaseBinding", "mail");
+      await addProfile(client, {});
+      await waitsFor(client, "-");
+      await client.add("Release", "post", { follow: { component: "mail" }, priority });
+      await client.change("Profile", "all", { rollout: { paused: true } });
+      await client.change("Profile", "all", { releaseRef: { name: "post" } });
+      await bindingOn(client, "edge", ({ status }) => status.observedGeneration === 2);
+      t.same(await namesOn(client, "edge"), ["mail", "shop"], `the new Release ${outcome}`);
+      await client.change("Profile", "all", { rollout: { paused: false } });
+      await client.gone("TargetRelease", "edge:shop");
+      await client.says("Profile", "all", priority > 0 ? "Published" : "UniqueNameConflict", "Published");
+    }
   },
 
   async "reports are matched by digest, and limited in size and rate"(t, world) {
