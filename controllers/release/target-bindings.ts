@@ -126,10 +126,34 @@ export class TargetBindings {
   #holdEarlierNames(state: BindingState): void {
     const { rollout, revision, uniqueName, loss } = state;
     if (!rollout || (revision && rollout.allowed === revision)) return;
-    const names = state.earlierName ? [state.earlierName] : [];
+    const unowned = this.#findUnownedNames(state);
+    // With a chart to report, the binding does not look new to its Profile.
+    state.earlierName ??= unowned.find((name) => name === uniqueName) ?? unowned[0];
+    const names = state.earlierName ? [state.earlierName, ...unowned] : [];
     state.heldNames = names.filter((name) => name !== uniqueName);
     // Giving up a release is a change too, so even the loser of a conflict waits for its wave.
     if (loss && revision && state.heldNames.length > 0) state.isHeld = true;
+  }
+
+  /**
+   * Only a binding's status says what it published under an earlier releaseRef, and a lost data folder takes
+   * that away. It may then be any entry of its namespace that no binding in this store has asked for.
+   */
+  #findUnownedNames(state: BindingState): string[] {
+    const { binding } = state;
+    const entries = [...this.#granted];
+    if (entries.some(([, entry]) => isChartOf(binding, entry))) return [];
+    const isOwned = (name: string, entry: Entry): boolean =>
+      this.#target.status?.releases?.some(({ uniqueName, release }) => uniqueName === name && release) ||
+      this.states.some(
+        (other) => other !== state && (other.uniqueName === name || isChartOf(other.binding, entry)),
+      );
+    return entries
+      .filter(
+        ([name, entry]) =>
+          releaseNamespaceIn(entry.repository) === namespaceOf(binding) && !isOwned(name, entry),
+      )
+      .map(([name]) => name);
   }
 
   /** Returns the chart that the binding may have now, or else notes on the state why it has none. */

@@ -208,7 +208,8 @@ t.test("with Flux", needs({ tools: [...clusterTools, "crane", "helm", "flux"] })
           log.push("outage");
           count("outage");
         }
-        if (done >= wipesAt[0]) {
+        // After a wipe, a held Target without the rolled Release would rightly keep what nothing claims.
+        if (done >= wipesAt[0] && rollout.editsOf("west").length > 0) {
           wipesAt.shift();
           await chandler.stop("SIGKILL");
           chandler = await startChandler({ flags });

@@ -457,6 +457,43 @@ export const rolloutStories = {
     }
   },
 
+  async "a held wave keeps the release of an earlier releaseRef through a lost data folder"(t, world) {
+    async function start() {
+      const server = await startChandler({ flags: ["--groups", "release"] });
+      t.teardown(() => server.stop("SIGKILL"));
+      const client = releaseClient(server.api, "moved");
+      await addFleet(client, world.registry.host, ["edge"]);
+      return { server, client };
+    }
+    const first = await start();
+    await first.client.release("mail");
+    await first.client.ready("ReleaseBinding", "mail");
+    await addProfile(first.client, {});
+    await waitsFor(first.client, "-");
+    await first.server.stop("SIGKILL");
+
+    // Nothing in these manifests tells whether the Profile had published shop or mail.
+    const { client } = await start();
+    await client.addVersion("store", "1.0.0");
+    await client.add("Release", "store", { follow: { component: "store" } });
+    await client.add("Profile", "all", {
+      releaseRef: { name: "store" },
+      targetSelector: {},
+      rollout: { waves: [wave("edge", { approval: "Manual" })] },
+    });
+    t.same(await namesOn(client, "edge"), ["mail", "shop"]);
+
+    await client.release("chat");
+    await client.ready("ReleaseBinding", "chat");
+    await client.remove("ReleaseBinding", "chat");
+    await client.gone("TargetRelease", "edge:chat");
+    t.same(await namesOn(client, "edge"), ["mail", "shop"], "other releases still come and go");
+    const { revision } = await waitsFor(client, "Approval");
+    await client.change("Profile", "all", { rollout: { approved: revision } });
+    await waitsFor(client, "-");
+    t.same(await namesOn(client, "edge"), ["store"]);
+  },
+
   async "reports are matched by digest, and limited in size and rate"(t, world) {
     const { api } = world;
     const client = await world.tenant("reports");
