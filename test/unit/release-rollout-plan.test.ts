@@ -125,6 +125,15 @@ t.test("a reported failure takes back the allowances that are not used yet", asy
   t.strictSame(plan(spec, members("Installed")).allowed, {});
 });
 
+t.test("an empty manual wave needs its approval, since it may gain a Target", async (t) => {
+  const spec = { waves: [wave("a"), wave("b", { approval: "Manual" })] };
+  const members = [member("a1", { published: "new", allowed: "new" })];
+  const { status } = plan(spec, members);
+  t.strictSame([status.completedRevision, status.waves[1].waitingFor], [undefined, "Approval"]);
+  t.strictSame(plan(spec, [...members, member("b1", { isWaiting: true })], { previous: status }).allowed, {});
+  t.equal(plan({ ...spec, approved: "new" }, members).status.completedRevision, "new");
+});
+
 t.test("a second wave without a selector gets a warning", async (t) => {
   const warningsOf = (waves) =>
     profiles.warnings(
