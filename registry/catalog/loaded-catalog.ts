@@ -112,7 +112,13 @@ export class LoadedCatalog {
 
   /** Returns the rows sorted by name. */
   rows(section: ViewSection): Promise<Row[]> {
-    const rows = this.#rows.get(section) ?? this.#makeRows(section);
+    const rows =
+      this.#rows.get(section) ??
+      this.#makeRows(section).catch((error: unknown) => {
+        // The disk may answer the next time.
+        this.#rows.delete(section);
+        throw error;
+      });
     this.#rows.set(section, rows);
     return rows;
   }
