@@ -187,6 +187,8 @@ export class Upgrader {
       stopsEarly: true,
       arrivingApis: plan?.awaited.flatMap(({ apis }) => apis),
     });
+    // The checks take long, and the extension may have been deleted or suspended meanwhile.
+    signal.throwIfAborted();
     const blockers = [...own, ...(plan?.installs.flatMap((one) => one.blockers) ?? unmet)];
     if (blockers.length > 0) return { blockers };
     if (plan) {
