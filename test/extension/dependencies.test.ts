@@ -46,6 +46,7 @@ const packages = {
     ...pinning("left"),
     "2.0.0": { ...version(requires("left", "2.0.0")), objects: [configMap("taken")] },
   },
+  engine: { "1.0.0": version(), "2.0.0": version() },
   greedy: { "1.0.0": version(requires("vault")) },
   vault: { "1.0.0": version(), "2.0.0": { ...version(), csv: { minKubeVersion: "9.0.0" } } },
 };
@@ -157,6 +158,32 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
     await api.delete(pathOf(taken));
     for (const name of names) await installed(name, "2.0.0");
     t.strictSame(names.map(world.imagesOf), Array(3).fill(["1.0.0", "2.0.0"]));
+  });
+
+  await t.test("a provider does not upgrade for a dependent that is still pulling", async (t) => {
+    await world.offer("car", pinning("engine"));
+    await install("engine", specOf("engine", { version: "1.0.0" }), "1.0.0");
+    await install("car", specOf("car", { version: "1.0.0" }), "1.0.0");
+    world.proxy.intercept = (_, response) => response.writeHead(404).end();
+    t.teardown(() => {
+      world.proxy.intercept = undefined;
+    });
+    await apply("car", specOf("car"));
+    await held("car", "BundleUnavailable");
+    let isHanging = false;
+    world.proxy.intercept = () => {
+      isHanging = true;
+    };
+    await until("the next pull to hang", () => isHanging);
+    // The edit lets that pull show in the status, beside the target of the one that failed.
+    await apply("car", specOf("car", { channels: ["stable"] }));
+    await held("car", "Pulling");
+    t.match(await plan("engine", specOf("engine")), { path: { length: 0 }, warnings: [/would break car/] });
+
+    await apply("engine", specOf("engine"));
+    world.proxy.intercept = undefined;
+    world.proxy.server.closeAllConnections();
+    for (const name of ["engine", "car"]) await installed(name, "2.0.0");
   });
 
   await t.test(

@@ -28,8 +28,15 @@ export function readProgress({ metadata, status }: ClusterExtension): "committed
   if (!status?.targetBundle || status.observedGeneration !== metadata.generation) return undefined;
   const reason = findCondition(status, "Ready")?.reason;
   if (reason === "BreaksDependents") return undefined;
-  const isRollingOut = findCondition(status, "Progressing")?.reason === "RollingOut";
-  return isRollingOut || reason === "DependenciesUnmet" ? "committed" : "blocked";
+  return isRollingOut(status) || reason === "DependenciesUnmet" ? "committed" : "blocked";
+}
+
+/** A slow pull is reported as RollingOut too, though the bundle has passed no check yet. */
+function isRollingOut(status: ClusterExtension["status"]): boolean {
+  return (
+    findCondition(status, "Progressing")?.reason === "RollingOut" &&
+    findCondition(status, "Ready")?.reason !== "Pulling"
+  );
 }
 
 export function readInstalled({ spec, status }: ClusterExtension): BundleRecord | undefined {
