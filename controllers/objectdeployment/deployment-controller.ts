@@ -15,7 +15,7 @@ import {
   clusterObjectSets,
   isActive,
 } from "../../registry/objectdeployment/cluster-object-set.ts";
-import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
+import { isArchived, listRevisions } from "../../registry/objectdeployment/revisions.ts";
 import {
   isOrphaning,
   isTearingDown,
@@ -33,7 +33,6 @@ import {
   timeLeftMs,
 } from "./deployment-conditions.ts";
 import { findRevisionInCluster } from "./revision-in-cluster.ts";
-import { isArchived } from "./set-conditions.ts";
 
 const hashLabel = "chandler.dev/template-hash";
 const [managedByLabel, managedBy] = ["app.kubernetes.io/managed-by", "object-controller"];

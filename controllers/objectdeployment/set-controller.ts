@@ -13,6 +13,7 @@ import {
 import {
   appliedObjects,
   findAccount,
+  isArchived,
   listRevisions,
   teardownObstacle,
 } from "../../registry/objectdeployment/revisions.ts";
@@ -33,7 +34,7 @@ import {
 import type { StatusWriter } from "../runtime/status.ts";
 import type { Result } from "../runtime/work-queue.ts";
 import { ActiveSet, retry } from "./active-set.ts";
-import { isArchived, setReadiness } from "./set-conditions.ts";
+import { setReadiness } from "./set-conditions.ts";
 import { toRevision } from "./set-revision.ts";
 
 const teardownRecheck = { maxBackoffMs: 5000 };

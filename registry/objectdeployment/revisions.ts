@@ -16,6 +16,11 @@ export function listRevisions(reader: Reader, group: string): ClusterObjectSet[]
     .sort((a, b) => a.spec.revision - b.spec.revision);
 }
 
+/** A set counts as archived only once its teardown has finished. */
+export function isArchived({ spec, status }: ClusterObjectSet): boolean {
+  return spec.lifecycleState === "Archived" && findCondition(status, "Ready")?.reason === "Archived";
+}
+
 export function findDeployment(reader: Reader, set: ClusterObjectSet): ClusterObjectDeployment | undefined {
   const deployment = reader.get(clusterObjectDeployments, "", set.spec.group);
   return deployment?.metadata.uid === getControllerOf(set)?.uid ? deployment : undefined;

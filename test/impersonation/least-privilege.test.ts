@@ -78,6 +78,7 @@ async function startWorld(t) {
     ...tools,
     cluster,
     api,
+    kubelet,
     /** Serves a package whose bundles, given as lists of objects by version, are embedded in the catalog. */
     async offer(name, bundles) {
       const documents = packageOf(name, Object.keys(bundles));
@@ -245,6 +246,41 @@ t.test("least privilege on a real control plane", needs({ tools: clusterTools })
     await uninstall("charted");
     t.same(await leftOf("charted"), []);
   });
+
+  for (const runtime of ["ObjectDeployment", "Helm"])
+    await t.test(`the roles of a plan remove what a stuck upgrade left, with ${runtime}`, async (t) => {
+      // The name is short, so that the names of the roles keep their version.
+      const name = runtime === "Helm" ? "stuck-helm" : "stuck";
+      const versions = ["1.0.0", "2.0.0", "3.0.0"];
+      const bundles = versions.map((version) => [version, operator(name, version, { crd: null })]);
+      await offer(name, Object.fromEntries(bundles));
+      // A Helm release waits for its probes only if it may have to roll back.
+      const spec = (version) => {
+        const result = pinned(name, version, { install: { runtime }, upgrade: { onFailure: "Rollback" } });
+        result.source.catalog.upgradeConstraintPolicy = "SelfCertified";
+        return result;
+      };
+      await grantPlanned(name, spec("1.0.0"));
+      await install(name, spec("1.0.0"), "1.0.0");
+      const firstRoles = (await leftOf(name)).filter((left) => left.startsWith("ClusterRole"));
+      const broken = `registry.example/${name}:2.0.0`;
+      world.kubelet.broken.add(broken);
+      await grantPlanned(name, spec("2.0.0"));
+      await apply(name, spec("2.0.0"));
+      await until("the second version to roll out", () => world.kubelet.images.includes(broken));
+
+      const granted = (await grantPlanned(name, spec("3.0.0")))
+        .flatMap(({ rules = [] }) => rules)
+        .flatMap(({ resourceNames = [] }) => resourceNames);
+      if (!t.ok(firstRoles.length > 0 && firstRoles.every((role) => granted.includes(role.split(" ")[1]))))
+        return;
+      await install(name, spec("3.0.0"), "3.0.0");
+      await until("the first version's roles to go", async () =>
+        (await leftOf(name)).every((left) => !firstRoles.includes(left)),
+      );
+      await uninstall(name);
+      t.same(await leftOf(name), []);
+    });
 
   await t.test("an object deployment applies and tears down only what its account may", async (t) => {
     const { apply, deploy, reason, exists, states } = rolloutTools(api);

@@ -38,8 +38,8 @@ export interface Preflight extends Candidate {
   isRebuilt: boolean;
   /** Only a bundle that is new to the cluster has requirements to meet. */
   requirements?: ClusterRequirements;
-  /** An installer account must be able to repair and remove these objects of the current revision. */
-  currentManifests: Manifest[];
+  /** An installer account must be able to repair and remove these objects, which revisions still hold. */
+  heldManifests: Manifest[];
   /** A dry run costs the cluster as much as a write, so a retry skips it while something else blocks. */
   stopsEarly?: boolean;
   /** Dependencies that are installed first bring these APIs, each given by the text of its requirement. */
@@ -69,14 +69,14 @@ export const nothingFound: PreflightResult = {
 };
 
 export async function runPreflight(preflight: Preflight): Promise<PreflightResult> {
-  const { client, name, spec, manifests, currentManifests } = preflight;
+  const { client, name, spec, manifests, heldManifests } = preflight;
   const liveCrds = await readLiveDefinitions(preflight);
   const account = installerAccount(spec);
   if (!account) return runChecks(preflight, liveCrds);
   const installerRbac = buildInstallerRbac({
     name,
     account,
-    manifests: [...manifests, ...currentManifests],
+    manifests: [...manifests, ...heldManifests],
     migratedCrds: findMigratedCrds(liveCrds),
   });
   // Without its rights, the account would see every dry run refused.

@@ -11,11 +11,13 @@ import {
 import { type ClusterObjectSet, isActive } from "../../objectdeployment/cluster-object-set.ts";
 import { readContent } from "../../objectdeployment/content.ts";
 import type { Manifest } from "../../objectdeployment/manifest.ts";
-import { listRevisions } from "../../objectdeployment/revisions.ts";
+import { isArchived, listRevisions } from "../../objectdeployment/revisions.ts";
+import type { Rollout } from "../../objectdeployment/rollout-fields.ts";
 import { type BundleRecord, readBundleRecord, toAnnotations } from "../annotations.ts";
 import { usesHelm } from "../cluster-extension.ts";
 import { deadlineMinutesOf, type ExtensionSpec } from "../extension-spec.ts";
 import { extensionOf, groupNameOf } from "../labels.ts";
+import { installerAccount } from "../rbac/account.ts";
 import type { Position } from "../resolution/upgrade-path.ts";
 import type { HelmReleases, ReleaseRevision } from "./helm-releases.ts";
 import { findOwnNamespace, recoverBundle } from "./recovery.ts";
@@ -39,6 +41,8 @@ export interface CurrentRevision {
 export interface History extends Position {
   /** The current revision is the newest one, which the cluster is being brought to. */
   current?: CurrentRevision;
+  /** These earlier revisions may still hold objects, which the installer account has to remove. */
+  lingering?: Pick<CurrentRevision, "manifests">[];
   /** The installed bundle runs, but no revision of the wanted runtime holds it. */
   mustAdopt?: boolean;
   /** The objects of a recovered bundle carry this revision number. */
@@ -87,7 +91,7 @@ export async function readHistory(subject: Subject, helm: HelmReleases): Promise
   const namespace = spec.namespace ?? (await findOwnNamespace(host, name));
   const sets = listRevisions(reader, groupNameOf(name));
   const history = deployment
-    ? deploymentHistory(host, deployment, sets)
+    ? deploymentHistory(host, deployment, sets, spec)
     : helmHistory(host, helm, await helm.list(host, name, usesHelm(spec)), spec);
   const { packageName } = spec.source.catalog;
   const orphaned = history.current?.bundle.packageName ?? packageName;
@@ -113,6 +117,7 @@ function deploymentHistory(
   host: HostCluster,
   deployment: ClusterObjectDeployment,
   sets: ClusterObjectSet[],
+  spec: ExtensionSpec,
 ): History {
   const { template } = deployment.spec;
   const bundle = readBundleRecord(template.metadata?.annotations);
@@ -126,9 +131,14 @@ function deploymentHistory(
     ),
     ...(template.metadata?.annotations?.[adoptedAnnotation] ? [{ metadata: template.metadata }] : []),
   ].flatMap(({ metadata }) => readBundleRecord(metadata.annotations) ?? []);
+  // A set that names another account is torn down as that account.
+  const lingering = sets
+    .filter((set) => !isArchived(set) && !(isNewestCurrent && set === newest))
+    .filter(({ spec: { impersonate } }) => !impersonate || jsonEqual(impersonate, installerAccount(spec)));
   return {
     deployment,
     releases: [],
+    lingering: lingering.map((set) => ({ manifests: () => readManifests(host, set.spec) })),
     kept: installed,
     installed: installed.at(-1),
     current: bundle && {
@@ -137,12 +147,14 @@ function deploymentHistory(
       isComplete: isNewestCurrent && !!newest?.status?.completedAt,
       isHindered: isNewestCurrent && hinderedReasons.includes(findCondition(newest?.status, "Ready")?.reason),
       annotations: deployment.metadata.annotations ?? {},
-      manifests: async () =>
-        (await readContent(host, template.spec)).phases.flatMap(({ objects }) =>
-          objects.map(({ manifest }) => manifest),
-        ),
+      manifests: () => readManifests(host, template.spec),
     },
   };
+}
+
+async function readManifests(host: HostCluster, rollout: Rollout): Promise<Manifest[]> {
+  const { phases } = await readContent(host, rollout);
+  return phases.flatMap(({ objects }) => objects.map(({ manifest }) => manifest));
 }
 
 function helmHistory(
@@ -155,8 +167,16 @@ function helmHistory(
     status === "deployed" || status === "superseded" || !!secret.annotations?.[adoptedAnnotation];
   const kept = releases.filter(wasInstalled).flatMap(({ bundle }) => bundle ?? []);
   const newest = releases.findLast(({ bundle }) => bundle);
+  const readObjects = async (release: ReleaseRevision): Promise<Manifest[]> =>
+    (await helm.read(host, release)).objects as Manifest[];
+  // A revision becomes deployed only once all that came before it hold nothing.
+  const deployed = releases.findLast(({ status }) => status === "deployed")?.version ?? 0;
+  const lingering = releases.filter(
+    (release) => release.bundle && release !== newest && release.version >= deployed,
+  );
   return {
     releases,
+    lingering: lingering.map((release) => ({ manifests: () => readObjects(release) })),
     kept,
     installed: kept.at(-1),
     mustAdopt: kept.length > 0 && !usesHelm(spec),
@@ -166,7 +186,7 @@ function helmHistory(
       isComplete: newest.status === "deployed",
       isHindered: newest.status === "failed" || newest !== releases.at(-1),
       annotations: newest.secret.annotations ?? {},
-      manifests: async () => (await helm.read(host, newest)).objects as Manifest[],
+      manifests: () => readObjects(newest),
     },
   };
 }

@@ -1,6 +1,7 @@
 import { mirrorImage, mirrorPodImages } from "../../../artifacts/sources/oci/image-mirrors.ts";
 import type { HostCluster } from "../../../cluster/client.ts";
 import { ResourceMapper } from "../../../cluster/resource-mapper.ts";
+import { inParallel } from "../../../lib/async/in-parallel.ts";
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
@@ -289,7 +290,7 @@ export class Planner {
       bundleName: bundle.name,
       manifests,
       isRebuilt: earlierDigest !== bundle.contentDigest,
-      currentManifests: account ? await readCurrentManifests(history) : [],
+      heldManifests: account ? await readHeldManifests(history) : [],
       requirements,
       ...options,
     });
@@ -298,13 +299,14 @@ export class Planner {
 }
 
 /** A revision whose Secrets were deleted is about to be stored again, and counts as empty meanwhile. */
-async function readCurrentManifests({ current }: History): Promise<Manifest[]> {
-  try {
-    return (await current?.manifests()) ?? [];
-  } catch (error) {
-    if (error instanceof ReasonError) return [];
-    throw error;
-  }
+async function readHeldManifests({ current, lingering = [] }: History): Promise<Manifest[]> {
+  const lists = await inParallel([...(current ? [current] : []), ...lingering], (revision) =>
+    revision.manifests().catch((error: unknown) => {
+      if (error instanceof ReasonError) return [];
+      throw error;
+    }),
+  );
+  return lists.flat();
 }
 
 /** Requirements stop an install or upgrade, but neither a rollback nor a change of configuration. */

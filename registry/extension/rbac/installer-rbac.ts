@@ -15,7 +15,7 @@ export interface Installation {
   /** This is the extension's name. */
   name: string;
   account: Account;
-  /** These are the objects of the next revision, and those of the current one. */
+  /** These are the objects of the next revision, and those that other revisions still hold. */
   manifests: Manifest[];
   /** The objects of these CRDs may have to be rewritten before the upgrade. */
   migratedCrds?: Definition[];
