@@ -19,6 +19,7 @@ import {
 import { configMap, pathOf } from "../support/rollouts.ts";
 
 const widgets = { group: "disk.example.com", version: "v1", kind: "Widget" };
+const boats = { group: "river.example.com", version: "v1", kind: "Widget" };
 const installing = { dependencies: { policy: "Install" } };
 const version = (...properties) => ({ crd: null, properties });
 
@@ -47,6 +48,13 @@ const packages = {
     "2.0.0": { ...version(requires("left", "2.0.0")), objects: [configMap("taken")] },
   },
   engine: { "1.0.0": version(), "2.0.0": version() },
+  river: {
+    "1.0.0": { crd: { type: "object" }, properties: [{ type: "olm.gvk", value: boats }] },
+    "2.0.0": version(),
+  },
+  ferry: { "1.0.0": version(requires("river", "<2.0.0")) },
+  barge: { "1.0.0": version({ type: "olm.gvk.required", value: boats }) },
+  bridge: { "1.0.0": version(requires("river")) },
   greedy: { "1.0.0": version(requires("vault")) },
   vault: { "1.0.0": version(), "2.0.0": { ...version(), csv: { minKubeVersion: "9.0.0" } } },
 };
@@ -184,6 +192,17 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
     world.proxy.intercept = undefined;
     world.proxy.server.closeAllConnections();
     for (const name of ["engine", "car"]) await installed(name, "2.0.0");
+  });
+
+  await t.test("a requirement must also hold for a bundle that is rolling out", async (t) => {
+    await install("river", specOf("river", { version: "1.0.0" }), "1.0.0");
+    world.kubelet.broken.add("registry.example/river:2.0.0");
+    await apply("river", specOf("river"));
+    await until("the rollout", () => world.imagesOf("river").includes("2.0.0"));
+    const blockers = [{ reason: "DependenciesUnmet", message: /river 2.0.0 is rolling out/ }];
+    for (const name of ["ferry", "barge"])
+      for (const more of [{}, installing]) t.match(await plan(name, specOf(name, {}, more)), { blockers });
+    t.ok(await install("bridge", specOf("bridge"), "1.0.0"), "one that suits both versions goes ahead");
   });
 
   await t.test(

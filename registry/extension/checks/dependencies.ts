@@ -28,6 +28,8 @@ export interface InstalledBundle {
 
 export interface Environment {
   installedBundles: InstalledBundle[];
+  /** The cluster is about to lose these APIs, unless one of the bundles provides them. */
+  droppedApis?: string[];
   cluster?: { client: ClusterClient; mapper: ResourceMapper };
 }
 
@@ -102,11 +104,13 @@ class Checker {
     const requirement = `the API ${kind} in ${apiVersion}`;
     if (readProperties(this.#own)("olm.gvk").some((api) => partsOf(api).join() === partsOf(value).join()))
       return { requirement, met: true, message: "the bundle provides it" };
-    const { installedBundles, cluster } = this.#environment;
+    const { installedBundles, droppedApis, cluster } = this.#environment;
     const provider = installedBundles.find(({ apis }) => apis.includes(requirement));
     if (provider) return { requirement, met: true, message: `${provider.packageName} provides it` };
     const location =
-      isApiVersion(apiVersion) && (await cluster?.mapper.locate({ apiVersion, kind, name: "" }));
+      isApiVersion(apiVersion) &&
+      !droppedApis?.includes(requirement) &&
+      (await cluster?.mapper.locate({ apiVersion, kind, name: "" }));
     if (!location) return { requirement, met: false, message: "install an operator that provides it" };
     const path = `${definitionsPath}/${location.resource}.${group}`;
     const crd = await cluster?.client.find<ClusterObject>(path, metadataOnly.object);

@@ -13,6 +13,7 @@ import {
 import type { Dependency } from "../plan/plan-fields.ts";
 import { type Closure, findPartners, type InstallPlan, planInstalls } from "./installs.ts";
 import { type BundleNode, dependsOn } from "./requirements.ts";
+import { checkAfterRollouts } from "./rollouts.ts";
 
 export interface DependencyCheck extends Omit<Closure, "root" | "isServed"> {
   bundle: BundleRecord;
@@ -44,8 +45,22 @@ export async function checkDependencies(check: DependencyCheck): Promise<Depende
     cluster: client && { client, mapper: new ResourceMapper(client) },
   };
   const root = await graph.readBundle(bundle.packageName, bundle);
-  let dependencies = await evaluateDependencies(await readDocument(bundle), environment);
-  if (!isNew || dependencies.every(({ met }) => met)) return { dependencies, blockers: [] };
+  const document = await readDocument(bundle);
+  const present = await evaluateDependencies(document, environment);
+  if (!isNew) return { dependencies: present, blockers: [] };
+  const rollouts = neighbours.flatMap(({ installed, incoming }) =>
+    incoming
+      ? [
+          {
+            installed: installed && toInstalled(installed),
+            incoming: toInstalled(incoming),
+            isListed: !!incoming.catalog,
+          },
+        ]
+      : [],
+  );
+  let dependencies = await checkAfterRollouts(present, document, environment, rollouts);
+  if (dependencies.every(({ met }) => met)) return { dependencies, blockers: [] };
 
   // Bundles that require each other count as installed, once nothing else keeps any of them waiting.
   const group = [root, ...findPartners(root, neighbours)].map(toInstalled);
@@ -54,8 +69,14 @@ export async function checkDependencies(check: DependencyCheck): Promise<Depende
       ({ packageName }) => !group.some((one) => one.packageName === packageName),
     );
     const together = { ...environment, installedBundles: [...staying, ...group] };
+    const others = rollouts.filter(
+      ({ incoming }) => !group.some((one) => one.packageName === incoming.packageName),
+    );
     const verdicts = await Promise.all(
-      group.map(async (one) => evaluateDependencies(await one.document(), together)),
+      group.map(async (one) => {
+        const own = await one.document();
+        return checkAfterRollouts(await evaluateDependencies(own, together), own, together, others);
+      }),
     );
     if (verdicts.flat().every(({ met }) => met)) return { dependencies: verdicts[0] ?? [], blockers: [] };
   }
@@ -64,7 +85,10 @@ export async function checkDependencies(check: DependencyCheck): Promise<Depende
   const block = (): Problem[] =>
     toBlockers("DependenciesUnmet", dependencies.filter(({ met }) => !met).map(toMessage));
   const mayAwaitUpgrade = neighbours.some(({ installed }) => installed && dependsOn(root, installed));
-  if (spec.dependencies?.policy !== "Install") return { dependencies, blockers: block(), mayAwaitUpgrade };
+  // The solver sees only what is installed, so it cannot mend what a rollout is about to break.
+  const isOvertaken = dependencies.some(({ met }, index) => !met && present[index]?.met);
+  if (spec.dependencies?.policy !== "Install" || isOvertaken)
+    return { dependencies, blockers: block(), mayAwaitUpgrade };
   try {
     const plan = await planInstalls({ ...check, root, isServed: (leaf) => isServed(leaf, environment) });
     // A limit on requirements or on the cost of rules stops the check, though the solver finds nothing missing.

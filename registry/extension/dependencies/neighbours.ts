@@ -1,8 +1,10 @@
 // This file reads what the other extensions have installed, and where they are going.
 import { ReasonError } from "../../../lib/errors/reason-error.ts";
 import { findCondition } from "../../generic/conditions.ts";
-import type { BundleRecord } from "../annotations.ts";
+import type { Reader } from "../../generic/reads/snapshot.ts";
+import { type BundleRecord, readBundleRecord } from "../annotations.ts";
 import type { ClusterExtension } from "../cluster-extension.ts";
+import { getDeployment } from "../history/history.ts";
 import { orFailure } from "../resolution/resolve.ts";
 import { findUpgradePath } from "../resolution/upgrade-path.ts";
 import type { BundleGraph } from "./graph.ts";
@@ -17,6 +19,8 @@ export interface Neighbour {
   packageName: string;
   installed?: BundleNode;
   target?: BundleNode;
+  /** This bundle is rolling out, and is about to replace the installed one. */
+  incoming?: BundleNode;
   /** Its target is rolling out, or has passed every check but that of its requirements. */
   isCommitted: boolean;
   /** Reads the bundle that it would upgrade to, if no other extension stood in its way. */
@@ -46,10 +50,23 @@ export function readInstalled({ spec, status }: ClusterExtension): BundleRecord 
   );
 }
 
+/** An object deployment tells sooner than the status does, and also while a later bundle is blocked. */
+function readIncoming(
+  { metadata, status }: ClusterExtension,
+  reader?: Reader,
+): Pick<BundleRecord, "name" | "version" | "catalog"> | undefined {
+  const deployment = reader && getDeployment(reader, metadata.name);
+  const isLate = findCondition(status, "Progressing")?.reason === "ProgressDeadlineExceeded";
+  const reported = isRollingOut(status) || isLate ? status?.targetBundle : undefined;
+  const newest = deployment ? readBundleRecord(deployment.spec.template.metadata?.annotations) : reported;
+  return newest?.name === status?.install?.bundle.name ? undefined : newest;
+}
+
 export async function readNeighbours(
   graph: BundleGraph,
   extensions: ClusterExtension[],
   own: string,
+  reader?: Reader,
 ): Promise<Neighbour[]> {
   const neighbours: Neighbour[] = [];
   for (const extension of extensions) {
@@ -59,12 +76,14 @@ export async function readNeighbours(
     const installed = readInstalled(extension);
     const first = installed ? undefined : metadata.annotations?.[firstBundleAnnotation];
     const target = status?.targetBundle ?? (first ? { name: first } : undefined);
+    const incoming = readIncoming(extension, reader);
     let successor: Promise<BundleNode | undefined> | undefined;
     neighbours.push({
       name: metadata.name,
       packageName,
       installed: installed && (await graph.readBundle(packageName, installed)),
       target: target && (await graph.readBundle(packageName, target)),
+      incoming: incoming && (await graph.readBundle(packageName, incoming)),
       isCommitted: readProgress(extension) === "committed",
       readSuccessor: () => (successor ??= readSuccessor(graph, extension)),
     });

@@ -126,7 +126,7 @@ export class Planner {
       readHistory({ name, spec, reader, host: this.#options.cluster }, this.#options.helmReleases),
     ]);
     const own = reader.get(clusterExtensions, "", name);
-    const neighbours = await readNeighbours(graph, reader.list(clusterExtensions), name);
+    const neighbours = await readNeighbours(graph, reader.list(clusterExtensions), name, reader);
     const observed = {
       name,
       spec,
