@@ -1,6 +1,7 @@
 import { ClusterError } from "../../cluster/client.ts";
 import { RetryLaterError } from "../../lib/async/retry.ts";
 import { ReasonError } from "../../lib/errors/reason-error.ts";
+import type { BundleRecord } from "../../registry/extension/annotations.ts";
 import { type ClusterExtension, usesHelm } from "../../registry/extension/cluster-extension.ts";
 import { type Dependents, findDependents } from "../../registry/extension/dependencies/dependents.ts";
 import { nameOf } from "../../registry/extension/extension-spec.ts";
@@ -10,6 +11,7 @@ import { groupNameOf } from "../../registry/extension/labels.ts";
 import type { ObservedState, Planner } from "../../registry/extension/plan/planner.ts";
 import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { findDeprecations } from "../../registry/extension/resolution/deprecations.ts";
+import { findCondition } from "../../registry/generic/conditions.ts";
 import { clusterObjectDeployments } from "../../registry/objectdeployment/cluster-object-deployment.ts";
 import { isActive } from "../../registry/objectdeployment/cluster-object-set.ts";
 import { listRevisions } from "../../registry/objectdeployment/revisions.ts";
@@ -83,6 +85,14 @@ export class Reconciler {
     try {
       const { metadata, spec } = extension;
       const observed = await this.#planner.observe(this.#context.registry, metadata.name, spec, signal);
+      const { installed } = observed.history;
+      // An adoption may pull for minutes, and the other extensions must know meanwhile what is running.
+      if (
+        installed &&
+        !extension.status?.install &&
+        findCondition(extension.status, "Installed")?.status !== "False"
+      )
+        status.setFields({ install: toInstallStatus(installed) });
       const dependents = await findDependents(observed);
       const state: ReconcileState = { extension, observed, dependents, signal, status, blockers: [] };
       for (const step of this.#steps) {
@@ -194,6 +204,10 @@ export class Reconciler {
   }
 }
 
+function toInstallStatus(bundle: BundleRecord): NonNullable<ClusterExtension["status"]>["install"] {
+  return { bundle: { ...nameOf(bundle), release: bundle.release } };
+}
+
 function report({ status, observed, dependents, rollout, decision, blockers }: ReconcileState): void {
   const { spec, catalogs, history } = observed;
   const { installed, current, kept } = history;
@@ -217,7 +231,7 @@ function report({ status, observed, dependents, rollout, decision, blockers }: R
   );
   const digests = collectDigests(history);
   status.setFields({
-    install: installed && { bundle: { ...nameOf(installed), release: installed.release } },
+    install: installed && toInstallStatus(installed),
     pendingUpgrade: decision?.pendingUpgrade && nameOf(decision.pendingUpgrade),
     targetBundle: target && target.name !== installed?.name ? nameOf(target) : undefined,
     failedUpgrade: failed && { ...nameOf(failed), message: failed.message, failedAt: failed.failedAt },

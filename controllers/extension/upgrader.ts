@@ -3,7 +3,7 @@ import { ReasonError } from "../../lib/errors/reason-error.ts";
 import { compareBundleVersions } from "../../lib/versions/release.ts";
 import type { Bundles } from "../../registry/extension/bundles.ts";
 import { type ClusterExtension, clusterExtensions } from "../../registry/extension/cluster-extension.ts";
-import type { Dependents } from "../../registry/extension/dependencies/dependents.ts";
+import { checkUnobserved, type Dependents } from "../../registry/extension/dependencies/dependents.ts";
 import { rollsBack } from "../../registry/extension/extension-spec.ts";
 import {
   failedUpgradeAnnotation,
@@ -13,7 +13,12 @@ import type { HelmReleases } from "../../registry/extension/history/helm-release
 import { type History, isPastDeadline } from "../../registry/extension/history/history.ts";
 import { leftOutAnnotation, readLeftOut } from "../../registry/extension/history/left-out.ts";
 import { createInspector } from "../../registry/extension/plan/inspect-dependency.ts";
-import type { ObservedState, Planner, RenderedBundle } from "../../registry/extension/plan/planner.ts";
+import {
+  isNewBundle,
+  type ObservedState,
+  type Planner,
+  type RenderedBundle,
+} from "../../registry/extension/plan/planner.ts";
 import { installerAccount } from "../../registry/extension/rbac/account.ts";
 import { objectsIn } from "../../registry/extension/render/phases.ts";
 import type { CertificateProvider } from "../../registry/extension/render/target.ts";
@@ -196,6 +201,10 @@ export class Upgrader {
       for (const warning of plan.warnings) context.events?.warn(extension, "PreflightWarning", warning);
       return { blockers: unmet };
     }
+
+    const isUpgrade = !!history.installed && isNewBundle(history, decision);
+    const unobserved = isUpgrade ? checkUnobserved(observed.spec, observed.neighbours) : [];
+    if (unobserved.length > 0) return { blockers: unobserved };
 
     await migrateCrds(host.client.impersonating(installerAccount(observed.spec)), migrations, signal);
     await this.#keepBundle(request, rendered);

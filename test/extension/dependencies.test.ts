@@ -4,6 +4,7 @@ import { join } from "node:path";
 import t from "tap";
 import { parseYamlDocuments } from "../../artifacts/formats/yaml/parse.ts";
 import { conditionOf } from "../support/api.ts";
+import { catalogPath } from "../support/catalogs.ts";
 import { clusterTools } from "../support/cluster.ts";
 import { commandsFor } from "../support/commands.ts";
 import { needs, projectRoot, until } from "../support/environment.ts";
@@ -55,6 +56,8 @@ const packages = {
   ferry: { "1.0.0": version(requires("river", "<2.0.0")) },
   barge: { "1.0.0": version({ type: "olm.gvk.required", value: boats }) },
   bridge: { "1.0.0": version(requires("river")) },
+  well: { "1.0.0": version(), "2.0.0": version() },
+  bystander: { "1.0.0": version(), "2.0.0": version() },
   greedy: { "1.0.0": version(requires("vault")) },
   vault: { "1.0.0": version(), "2.0.0": { ...version(), csv: { minKubeVersion: "9.0.0" } } },
 };
@@ -203,6 +206,28 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
     for (const name of ["ferry", "barge"])
       for (const more of [{}, installing]) t.match(await plan(name, specOf(name, {}, more)), { blockers });
     t.ok(await install("bridge", specOf("bridge"), "1.0.0"), "one that suits both versions goes ahead");
+  });
+
+  await t.test("a dependent whose catalog stops serving holds its provider, and no other", async (t) => {
+    await world.offer("pump", { "1.0.0": version(requires("well", "<2.0.0")) });
+    for (const name of ["well", "bystander", "pump"])
+      await install(name, specOf(name, { version: "1.0.0" }), "1.0.0");
+    await api.until(pathTo("well"), ({ status }) => status.requiredBy);
+    await api.patch(catalogPath("pump"), { spec: { availabilityMode: "Unavailable" } });
+    await api.until(catalogPath("pump"), ({ status }) => !status.contentDigest);
+
+    const message =
+      /well.v2.0.0 may break pump, whose requirements are unknown while the catalog pump is not/;
+    await apply("well", specOf("well"));
+    t.match((await held("well", "Succeeded")).status, {
+      install: { bundle: { version: "1.0.0" } },
+      requiredBy: ["pump"],
+    });
+    t.match((await api.get(`${upgrades}/well`)).spec, { heldBy: ["pump"] });
+    await install("bystander", specOf("bystander"), "2.0.0");
+    await apply("well", specOf("well", { version: "2.0.0" }));
+    await held("well", "DependentsUnknown", message);
+    await install("well", specOf("well", {}, { dependencies: { ignoreDependents: true } }), "2.0.0");
   });
 
   await t.test(

@@ -13,6 +13,7 @@ import {
   imageOf,
   inline,
   objectsOf,
+  requires,
   specOf,
   startExtensionWorld,
   webhook,
@@ -117,6 +118,36 @@ t.test("keeping extensions running", needs({ tools: [...clusterTools, "crane", "
       t.strictSame(await leftOf("wiped"), ["ConfigMap copy"], "someone's copy of an object stays");
     },
   );
+
+  await t.test("after a wiped data folder a provider waits for its dependent's requirements", async (t) => {
+    const provider = { "1.0.0": {}, "2.0.0": {} };
+    await offer("spring", provider);
+    await offer("mill", { "1.0.0": { properties: [requires("spring", "<2.0.0")] } });
+    await install("spring", specOf("spring", { version: "1.0.0" }), "1.0.0");
+    await install("mill", specOf("mill"), "1.0.0");
+    const { apiVersion, kind, spec } = await api.get(catalogPath("mill"));
+
+    await world.continueOn(scratch());
+    // The dependent's catalog fails, and the pull for its adoption hangs.
+    proxy.intercept = (req, res, forward) => {
+      if (!req.url.includes("/mill/")) forward();
+      else if (!req.url.endsWith("/1.0.0")) res.writeHead(503).end();
+    };
+    t.teardown(() => {
+      proxy.intercept = undefined;
+    });
+    await offer("spring", provider);
+    await api.apply(catalogPath("mill"), { apiVersion, kind, metadata: { name: "mill" }, spec });
+    await apply("mill", specOf("mill"));
+    await apply("spring", specOf("spring"));
+    await held("spring", "Succeeded", /spring.v1.0.0 is installed.*while the catalog mill is not serving/);
+
+    proxy.intercept = undefined;
+    proxy.server.closeAllConnections();
+    await api.refresh(catalogPath("mill"));
+    await held("spring", "Succeeded", /would break mill, which needs the package spring <2.0.0/);
+    t.strictSame(imagesOf("spring"), ["1.0.0"]);
+  });
 
   await t.test("helm reads a Helm-runtime extension, and migrating recreates nothing", async (t) => {
     const home = scratch();

@@ -12,7 +12,9 @@ import { type BundleNode, dependsOn, holdsAmong, type Requirement } from "./requ
 /** A Breach is a requirement of a dependent that is met now, and would not be with another bundle. */
 export interface Breach {
   extension: string;
-  requirement: string;
+  /** The requirement is absent while it cannot be read. */
+  requirement?: string;
+  awaitedCatalogs?: string[];
 }
 
 export interface Dependents {
@@ -41,7 +43,10 @@ export async function findDependents({
   const isDependent = (node?: BundleNode): boolean =>
     !!node && (own ? [own] : bundles).some((bundle) => dependsOn(node, bundle));
   const names = neighbours
-    .filter(({ installed: node, target }) => isDependent(node) || isDependent(target))
+    .filter(
+      ({ installed: node, target, wasDependent, awaitedCatalogs }) =>
+        isDependent(node) || isDependent(target) || (wasDependent && awaitedCatalogs.length > 0),
+    )
     .map(({ name }) => name);
   const others = neighbours.flatMap((neighbour) => neighbour.installed ?? []);
   const holdsWith = (bundle: BundleNode, requirement: Requirement): boolean =>
@@ -72,6 +77,12 @@ export async function findDependents({
         })),
       );
   }
+  // A catalog that is away must not set an upgrade free, so any bundle may break these extensions.
+  const unknown = neighbours
+    .filter(({ awaitedCatalogs }) => awaitedCatalogs.length > 0)
+    .map(({ name, awaitedCatalogs }) => ({ extension: name, awaitedCatalogs }));
+  for (const { name } of unknown.length > 0 ? bundles : [])
+    if (name !== own.name && !breaches.has(name)) breaches.set(name, unknown);
   const notices = own.requirements
     .filter((one) => one.type === "package" && !holdsWith(own, one))
     .map(({ text }) => `${own.name} needs ${text}, which is not installed`);
@@ -100,22 +111,47 @@ export function keepBundles(
   return { ...catalogs, served };
 }
 
+export interface PathBreach {
+  extensions: string[];
+  message: string;
+  /** No dependent is known to break, but the requirements of some cannot be read. */
+  isUncertain: boolean;
+}
+
 /** Finds the first step of a path that would break dependents, and says how. */
-export function findBreach(
-  path: { name: string }[],
-  { breaches }: Dependents,
-): { extensions: string[]; message: string } | undefined {
+export function findBreach(path: { name: string }[], { breaches }: Dependents): PathBreach | undefined {
   const step = path.find(({ name }) => breaches.has(name));
   const found = step && breaches.get(step.name);
   if (!found) return undefined;
-  const reasons = found.map(({ extension, requirement }) => `${extension}, which needs ${requirement}`);
+  const reasons = found.map(({ extension, requirement, awaitedCatalogs }) =>
+    awaitedCatalogs
+      ? `${extension}, whose requirements are unknown while the catalog ${awaitedCatalogs.join(" or ")} is not serving`
+      : `${extension}, which needs ${requirement}`,
+  );
+  const isUncertain = found.every(({ awaitedCatalogs }) => awaitedCatalogs);
   return {
     extensions: [...new Set(found.map(({ extension }) => extension))],
-    message: `${step.name} would break ${[...new Set(reasons)].join(", and ")}`,
+    message: `${step.name} ${isUncertain ? "may" : "would"} break ${[...new Set(reasons)].join(", and ")}`,
+    isUncertain,
   };
 }
 
-export const breaksDependents = (message: string): Problem => ({
-  reason: "BreaksDependents",
-  message: `${message}; upgrade or remove the dependents first, or set spec.dependencies.ignoreDependents`,
+const dependentsUnknown = (message: string): Problem => ({
+  reason: "DependentsUnknown",
+  message: `${message}; to upgrade without waiting, set spec.dependencies.ignoreDependents`,
 });
+
+export const blockerFor = ({ message, isUncertain }: PathBreach): Problem =>
+  isUncertain
+    ? dependentsUnknown(message)
+    : {
+        reason: "BreaksDependents",
+        message: `${message}; upgrade or remove the dependents first, or set spec.dependencies.ignoreDependents`,
+      };
+
+/** Extensions that are applied together start in any order, so an upgrade waits to learn what the others run. */
+export function checkUnobserved(spec: ExtensionSpec, neighbours: Neighbour[]): Problem[] {
+  const names = neighbours.filter(({ isUnobserved }) => isUnobserved).map(({ name }) => name);
+  if (names.length === 0 || spec.dependencies?.ignoreDependents) return [];
+  return [dependentsUnknown(`Chandler has yet to find out what already runs for ${names.join(", ")}`)];
+}

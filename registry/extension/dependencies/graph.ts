@@ -5,6 +5,7 @@ import { Fields } from "../../../artifacts/formats/fbc/fields.ts";
 import { compareBundleVersions } from "../../../lib/versions/release.ts";
 import type { CatalogContent } from "../../catalog/catalog-content.ts";
 import type { ClusterCatalog } from "../../catalog/cluster-catalog.ts";
+import { findCondition } from "../../generic/conditions.ts";
 import type { CatalogFilter } from "../extension-spec.ts";
 import {
   type Candidate,
@@ -95,6 +96,12 @@ export class BundleGraph {
       );
     }
     return this.#toNode(listed);
+  }
+
+  /** A catalog has no Serving condition until its first load, as after a lost data folder. */
+  awaitsFirstLoad(name: string): boolean {
+    const catalog = this.#findCatalog(name);
+    return !!catalog && !findCondition(catalog.status, "Serving");
   }
 
   #findCatalog(name: string): ClusterCatalog | undefined {

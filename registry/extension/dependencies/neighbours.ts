@@ -23,6 +23,12 @@ export interface Neighbour {
   incoming?: BundleNode;
   /** Its target is rolling out, or has passed every check but that of its requirements. */
   isCommitted: boolean;
+  /** The status of the extension whose neighbour this is names it as a dependent. */
+  wasDependent: boolean;
+  /** It may be a dependent, but its requirements cannot be read until one of these catalogs serves. */
+  awaitedCatalogs: string[];
+  /** Nobody has looked yet whether its operator runs already, as it would after a lost data folder. */
+  isUnobserved: boolean;
   /** Reads the bundle that it would upgrade to, if no other extension stood in its way. */
   readSuccessor(this: void): Promise<BundleNode | undefined>;
 }
@@ -69,6 +75,7 @@ export async function readNeighbours(
   reader?: Reader,
 ): Promise<Neighbour[]> {
   const neighbours: Neighbour[] = [];
+  const requiredBy = extensions.find(({ metadata }) => metadata.name === own)?.status?.requiredBy ?? [];
   for (const extension of extensions) {
     const { metadata, spec, status } = extension;
     if (metadata.name === own || metadata.deletionTimestamp) continue;
@@ -78,17 +85,48 @@ export async function readNeighbours(
     const target = status?.targetBundle ?? (first ? { name: first } : undefined);
     const incoming = readIncoming(extension, reader);
     let successor: Promise<BundleNode | undefined> | undefined;
+    const nodes = {
+      installed: installed && (await graph.readBundle(packageName, installed)),
+      target: target && (await graph.readBundle(packageName, target)),
+    };
+    const isListed = !!(nodes.installed ?? nodes.target)?.catalog;
+    const wasDependent = requiredBy.includes(metadata.name);
     neighbours.push({
       name: metadata.name,
       packageName,
-      installed: installed && (await graph.readBundle(packageName, installed)),
-      target: target && (await graph.readBundle(packageName, target)),
+      ...nodes,
       incoming: incoming && (await graph.readBundle(packageName, incoming)),
       isCommitted: readProgress(extension) === "committed",
+      wasDependent,
+      awaitedCatalogs: isListed ? [] : await findAwaitedCatalogs(graph, extension, wasDependent),
+      isUnobserved: isUnobserved(extension),
       readSuccessor: () => (successor ??= readSuccessor(graph, extension)),
     });
   }
   return neighbours;
+}
+
+/**
+ * Names the catalogs that are not serving, and may list the extension's bundle. A catalog that has served
+ * before left its dependents on record, so only they count, and it holds no unrelated upgrade.
+ */
+async function findAwaitedCatalogs(
+  graph: BundleGraph,
+  extension: ClusterExtension,
+  wasDependent: boolean,
+): Promise<string[]> {
+  const installed = readInstalled(extension);
+  if (!installed && !wasDependent) return [];
+  const { packageName, selector } = extension.spec.source.catalog;
+  const origin = installed?.catalog;
+  const { served, pending } = await graph.loadPackage(packageName, origin ? undefined : selector);
+  if (served.some(({ catalog }) => catalog === origin)) return [];
+  return (origin ? [origin] : pending).filter((name) => wasDependent || graph.awaitsFirstLoad(name));
+}
+
+function isUnobserved({ status }: ClusterExtension): boolean {
+  if (status?.install || findCondition(status, "Installed")?.status === "False") return false;
+  return !status?.observedGeneration || findCondition(status, "Ready")?.reason === "ClusterUnavailable";
 }
 
 async function readSuccessor(

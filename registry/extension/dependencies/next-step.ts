@@ -3,7 +3,7 @@ import type { ExtensionSpec } from "../extension-spec.ts";
 import type { PackageInCatalogs } from "../resolution/packages.ts";
 import { orFailure } from "../resolution/resolve.ts";
 import { findUpgradePath, type Position, type UpgradePath } from "../resolution/upgrade-path.ts";
-import { breaksDependents, type Dependents, findBreach, keepSuitable } from "./dependents.ts";
+import { blockerFor, type Dependents, findBreach, keepSuitable } from "./dependents.ts";
 
 export interface SuitablePath extends UpgradePath {
   /** The first step breaks dependents and goes ahead all the same, as a rollback does. */
@@ -36,7 +36,7 @@ export function findSuitablePath(
     };
   const suitable = keepSuitable(catalogs, spec, dependents);
   const held = suitable === catalogs ? undefined : orFailure(() => findUpgradePath(suitable, spec, history));
-  if (!held || held instanceof ReasonError) return { ...free, blockers: [breaksDependents(breach.message)] };
+  if (!held || held instanceof ReasonError) return { ...free, blockers: [blockerFor(breach)] };
   return {
     ...held,
     warnings: [...held.warnings, `it is held back, because ${breach.message}`],

@@ -310,7 +310,7 @@ async function readHeldManifests({ current, lingering = [] }: History): Promise<
 }
 
 /** Requirements stop an install or upgrade, but neither a rollback nor a change of configuration. */
-function isNewBundle({ installed, current }: History, { bundle, isRollback }: Step): boolean {
+export function isNewBundle({ installed, current }: History, { bundle, isRollback }: Step): boolean {
   return !isRollback && bundle.name !== installed?.name && bundle.name !== current?.bundle.name;
 }
 
