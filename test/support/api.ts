@@ -32,7 +32,8 @@ export const conditionOf = (object, type) =>
   object.status?.conditions?.find((condition) => condition.type === type);
 
 export function apiClient({ server, token, ...tls }) {
-  const agent = new Agent({ keepAlive: true, ...tls });
+  // An idle connection is closed here first, or a request could meet kube-apiserver's own close after 90 s.
+  const agent = new Agent({ keepAlive: true, timeout: 30_000, ...tls });
 
   /** Returns the response as a stream. `body` is sent as JSON unless it is text or bytes. */
   async function open(method, path, { body, type = "application/json", headers } = {}) {
