@@ -24,9 +24,9 @@ const boats = { group: "river.example.com", version: "v1", kind: "Widget" };
 const installing = { dependencies: { policy: "Install" } };
 const version = (...properties) => ({ crd: null, properties });
 
-const pinning = (other) => ({
-  "1.0.0": version(requires(other, "1.0.0")),
-  "2.0.0": version(requires(other, "2.0.0")),
+const pinning = (...others) => ({
+  "1.0.0": version(...others.map((other) => requires(other, "1.0.0"))),
+  "2.0.0": version(...others.map((other) => requires(other, "2.0.0"))),
 });
 
 const packages = {
@@ -48,6 +48,10 @@ const packages = {
     ...pinning("left"),
     "2.0.0": { ...version(requires("left", "2.0.0")), objects: [configMap("taken")] },
   },
+  roof: pinning("east", "west"),
+  east: pinning("floor"),
+  west: pinning("floor"),
+  floor: pinning(),
   engine: { "1.0.0": version(), "2.0.0": version() },
   river: {
     "1.0.0": { crd: { type: "object" }, properties: [{ type: "olm.gvk", value: boats }] },
@@ -169,6 +173,13 @@ t.test("dependencies", needs({ tools: [...clusterTools, "crane"] }), async (t) =
     await api.delete(pathOf(taken));
     for (const name of names) await installed(name, "2.0.0");
     t.strictSame(names.map(world.imagesOf), Array(3).fill(["1.0.0", "2.0.0"]));
+  });
+
+  await t.test("packages that pin one provider do not wait for each other", async (t) => {
+    const names = ["floor", "east", "west", "roof"];
+    for (const name of names) await install(name, specOf(name, { version: "1.0.0" }), "1.0.0");
+    for (const name of names) await apply(name, specOf(name));
+    for (const name of names) t.ok(await installed(name, "2.0.0"), name);
   });
 
   await t.test("a provider does not upgrade for a dependent that is still pulling", async (t) => {

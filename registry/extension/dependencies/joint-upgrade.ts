@@ -26,10 +26,11 @@ export async function canUpgradeJointly(
   const mustWait = (bundle: BundleNode): boolean =>
     listLacking(bundle, [bundle, ...before.filter((other) => other.package !== bundle.package)]).length > 0;
 
-  // A dependent that `own` needs in turn, directly or not, is in a cycle with it.
-  const needed = new Set([own]);
-  for (const bundle of needed) for (const other of before) if (dependsOn(bundle, other)) needed.add(other);
-  const isInCycle = ({ installed }: Neighbour): boolean => !!installed && needed.has(installed);
+  const needed = listReached(own, before, dependsOn);
+  const needing = listReached(own, before, (from, to) => dependsOn(to, from));
+  // Only a dependent above `own` can go first. One in a cycle with it, or beside it, would wait for it in turn.
+  const isAbove = ({ installed }: Neighbour): boolean =>
+    !installed || (needing.has(installed) && !needed.has(installed));
 
   const moved = new Map<Neighbour, BundleNode>();
   const dependents = new Map<Neighbour, BundleNode>();
@@ -52,12 +53,22 @@ export async function canUpgradeJointly(
       return [...dependents].every(
         ([dependent, successor]) =>
           dependent.isCommitted ||
-          (isInCycle(dependent) && isBroken(own) && (mustWait(next) || !mustWait(successor))),
+          (!isAbove(dependent) && isBroken(own) && (mustWait(next) || !mustWait(successor))),
       );
     const provider = await findProvider(lacking, staying);
     if (!provider) return false;
     moved.set(...provider);
   }
+}
+
+function listReached(
+  start: BundleNode,
+  bundles: BundleNode[],
+  leadsTo: (from: BundleNode, to: BundleNode) => boolean,
+): Set<BundleNode> {
+  const reached = new Set([start]);
+  for (const from of reached) for (const to of bundles) if (leadsTo(from, to)) reached.add(to);
+  return reached;
 }
 
 async function findProvider(
