@@ -107,6 +107,8 @@ function startWithCluster(context: Context, host: HostCluster, services: Extensi
         catalog.metadata.generation,
         catalog.status?.contentDigest,
         catalog.status?.verification,
+        // Upgrades may wait for a catalog that has no such condition yet.
+        !findCondition(catalog.status, "Serving"),
       ],
     () => registry.list(clusterExtensions),
   );

@@ -30,12 +30,12 @@ export async function findDependents({
   graph,
   neighbours,
   spec,
-  history: { installed },
+  history: { installed, current },
 }: {
   graph: BundleGraph;
   neighbours: Neighbour[];
   spec: ExtensionSpec;
-  history: { installed?: Installed };
+  history: { installed?: Installed; current?: { bundle: Installed } };
 }): Promise<Dependents> {
   const { packageName } = spec.source.catalog;
   const bundles = await graph.listBundles(packageName);
@@ -78,11 +78,17 @@ export async function findDependents({
       );
   }
   // A catalog that is away must not set an upgrade free, so any bundle may break these extensions.
-  const unknown = neighbours
-    .filter(({ awaitedCatalogs }) => awaitedCatalogs.length > 0)
-    .map(({ name, awaitedCatalogs }) => ({ extension: name, awaitedCatalogs }));
-  for (const { name } of unknown.length > 0 ? bundles : [])
-    if (name !== own.name && !breaches.has(name)) breaches.set(name, unknown);
+  const unknown = neighbours.filter(({ awaitedCatalogs }) => awaitedCatalogs.length > 0);
+  const waitsFor = ({ isCommitted, target }: Neighbour, bundle: BundleNode): boolean =>
+    isCommitted && !!target?.requirements.some((one) => !holdsWith(own, one) && holdsWith(bundle, one));
+  for (const bundle of bundles) {
+    // To hold a bundle that is rolling out would send the operator back.
+    if ([own.name, current?.bundle.name].includes(bundle.name) || breaches.has(bundle.name)) continue;
+    const holding = unknown
+      .filter((neighbour) => !waitsFor(neighbour, bundle))
+      .map(({ name, awaitedCatalogs }) => ({ extension: name, awaitedCatalogs }));
+    if (holding.length > 0) breaches.set(bundle.name, holding);
+  }
   const notices = own.requirements
     .filter((one) => one.type === "package" && !holdsWith(own, one))
     .map(({ text }) => `${own.name} needs ${text}, which is not installed`);
