@@ -8,7 +8,7 @@ const groups = {
     ServiceAccount ServiceMonitor StatefulSet StorageClass SubjectAccessReview Target TokenReview
     ValidatingWebhookConfiguration VerticalPodAutoscaler XList`,
   conditionTypes: `BootstrapReady BundleDeprecated ChannelDeprecated ComponentVersionResolved Established Installed
-    PackageDeprecated PruneFailed Reconciling ReleasesResolved Serving Stalled`,
+    PackageDeprecated PruneFailed Reconciling RegistryResolved ReleasesResolved Serving Stalled`,
   valuesOfFields: `Active AllNamespaces Allow Breaking Bundle Catalog Cluster Deny Fail False IfNoController IfUnused
     Inline Install MutatingAdmissionWebhook Namespaced None OwnNamespace Prevent Replace Strict True Unclassified
     Uninstall Unknown ValidatingAdmissionWebhook Webhook`,
